@@ -1,0 +1,29 @@
+/* A growing string that owns its indentation. */
+#ifndef TENON_SUPPORT_TEXT_H
+#define TENON_SUPPORT_TEXT_H
+
+#include "support/job.h"
+
+/* Make one with `Text text = {.job = job}`. */
+typedef struct Text {
+    Job *job;
+    char *bytes;
+    size_t length;
+    size_t capacity;
+    int depth;
+} Text;
+
+void text_append(Text *text, const void *bytes, size_t length);
+void text_print(Text *text, const char *pattern, ...) PRINTF_LIKE(2);
+
+/* A whole line at the current depth. */
+void text_line(Text *text, const char *pattern, ...) PRINTF_LIKE(2);
+
+/* A line that ends in " {", and the matching "}". */
+void text_open(Text *text, const char *pattern, ...) PRINTF_LIKE(2);
+void text_close(Text *text);
+
+/* Never NULL; valid until the next write. */
+const char *text_string(const Text *text);
+
+#endif
