@@ -1,0 +1,57 @@
+/* From a graph to C. */
+#ifndef TENON_EMIT_EMIT_H
+#define TENON_EMIT_EMIT_H
+
+#include "ir/graph.h"
+#include "support/files.h"
+
+typedef struct Target Target;
+
+/* "native" is the best that this machine has. Refuses an unknown name, and lists the known ones. */
+const Target *target_named(Job *job, const char *name);
+const char *target_name(const Target *target);  /* never "native" */
+const char *target_flags(const Target *target); /* for the C compiler, separated by spaces */
+
+typedef enum Favor { FAVOR_SPEED, FAVOR_RAM, FAVOR_FLASH } Favor;
+
+typedef struct EmitOptions {
+    const char *name; /* a C identifier: the prefix of every symbol, and the stem of NAME.h and NAME.c */
+    const Target *target;
+    int threads; /* 0 or 1: no OpenMP */
+    Favor favor;
+    bool overlay_io;
+    int64_t max_ram; /* 0: no limit */
+    /* NAME_run calls `void NAME_after_layer(int index)`, which the user defines, after each of `layers`. */
+    bool layer_hook;
+} EmitOptions;
+
+/* One step of the generated run function. */
+typedef struct EmittedLayer {
+    const Layer *layer;
+    const Node *anchor; /* the dot, window, ... at its heart */
+    const Node *result;
+    const char *kernel; /* how it is computed, in a few words */
+    int64_t macs;
+    int64_t weight_bytes;
+    int accumulator_bits; /* 0 unless it sums integers */
+} EmittedLayer;
+
+/* A part of the context, and the layers during which it is live. */
+typedef struct EmittedBuffer {
+    const char *name;
+    int64_t offset, size;
+    int first_layer, last_layer;
+} EmittedBuffer;
+
+typedef struct Emitted {
+    OutputFileList
+        files; /* NAME.h first, then NAME.c and any further C, then the runtime headers they need */
+    LIST(EmittedLayer) layers;
+    LIST(EmittedBuffer) buffers;
+    int64_t macs, weight_bytes, context_bytes;
+} Emitted;
+
+/* The graph has been through the default passes. Planning rewrites it further, but keeps its function. */
+Emitted *emit_model(Graph *graph, const EmitOptions *options);
+
+#endif

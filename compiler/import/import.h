@@ -1,0 +1,34 @@
+/* From a model file to a graph of primitives. */
+#ifndef TENON_IMPORT_IMPORT_H
+#define TENON_IMPORT_IMPORT_H
+
+#include "ir/graph.h"
+#include "support/files.h"
+
+/* INPUT=TEXT, from --shape or --set. */
+typedef struct Setting {
+    const char *input;
+    const char *text;
+    bool used;
+} Setting;
+
+typedef LIST(Setting) SettingList;
+
+typedef struct ImportOptions {
+    SettingList shapes;
+    SettingList values;
+} ImportOptions;
+
+/* Reads any kind of model. The graph is swept and verified; no pass has run. */
+Graph *import_model(Job *job, const char *path, ImportOptions *options);
+
+/* The readers. `path` is for messages, and for finding the files beside the model. */
+Graph *import_language(Job *job, const char *path, Bytes contents, ImportOptions *options);
+Graph *import_tflite(Job *job, const char *path, Bytes contents, ImportOptions *options);
+Graph *import_onnx(Job *job, const char *path, Bytes contents, ImportOptions *options);
+
+/* How every reader declares the model's input at `position`. A negative dimension is symbolic, and a negative
+ * rank unknown. Applies --shape, and gives a constant instead if --set names the input. */
+Node *import_input(Graph *graph, ImportOptions *options, const char *name, int position, Type type);
+
+#endif

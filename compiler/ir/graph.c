@@ -1,0 +1,186 @@
+#include "ir/graph.h"
+
+#include "ir/infer.h"
+#include "ir/interpret.h"
+
+const char *const op_names[OP_COUNT] = {"input",  "state",  "const",   "map",    "view",   "pad",
+                                        "concat", "gather", "scatter", "reduce", "window", "dot",
+                                        "sort",   "loop",   "branch",  "call",   "result"};
+
+const char *const reduction_names[REDUCTION_COUNT] = {"sum",    "product", "min",    "max",
+                                                      "argmin", "argmax",  "replace"};
+
+Graph *graph_new(Job *job, const char *name)
+{
+    static const Layer no_layer = {"", ""};
+    Graph *graph = NEW(job, Graph);
+    *graph = (Graph){.job = job, .name = name, .layer = &no_layer};
+    return graph;
+}
+
+Graph *graph_new_body(Graph *parent)
+{
+    int depth = 0;
+    for (const Graph *outer = parent; outer; outer = outer->parent)
+        if (++depth > MAX_NESTING)
+            refuse(parent->job, "bodies nest past the limit of %d", MAX_NESTING);
+    Graph *body = graph_new(parent->job, parent->name);
+    body->parent = parent;
+    body->layer = parent->layer;
+    return body;
+}
+
+void graph_set_layer(Graph *graph, const char *name, const char *op)
+{
+    Layer *layer = NEW(graph->job, Layer);
+    *layer = (Layer){name, op};
+    graph->layer = layer;
+}
+
+static void count_node(Graph *graph)
+{
+    Graph *model = graph;
+    while (model->parent)
+        model = model->parent;
+    model->nested_nodes += model != graph;
+    if (model->nodes.count + model->nested_nodes >= MAX_NODES)
+        refuse(graph->job, "the model passes the limit of %d nodes", MAX_NODES);
+}
+
+bool node_depends_on_constants_alone(const Node *node)
+{
+    if (node->op == OP_INPUT || node->op == OP_STATE || node->op >= OP_LOOP)
+        return false;
+    bool constant = true;
+    for (int i = 0; i < node->input_count; i++)
+        constant = constant && node->inputs[i]->is_constant;
+    return constant;
+}
+
+Node *graph_add(Graph *graph, Node prototype)
+{
+    Job *job = graph->job;
+    count_node(graph);
+    Node *node = NEW(job, Node);
+    *node = prototype;
+    node->type = infer_type(job, &prototype);
+    node->inputs = NEW_ARRAY(job, Node *, node->input_count);
+    for (int i = 0; i < node->input_count; i++)
+        node->inputs[i] = graph_capture(graph, prototype.inputs[i]);
+    for (int side = 0; side < 2 && node->bodies[side]; side++)
+        node->bodies[side]->parent = graph;
+    node->layer = prototype.layer ? prototype.layer : graph->layer;
+    node->graph = graph;
+    node->id = graph->nodes.count;
+    node->use_count = 0;
+    node->is_constant = node_depends_on_constants_alone(node);
+    node->value = node->op == OP_CONST ? node->constant : NULL;
+    node->interval_count = 0;
+    PUSH(job, graph->nodes, node);
+    return node;
+}
+
+Node *graph_capture(Graph *graph, Node *node)
+{
+    if (node->graph == graph)
+        return node;
+    if (node->is_constant)
+        return graph_add(graph, (Node){.op = OP_CONST, .type = node->type, .constant = node_value(node)});
+    ASSERT(graph->parent);
+    Node *outer = graph_capture(graph->parent, node);
+    int first_captured = graph->inputs.count - graph->captured.count;
+    for (int i = 0; i < graph->captured.count; i++)
+        if (graph->captured.items[i] == outer)
+            return graph->inputs.items[first_captured + i].node;
+    PUSH(graph->job, graph->captured, outer);
+    return graph_add_input(graph, "captured", outer->type);
+}
+
+static void add_port(Job *job, PortList *ports, const char *name, Node *node)
+{
+    int position = ports->count ? ports->items[ports->count - 1].position + 1 : 0;
+    PUSH(job, *ports, (Port){name, node, node->type.quantization, position});
+}
+
+Node *graph_add_input(Graph *graph, const char *name, Type type)
+{
+    Node *node = graph_add(graph, (Node){.op = OP_INPUT, .type = type});
+    add_port(graph->job, &graph->inputs, name, node);
+    return node;
+}
+
+void graph_add_output(Graph *graph, const char *name, Node *node)
+{
+    add_port(graph->job, &graph->outputs, name, graph_capture(graph, node));
+}
+
+int graph_add_state(Graph *graph, const char *name, const Tensor *initial)
+{
+    ASSERT(!graph->parent);
+    Node *node = graph_add(graph, (Node){.op = OP_STATE, .type = initial->type});
+    PUSH(graph->job, graph->states, (State){name, initial, node, node});
+    return graph->states.count - 1;
+}
+
+void graph_sweep(Graph *graph)
+{
+    Node **nodes = graph->nodes.items;
+    for (int i = 0; i < graph->nodes.count; i++)
+        nodes[i]->use_count = 0;
+    for (int i = 0; i < graph->outputs.count; i++)
+        graph->outputs.items[i].node->use_count++;
+    for (int i = 0; i < graph->states.count; i++)
+        graph->states.items[i].next->use_count++;
+    for (int i = graph->nodes.count - 1; i >= 0; i--)
+        for (int k = 0; k < nodes[i]->input_count && nodes[i]->use_count; k++)
+            nodes[i]->inputs[k]->use_count++;
+    int kept = 0;
+    for (int i = 0; i < graph->nodes.count; i++) {
+        if (nodes[i]->use_count || nodes[i]->op == OP_INPUT || nodes[i]->op == OP_STATE) {
+            nodes[i]->id = kept;
+            nodes[kept++] = nodes[i];
+        }
+    }
+    graph->nodes.count = kept;
+}
+
+void graph_visit_nested(Graph *graph, void (*visit)(Graph *, void *), void *argument)
+{
+    for (int i = 0; i < graph->nodes.count; i++)
+        for (int side = 0; side < 2 && graph->nodes.items[i]->bodies[side]; side++)
+            graph_visit_nested(graph->nodes.items[i]->bodies[side], visit, argument);
+    visit(graph, argument);
+}
+
+NodeList *graph_users(const Graph *graph)
+{
+    NodeList *users = NEW_ARRAY(graph->job, NodeList, graph->nodes.count);
+    for (int i = 0; i < graph->nodes.count; i++) {
+        Node *node = graph->nodes.items[i];
+        for (int k = 0; k < node->input_count; k++)
+            PUSH(graph->job, users[node->inputs[k]->id], node);
+    }
+    return users;
+}
+
+int64_t slide_output_size(Slide slide, int64_t input_size)
+{
+    int64_t room = input_size + slide.before + slide.after - (slide.size - 1) * slide.dilation - 1;
+    return room < 0 ? 0 : room / slide.stride + 1;
+}
+
+int64_t geometry_tap_count(const Geometry *geometry)
+{
+    int64_t count = 1;
+    for (int i = 0; i < geometry->rank; i++)
+        count *= geometry->axes[i].size;
+    return count;
+}
+
+int64_t node_macs(const Node *node)
+{
+    if (node->op != OP_DOT)
+        return 0;
+    Shape weights = node->inputs[1]->type.shape;
+    return shape_count(node->type.shape) * shape_product(weights, node->dot.batch_rank + 1, weights.rank);
+}

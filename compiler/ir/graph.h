@@ -1,0 +1,275 @@
+/* The graph of primitives. The comments on Op define them; the interpreter is that definition in code. */
+#ifndef TENON_IR_GRAPH_H
+#define TENON_IR_GRAPH_H
+
+#include "ir/function.h"
+
+typedef struct Graph Graph;
+typedef struct Node Node;
+typedef LIST(Node *) NodeList;
+
+typedef enum Op {
+    OP_INPUT, /* of the model, or of a body */
+    OP_STATE, /* a state's value at the start of the run */
+    OP_CONST,
+
+    /* One scalar function of operands that broadcast by NumPy's rule. */
+    OP_MAP,
+
+    /* (x): y[i...] = flat x[offset + sum of i * strides]. Reshape, transpose, slice, reverse, broadcast. */
+    OP_VIEW,
+
+    OP_PAD,    /* (x, scalar value) */
+    OP_CONCAT, /* (x...) */
+
+    /* (x, indices): y[b..., p..., i..., r...] = x[b..., p..., indices[b..., i...], r...], where b is the
+     * first batch_rank axes. A negative index counts from the end; then it is clamped into range. */
+    OP_GATHER,
+
+    /* (x [N, r...], indices [U], updates [U, r...]): x, with each update in turn combined into its row.
+     * A negative index counts from the end; one that is then out of range is skipped. */
+    OP_SCATTER,
+
+    /* (x): the reduced axes remain, with size 1. Of bool, cast first. */
+    OP_REDUCE,
+
+    /* (x [n..., spatial..., C]): a sum, minimum or maximum per window. Taps outside x are skipped. */
+    OP_WINDOW,
+
+    /* (x [b..., n..., spatial..., C], w [b..., O, kernel..., C / groups], optional bias [O])
+     *     -> [b..., n..., spatial..., O]
+     * y = bias + sum of (x - input_zero) * w. Taps outside x are skipped. b is the first batch_rank axes.
+     * With no spatial axes it is a matrix product. Floats share a type, and half types are summed in f32.
+     * Integers may differ in type, and give i32 or i64. The bias has the result's type. */
+    OP_DOT,
+
+    /* (x): i64 positions along the last axis, in sorted order, the first `count` only. Stable; NaN is
+       largest. */
+    OP_SORT,
+
+    /* (carried..., captured...). The body takes (i64 scalar iteration, carried..., captured...) and gives
+     * (carried..., stacked...). The results are the last carried values, then the stacked ones with a new
+     * first axis of size `trips`. A conditional loop also ends once carried[0], one bool, is false before a
+     * trip; it stacks nothing. */
+    OP_LOOP,
+
+    /* (one bool, inputs of bodies[0]..., inputs of bodies[1]...): the outputs of bodies[0] if it is true. */
+    OP_BRANCH,
+
+    /* A user's C function: void symbol(const T *input..., T *result...). */
+    OP_CALL,
+
+    /* (loop, branch or call): one of its results. Those three have no value themselves, and type bool[0]. */
+    OP_RESULT,
+
+    OP_COUNT
+} Op;
+
+typedef enum Reduction {
+    REDUCE_SUM, /* SUM and PRODUCT of integers may give a wider type; half types are combined in f32 */
+    REDUCE_PRODUCT,
+    REDUCE_MIN, /* NaN if any is; of nothing, the type's other extreme (infinite for floats) */
+    REDUCE_MAX,
+    REDUCE_ARGMIN, /* OP_REDUCE along one axis: i64, the first such position; NaN is largest */
+    REDUCE_ARGMAX,
+    REDUCE_REPLACE, /* OP_SCATTER only */
+    REDUCTION_COUNT
+} Reduction;
+
+extern const char *const op_names[OP_COUNT];
+extern const char *const reduction_names[REDUCTION_COUNT];
+
+/* How a window slides along one spatial axis. Output i, tap j reads input i * stride - before + j * dilation.
+ * There are (input + before + after - (size - 1) * dilation - 1) / stride + 1 outputs, or none. */
+typedef struct Slide {
+    int64_t size, stride, dilation, before, after;
+} Slide;
+
+typedef struct Geometry {
+    int rank; /* 0 to MAX_SPATIAL_RANK */
+    Slide axes[MAX_SPATIAL_RANK];
+} Geometry;
+
+typedef struct View {
+    int64_t offset;
+    int64_t strides[MAX_RANK];
+} View;
+
+typedef struct Pad {
+    int64_t before[MAX_RANK], after[MAX_RANK]; /* not negative */
+} Pad;
+
+typedef struct Gather {
+    int axis, batch_rank;
+} Gather;
+
+typedef struct Reduce {
+    Reduction reduction;
+    unsigned axes; /* a bit per axis */
+    bool running;  /* along one axis, keep every partial result: the shape stays */
+} Reduce;
+
+typedef struct Window {
+    Reduction reduction;
+    Geometry geometry;
+} Window;
+
+typedef struct Dot {
+    Geometry geometry; /* each size is taken from the weights */
+    int64_t groups;
+    int batch_rank;
+    int64_t input_zero;
+} Dot;
+
+typedef struct Sort {
+    int64_t count;
+    bool descending;
+} Sort;
+
+#define UNBOUNDED_TRIPS INT64_MAX
+
+typedef struct Loop {
+    int64_t trips;
+    int carried_count;
+    bool conditional;
+} Loop;
+
+typedef struct Call {
+    const char *symbol;
+    const char *header; /* that declares it, as written in #include; NULL to have a prototype generated */
+    const Type *results;
+    int result_count;
+} Call;
+
+/* The part of the source model that a node came from. Both strings are the user's text. */
+typedef struct Layer {
+    const char *name;
+    const char *op;
+} Layer;
+
+typedef struct Interval {
+    int64_t low, high;
+} Interval;
+
+struct Node {
+    Op op;
+    Type type;
+    Node **inputs;
+    int input_count;
+    union {
+        const Tensor *constant;
+        Map map;
+        View view;
+        Pad pad;
+        int concat_axis;
+        Gather gather;
+        Reduction scatter;
+        Reduce reduce;
+        Window window;
+        Dot dot;
+        Sort sort;
+        Loop loop;
+        Call call;
+        int result_index;
+    };
+    Graph *bodies[2];
+    const Layer *layer; /* never NULL */
+
+    /* Kept by the graph. */
+    Graph *graph;
+    int id;              /* position in graph->nodes */
+    int use_count;       /* as an operand, an output or a next state; exact after graph_sweep() */
+    bool is_constant;    /* it depends on constants alone, so node_value() gives it */
+    const Tensor *value; /* node_value()'s cache */
+
+    /* From ir/intervals.h: one interval, or one per index of the last axis. */
+    const Interval *intervals;
+    int64_t interval_count;
+};
+
+/* An input or an output. */
+typedef struct Port {
+    const char *name;
+    Node *node;
+    const Quantization *quantization; /* what the user's codes mean; may be NULL */
+    int position;                     /* in the source model, counted before --set */
+} Port;
+
+typedef struct State {
+    const char *name;
+    const Tensor *initial;
+    Node *node; /* OP_STATE */
+    Node *next; /* its value for the next run; starts as `node` */
+} State;
+
+typedef LIST(Port) PortList;
+
+struct Graph {
+    Job *job;
+    const char *name;
+    NodeList nodes; /* operands come before their users */
+    PortList inputs, outputs;
+    LIST(State) states; /* only the model has any */
+    const Layer *layer; /* what new nodes belong to */
+    Graph *parent;      /* of a body */
+    NodeList captured;  /* while a body is built: the parent's nodes behind its last inputs */
+    int nested_nodes;   /* of the model: how many nodes its bodies were given */
+};
+
+Graph *graph_new(Job *job, const char *name);
+
+/* A body is closed: when a node of an enclosing graph is used in it, that becomes a further input (or a
+ * copy, if it is constant). So add the body's own inputs first. */
+Graph *graph_new_body(Graph *parent);
+
+void graph_set_layer(Graph *graph, const char *name, const char *op);
+
+/* Checks the operands and attributes of `prototype`, infers its type, and appends a copy. Refuses a mismatch.
+ * Set type.element where the operands do not decide it (it defaults to the first operand's), and type.shape
+ * for a view. ir/build.h wraps this for each primitive. */
+Node *graph_add(Graph *graph, Node prototype);
+
+/* `node` as `graph` can use it: itself, or its stand-in if it belongs to an enclosing graph. */
+Node *graph_capture(Graph *graph, Node *node);
+
+/* A port takes its quantization from the type, and the next position. */
+Node *graph_add_input(Graph *graph, const char *name, Type type);
+void graph_add_output(Graph *graph, const char *name, Node *node);
+
+/* Returns its index in graph->states. */
+int graph_add_state(Graph *graph, const char *name, const Tensor *initial);
+
+/* Drops the nodes that nothing needs (never an input or a state), renumbers, and counts uses. */
+void graph_sweep(Graph *graph);
+
+/* Visits the nodes in order, each with its operands already replaced. The visitor may add nodes, and returns
+ * what takes the node's place: itself (it may have changed it), or another of the same type. use_count
+ * is kept up to date between visits, and a replacement inherits the uses of what it replaces. Ids are not.
+ * Bodies are not visited. Sweeps before and after, and tells whether any node was replaced. */
+typedef Node *Rewriter(Graph *graph, Node *node, void *argument);
+bool graph_rewrite(Graph *graph, Rewriter *rewriter, void *argument);
+
+/* Calls `visit` on each body, innermost first, and then on the graph. */
+void graph_visit_nested(Graph *graph, void (*visit)(Graph *, void *), void *argument);
+
+/* The users of each node, indexed by id; a user appears once per operand. */
+NodeList *graph_users(const Graph *graph);
+
+/* Aborts if a pass has broken a rule. `after` names the pass. */
+void graph_verify(Graph *graph, const char *after);
+
+static inline bool node_is_map(const Node *node, Function function)
+{
+    return node->op == OP_MAP && node->map.function == function;
+}
+
+/* What is_constant should be, given the operands' flags. */
+bool node_depends_on_constants_alone(const Node *node);
+
+int64_t slide_output_size(Slide slide, int64_t input_size);
+int64_t geometry_tap_count(const Geometry *geometry);
+
+/* Multiply-adds of a dot, padding included; 0 for other nodes. */
+int64_t node_macs(const Node *node);
+
+#endif

@@ -1,0 +1,34 @@
+/* The plain definition of every primitive: it folds constants, calibrates, and judges generated code. */
+#ifndef TENON_IR_INTERPRET_H
+#define TENON_IR_INTERPRET_H
+
+#include "ir/graph.h"
+
+/* The value of a node that depends on constants alone, else NULL. Refuses past the limits on folding. */
+const Tensor *node_value(Node *node);
+
+/* Whether the node is constant with the same value everywhere, and which. */
+bool node_is_uniform(Node *node, double *value);
+
+/* One primitive other than an input, a state, or a node with results. */
+const Tensor *interpret_node(Job *job, const Node *node, const Tensor *const *operands);
+
+/* The value that a reduction of nothing gives. */
+Scalar reduction_start(Reduction reduction, Element element);
+
+typedef struct Interpreter {
+    Graph *graph;
+    Tensor **states;
+    /* Optional: sees the value of every node that is computed, in bodies too. It is valid during the call. */
+    void (*observe)(const Node *node, const Tensor *value, void *argument);
+    void *argument;
+} Interpreter;
+
+Interpreter *interpreter_new(Graph *graph);
+void interpreter_reset(Interpreter *interpreter);
+
+/* Takes a tensor per input, and gives one per output, allocated in `job`, which may be a scratch job.
+ * Working memory is freed before it returns. Refuses inputs of the wrong type. */
+const Tensor **interpreter_run(Interpreter *interpreter, Job *job, const Tensor *const *inputs);
+
+#endif

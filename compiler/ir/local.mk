@@ -1,0 +1,22 @@
+libcompiler_a_SOURCES += \
+	compiler/ir/build.c \
+	compiler/ir/build.h \
+	compiler/ir/evaluate.c \
+	compiler/ir/function.c \
+	compiler/ir/function.h \
+	compiler/ir/graph.c \
+	compiler/ir/graph.h \
+	compiler/ir/infer.c \
+	compiler/ir/infer.h \
+	compiler/ir/interpret.c \
+	compiler/ir/interpret.h \
+	compiler/ir/intervals.c \
+	compiler/ir/intervals.h \
+	compiler/ir/rewrite.c \
+	compiler/ir/tensor.c \
+	compiler/ir/tensor.h \
+	compiler/ir/type.c \
+	compiler/ir/type.h \
+	compiler/ir/verify.c \
+	compiler/ir/view.c \
+	compiler/ir/view.h

@@ -1,0 +1,132 @@
+/* Element types, shapes and tensor types. */
+#ifndef TENON_IR_TYPE_H
+#define TENON_IR_TYPE_H
+
+#include "support/job.h"
+#include "support/limits.h"
+
+/* A kind plus a width in bits. Integers have 1 to 64 bits; in memory each takes the next of 1, 2, 4, 8 bytes.
+ */
+typedef int Element;
+
+enum {
+    KIND_BOOL = 0x100,
+    KIND_SIGNED = 0x200,
+    KIND_UNSIGNED = 0x300,
+    KIND_FLOAT = 0x400,
+    KIND_BFLOAT = 0x500,
+
+    NO_ELEMENT = 0,
+    BOOL = KIND_BOOL | 1,
+    I4 = KIND_SIGNED | 4,
+    I8 = KIND_SIGNED | 8,
+    I16 = KIND_SIGNED | 16,
+    I32 = KIND_SIGNED | 32,
+    I64 = KIND_SIGNED | 64,
+    U4 = KIND_UNSIGNED | 4,
+    U8 = KIND_UNSIGNED | 8,
+    U16 = KIND_UNSIGNED | 16,
+    U32 = KIND_UNSIGNED | 32,
+    U64 = KIND_UNSIGNED | 64,
+    F16 = KIND_FLOAT | 16,
+    F32 = KIND_FLOAT | 32,
+    F64 = KIND_FLOAT | 64,
+    BF16 = KIND_BFLOAT | 16,
+};
+
+static inline int element_bits(Element element)
+{
+    return element & 0xFF;
+}
+
+static inline int element_size(Element element)
+{
+    int bits = element_bits(element);
+    return bits <= 8 ? 1 : bits <= 16 ? 2 : bits <= 32 ? 4 : 8;
+}
+
+static inline bool is_float(Element element)
+{
+    return element >= KIND_FLOAT;
+}
+
+static inline bool is_signed(Element element)
+{
+    return (element & ~0xFF) == KIND_SIGNED;
+}
+
+static inline bool is_unsigned(Element element)
+{
+    return (element & ~0xFF) == KIND_UNSIGNED;
+}
+
+/* Not bool. */
+static inline bool is_integer(Element element)
+{
+    return is_signed(element) || is_unsigned(element);
+}
+
+static inline Element integer_element(bool with_sign, int bits)
+{
+    return (with_sign ? KIND_SIGNED : KIND_UNSIGNED) | bits;
+}
+
+/* Of an integer type or bool. The maximum of u64 is given as INT64_MAX. */
+int64_t element_min(Element element);
+int64_t element_max(Element element);
+
+const char *element_name(Job *job, Element element); /* "i8", "bf16", "bool" */
+Element element_named(const char *name);             /* NO_ELEMENT if there is none */
+
+typedef struct Shape {
+    int rank;
+    int64_t dims[MAX_RANK];
+} Shape;
+
+#define SHAPE(...) ((Shape){(int)(sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t)), {__VA_ARGS__}})
+#define SCALAR_SHAPE ((Shape){0})
+
+/* Refuses a negative dimension, and a shape past the limits. Call it before counting an untrusted shape. */
+void shape_check(Job *job, Shape shape);
+
+void shape_append(Job *job, Shape *shape, int64_t dim); /* refuses past MAX_RANK */
+int64_t shape_count(Shape shape);                       /* of elements */
+int64_t shape_product(Shape shape, int first, int end); /* of dims[first] up to but not dims[end] */
+int64_t shape_channels(Shape shape);                    /* the last dimension; 1 for a scalar */
+bool shape_equal(Shape a, Shape b);
+Shape shape_broadcast(Job *job, Shape a, Shape b);   /* NumPy's rule; refuses */
+void shape_strides(Shape shape, int64_t *strides);   /* dense, last axis fastest */
+int shape_axis(Job *job, Shape shape, int64_t axis); /* a negative axis counts from the end; refuses */
+const char *shape_text(Job *job, Shape shape);       /* "[1, 28, 28]" */
+
+/* Strides that read a dense `operand` as if it had been broadcast to `result`. */
+void shape_broadcast_strides(Shape operand, Shape result, int64_t *strides);
+
+/* Steps `index` through the shape in memory order; false after the last position. */
+bool shape_next_index(const Shape *shape, int64_t *index);
+
+typedef struct Tensor Tensor;
+
+/* Real value = scale * (code - zero_point). `scale` (f32) and `zero_point` (i32) have one shape:
+ *   per tensor   a scalar;
+ *   per channel  [dims[axis]], with block_size 0;
+ *   per block    the tensor's shape, with dims[axis] divided by block_size and rounded up. */
+typedef struct Quantization {
+    const Tensor *scale;
+    const Tensor *zero_point;
+    int axis;
+    int64_t block_size;
+} Quantization;
+
+typedef struct Type {
+    Element element;
+    Shape shape;
+    /* May be NULL. It tells ops/ and the generated header what the codes mean; primitives see only codes. */
+    const Quantization *quantization;
+} Type;
+
+int64_t type_bytes(Type type);
+bool type_equal(Type a, Type b);            /* in element and shape */
+const char *type_text(Job *job, Type type); /* "f32[1, 10]" */
+
+#endif
