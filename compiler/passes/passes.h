@@ -1,0 +1,47 @@
+/* The named rewrites of a graph, and the order in which `tenon compile` runs them. */
+#ifndef TENON_PASSES_PASSES_H
+#define TENON_PASSES_PASSES_H
+
+#include "ir/graph.h"
+
+/* Start from default_pass_options. */
+typedef struct PassOptions {
+    Element dtype;                    /* --dtype; NO_ELEMENT keeps the model's float types */
+    const Tensor *const *calibration; /* --calibration: a data set per model input, or NULL */
+    double alpha;                     /* --alpha: how much of an activation's range moves into the weights */
+} PassOptions;
+
+extern const PassOptions default_pass_options;
+
+/* A pass keeps the model's function and its signature. It is given a swept graph. */
+typedef void PassFunction(Graph *graph, const PassOptions *options);
+
+typedef enum PassScope {
+    EACH_GRAPH,  /* called on each body, innermost first, and then on the model */
+    WHOLE_MODEL, /* called once */
+} PassScope;
+
+typedef struct Pass {
+    const char *name;
+    PassFunction *run;
+    PassScope scope;
+    const char *summary; /* for --help */
+} Pass;
+
+extern const Pass all_passes[];
+extern const int pass_count;
+
+/* Refuses an unknown name, and lists the known ones. */
+const Pass *pass_named(Job *job, const char *name);
+
+/* Runs a list such as "fold,fuse-bias", which may be empty; "default" stands for the default passes.
+ * If a dtype is set and no listed pass applies it, propagate-types runs first.
+ * The graph is swept and verified after each pass. */
+void run_passes(Graph *graph, const char *names, const PassOptions *options);
+void run_default_passes(Graph *graph, const PassOptions *options);
+
+/* The passes themselves. */
+PassFunction fold;
+PassFunction fold_keeping_quantizers;
+
+#endif

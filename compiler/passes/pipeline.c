@@ -1,0 +1,97 @@
+#include "passes/passes.h"
+
+#include "support/text.h"
+
+#include <string.h>
+
+const PassOptions default_pass_options = {.alpha = 0.5};
+
+const Pass all_passes[] = {
+    {"fold", fold, WHOLE_MODEL, "compute constants, share repeated work, and drop what changes nothing"},
+    {"fold-keeping-quantizers", fold_keeping_quantizers, WHOLE_MODEL,
+     "the same, but quantized constants stay codes and scales"},
+};
+
+const int pass_count = COUNT_OF(all_passes);
+
+/* clang-format off */
+static const char *const default_passes[] = {
+    "fold-keeping-quantizers",
+    "fold",
+};
+/* clang-format on */
+
+const Pass *pass_named(Job *job, const char *name)
+{
+    Text known = {.job = job};
+    for (int i = 0; i < pass_count; i++) {
+        if (!strcmp(all_passes[i].name, name))
+            return &all_passes[i];
+        text_print(&known, "%s, ", all_passes[i].name);
+    }
+    refuse(job, "there is no pass '%s'; the passes are %sand default", name, text_string(&known));
+}
+
+typedef LIST(const Pass *) PassList;
+
+static PassList parse_pass_list(Job *job, const char *names)
+{
+    static const char separators[] = ", ";
+    PassList passes = {0};
+    for (names += strspn(names, separators); *names; names += strspn(names, separators)) {
+        const char *name = copy_string(job, names, strcspn(names, separators));
+        names += strlen(name);
+        if (strcmp(name, "default") != 0)
+            PUSH(job, passes, pass_named(job, name));
+        else
+            for (int i = 0; i < COUNT_OF(default_passes); i++)
+                PUSH(job, passes, pass_named(job, default_passes[i]));
+    }
+    return passes;
+}
+
+static void tidy(Graph *graph, void *unused)
+{
+    (void)unused;
+    graph_sweep(graph);
+    for (int i = 0; i < graph->nodes.count; i++) {
+        Node *node = graph->nodes.items[i];
+        node->is_constant = node_depends_on_constants_alone(node);
+        node->interval_count = 0;
+    }
+}
+
+typedef struct PassCall {
+    const Pass *pass;
+    const PassOptions *options;
+} PassCall;
+
+static void call_pass(Graph *graph, void *argument)
+{
+    const PassCall *call = argument;
+    call->pass->run(graph, call->options);
+}
+
+static void run_pass(Graph *graph, const Pass *pass, const PassOptions *options)
+{
+    PassCall call = {pass, options};
+    if (pass->scope == EACH_GRAPH)
+        graph_visit_nested(graph, call_pass, &call);
+    else
+        call_pass(graph, &call);
+    graph_visit_nested(graph, tidy, NULL);
+    graph_verify(graph, pass->name);
+}
+
+void run_passes(Graph *graph, const char *names, const PassOptions *options)
+{
+    PassList passes = parse_pass_list(graph->job, names);
+    graph_visit_nested(graph, tidy, NULL);
+    for (int i = 0; i < passes.count; i++)
+        run_pass(graph, passes.items[i], options);
+}
+
+void run_default_passes(Graph *graph, const PassOptions *options)
+{
+    run_passes(graph, "default", options);
+}
