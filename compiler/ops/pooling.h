@@ -1,0 +1,31 @@
+/* Pools over channels-last data, [n..., spatial..., C]. */
+#ifndef TENON_OPS_POOLING_H
+#define TENON_OPS_POOLING_H
+
+#include "ops/convolution.h"
+
+typedef struct Pool {
+    Geometry geometry;
+    Padding padding;
+    bool ceil_mode;     /* keep a last, partial window if it starts before the end of the input */
+    bool count_padding; /* an average divides by padding taps too, though not by those of ceil_mode */
+} Pool;
+
+/* The windows that a pool visits, with the rule and ceil_mode turned into plain padding. */
+Geometry pool_geometry(Job *job, Pool pool, Shape input);
+
+/* What an average divides each window by: a constant [spatial..., 1], or a scalar if all are alike. */
+Node *pool_divisors(Graph *graph, Pool pool, Shape input, Element element);
+
+Node *op_max_pool(Graph *graph, Node *x, Pool pool);
+Node *op_average_pool(Graph *graph, Node *x, Pool pool); /* of floats */
+Node *op_lp_pool(Graph *graph, Node *x, Pool pool, double power);
+
+/* The mean of floats over the axes, a bit each. They remain, with size 1. */
+Node *op_mean(Graph *graph, Node *x, unsigned axes);
+
+/* PyTorch's adaptive pools. `sizes` holds the result's spatial dimensions: all 1 for a global pool. */
+Node *op_adaptive_max_pool(Graph *graph, Node *x, Shape sizes);
+Node *op_adaptive_average_pool(Graph *graph, Node *x, Shape sizes);
+
+#endif
