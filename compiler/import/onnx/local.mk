@@ -1,0 +1,3 @@
+libcompiler_a_SOURCES += \
+	compiler/import/onnx/lowering.h \
+	compiler/import/onnx/onnx.h

@@ -1,0 +1,93 @@
+/* What the lowering of an ONNX operator sees. Whatever is missing or mistyped is refused, and the reader puts
+ * the layer's name in front of the message. */
+#ifndef TENON_IMPORT_ONNX_LOWERING_H
+#define TENON_IMPORT_ONNX_LOWERING_H
+
+#include "ir/build.h"
+
+typedef struct OnnxSite OnnxSite;
+
+typedef struct OnnxNode {
+    Job *job;
+    Graph *graph; /* its layer is already set */
+    const char *op;
+    int opset;                     /* of the operator's own domain */
+    int variant;                   /* from the table row */
+    int input_count, output_count; /* as listed in the file, omitted ones included */
+    OnnxSite *site;                /* the reader's own */
+} OnnxNode;
+
+/* Returns output 0, or NULL if it has set that itself. */
+typedef Node *OnnxLowering(OnnxNode *node);
+
+typedef struct OnnxOperator {
+    const char *domain; /* "" is ONNX's own */
+    const char *name;
+    OnnxLowering *lower;
+    int variant; /* lets rows share a lowering */
+} OnnxOperator;
+
+/* One table per file, ended by a row of zeros. operators.c lists them. */
+extern const OnnxOperator onnx_elementwise_operators[];
+
+/* Inputs. One that the node has, but that the lowering never asks for, is refused. */
+Node *onnx_input(OnnxNode *node, int index);
+Node *onnx_optional_input(OnnxNode *node, int index); /* NULL if omitted */
+bool onnx_has_input(const OnnxNode *node, int index);
+
+/* Inputs that must be known at compile time. If one is not, the refusal advises --set, and names the model's
+ * inputs that it depends on. */
+const Tensor *onnx_constant(OnnxNode *node, int index);
+const Tensor *onnx_optional_constant(OnnxNode *node, int index);       /* NULL if omitted */
+int64_t onnx_constant_int(OnnxNode *node, int index, int64_t omitted); /* of one element */
+double onnx_constant_real(OnnxNode *node, int index, double omitted);
+
+/* An absent list has no items, and `given` false. */
+typedef struct OnnxInts {
+    const int64_t *items;
+    int count;
+    bool given;
+} OnnxInts;
+
+typedef struct OnnxReals {
+    const float *items;
+    int count;
+    bool given;
+} OnnxReals;
+
+OnnxInts onnx_constant_ints(OnnxNode *node, int index);
+
+/* Attributes. One that the node has, but that the lowering never reads, is refused. */
+bool onnx_has(const OnnxNode *node, const char *name); /* does not count as reading */
+void onnx_ignore(OnnxNode *node, const char *name);    /* for one that cannot change the result */
+void onnx_require(OnnxNode *node, const char *name);   /* refuses if it is absent */
+int64_t onnx_int(OnnxNode *node, const char *name, int64_t absent);
+bool onnx_flag(OnnxNode *node, const char *name, bool absent);
+double onnx_real(OnnxNode *node, const char *name, double absent);
+const char *onnx_string(OnnxNode *node, const char *name, const char *absent);
+const Tensor *onnx_tensor(OnnxNode *node, const char *name); /* NULL if absent */
+OnnxInts onnx_ints(OnnxNode *node, const char *name);
+OnnxReals onnx_reals(OnnxNode *node, const char *name);
+StringList onnx_strings(OnnxNode *node, const char *name);
+
+/* The position of a string attribute among `choices`, which end with NULL; 0 if it is absent. */
+int onnx_choice(OnnxNode *node, const char *name, const char *const *choices);
+#define ONNX_CHOICE(node, name, ...) onnx_choice(node, name, (const char *const[]){__VA_ARGS__, NULL})
+
+/* An attribute that names an axis of `shape`; the result is not negative. */
+int onnx_axis(OnnxNode *node, const char *name, int64_t absent, Shape shape);
+
+/* An attribute that holds one of ONNX's type numbers. 0 counts as absent. */
+Element onnx_element(OnnxNode *node, const char *name, Element absent);
+
+/* A list that was an attribute before opset `since`, and is a constant input from then on. */
+OnnxInts onnx_moved_ints(OnnxNode *node, const char *name, int index, int since);
+
+/* A bit per axis of a tensor of that rank. Negative axes count from the end; refuses a repeated one. */
+unsigned onnx_axis_set(OnnxNode *node, OnnxInts axes, int rank);
+
+/* Outputs. Setting one that the node omits does nothing; leaving a wanted one unset is refused. */
+bool onnx_wants_output(const OnnxNode *node, int index);
+void onnx_set_output(OnnxNode *node, int index, Node *value);
+
+#endif
