@@ -1,4 +1,6 @@
 libcompiler_a_SOURCES += \
+	compiler/ir/block.c \
+	compiler/ir/block.h \
 	compiler/ir/build.c \
 	compiler/ir/build.h \
 	compiler/ir/evaluate.c \
