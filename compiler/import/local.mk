@@ -1,4 +1,9 @@
-libcompiler_a_SOURCES += compiler/import/import.h
+libcompiler_a_SOURCES += \
+	compiler/import/file_kinds.c \
+	compiler/import/file_kinds.h \
+	compiler/import/import.c \
+	compiler/import/import.h \
+	compiler/import/inputs.c
 
 include compiler/import/language/local.mk
 include compiler/import/onnx/local.mk

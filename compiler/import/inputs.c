@@ -1,0 +1,170 @@
+/* The model's inputs, and what --shape and --set do to them. */
+#include "import/import.h"
+
+#include "import/tensors/tensor_file.h"
+#include "ir/build.h"
+#include "support/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The last one wins, so that a command line overrides stored options. */
+static const Setting *take_setting(SettingList settings, const char *input)
+{
+    const Setting *found = NULL;
+    for (int i = 0; i < settings.count; i++) {
+        if (!strcmp(settings.items[i].input, input)) {
+            settings.items[i].used = true;
+            found = &settings.items[i];
+        }
+    }
+    return found;
+}
+
+/* As --shape takes it, with a question mark for each symbolic dimension. */
+static const char *pattern_text(Job *job, Shape shape)
+{
+    Text text = {.job = job};
+    for (int i = 0; i < shape.rank; i++)
+        text_print(&text, "%s%s", i ? "x" : "",
+                   shape.dims[i] < 0 ? "?" : format(job, "%" PRId64, shape.dims[i]));
+    return shape.rank ? text_string(&text) : "a scalar";
+}
+
+static Shape parse_shape(Job *job, const Setting *setting)
+{
+    Shape shape = SCALAR_SHAPE;
+    for (const char *at = setting->text; *at;) {
+        char *end;
+        int64_t dim = strtoll(at, &end, 10);
+        if (!isdigit((unsigned char)*at) || (*end && (!strchr("xX,", *end) || !end[1])))
+            refuse(job, "--shape %s=%s: give whole numbers joined by x, such as 1x3x224x224", setting->input,
+                   setting->text);
+        shape_append(job, &shape, dim);
+        at = end + (*end != '\0');
+    }
+    return shape;
+}
+
+static Shape fit_shape(Job *job, const char *option, const Setting *setting, Shape pattern, Shape shape)
+{
+    bool fits = pattern.rank < 0 || pattern.rank == shape.rank;
+    for (int i = 0; fits && i < pattern.rank; i++)
+        fits = pattern.dims[i] < 0 || pattern.dims[i] == shape.dims[i];
+    if (!fits)
+        refuse(job, "%s %s=%s: that is %s, but the model needs %s", option, setting->input, setting->text,
+               pattern_text(job, shape), pattern_text(job, pattern));
+    return shape;
+}
+
+static Shape settle_shape(Job *job, const char *name, Shape pattern)
+{
+    if (pattern.rank < 0)
+        refuse(job, "the input '%s' has no shape; give one with --shape %s=1x...", name, name);
+    Shape shape = pattern;
+    if (shape.rank && shape.dims[0] < 0)
+        shape.dims[0] = 1;
+    for (int i = 0; i < shape.rank; i++)
+        if (shape.dims[i] < 0)
+            refuse(job, "the input '%s' has symbolic dimensions; fill them in: --shape %s=%s", name, name,
+                   pattern_text(job, shape));
+    return shape;
+}
+
+static bool parse_scalar(const char *word, Element element, Scalar *value)
+{
+    if (element == BOOL && (!strcmp(word, "true") || !strcmp(word, "false"))) {
+        value->integer = *word == 't';
+        return true;
+    }
+    char *end;
+    errno = 0;
+    if (is_float(element))
+        value->real = strtod(word, &end);
+    else
+        value->integer = element == U64 ? (int64_t)strtoull(word, &end, 10) : strtoll(word, &end, 10);
+    bool fits = is_float(element) || (!errno && scalar_narrow(*value, element).integer == value->integer &&
+                                      !(element == U64 && strchr(word, '-')));
+    return fits && end != word && !*end;
+}
+
+/* One value for every element, or as many as there are elements, joined by commas. */
+static const Tensor *parse_values(Job *job, const Setting *setting, Type type)
+{
+    LIST(Scalar) values = {0};
+    for (const char *at = setting->text; at; at = strchr(at, ',') ? strchr(at, ',') + 1 : NULL) {
+        Scalar value;
+        if (!parse_scalar(copy_string(job, at, strcspn(at, ",")), type.element, &value))
+            refuse(job, "--set %s=%s: give values of type %s, joined by commas, or a .npy file",
+                   setting->input, setting->text, element_name(job, type.element));
+        PUSH(job, values, value);
+    }
+    if (type.shape.rank < 0)
+        type.shape = values.count == 1 ? SCALAR_SHAPE : SHAPE(values.count);
+    if (type.shape.rank == 1 && type.shape.dims[0] < 0)
+        type.shape.dims[0] = values.count;
+    Tensor *tensor = tensor_new(job, type.element, settle_shape(job, setting->input, type.shape));
+    int64_t count = tensor_count(tensor);
+    if (values.count != 1 && values.count != count)
+        refuse(job, "--set %s=%s: that is %d values, but %s takes one or %" PRId64, setting->input,
+               setting->text, values.count, type_text(job, tensor->type), count);
+    for (int64_t i = 0; i < count; i++)
+        tensor_set(tensor, i, values.items[i % values.count]);
+    return tensor;
+}
+
+bool setting_names_a_file(const Setting *setting)
+{
+    const char *text = setting->text;
+    return path_has_extension(text, ".npy") || path_has_extension(text, ".npz") ||
+           path_has_extension(text, ".safetensors");
+}
+
+static const Tensor *load_values(Job *job, const Setting *setting, Type type)
+{
+    const Tensor *tensor = convert_tensor(job, setting->text, load_tensor(job, setting->text), type.element);
+    fit_shape(job, "--set", setting, type.shape, tensor->type.shape);
+    return tensor;
+}
+
+Node *import_input(Graph *graph, ImportOptions *options, const char *name, int position, Type type)
+{
+    Job *job = graph->job;
+    const Setting *shape = take_setting(options->shapes, name);
+    const Setting *value = take_setting(options->values, name);
+    if (shape)
+        type.shape = fit_shape(job, "--shape", shape, type.shape, parse_shape(job, shape));
+    if (value) {
+        Tensor *tensor = NEW(job, Tensor);
+        *tensor = *(setting_names_a_file(value) ? load_values : parse_values)(job, value, type);
+        tensor->type.quantization = type.quantization;
+        return build_const(graph, tensor);
+    }
+    type.shape = settle_shape(job, name, type.shape);
+    shape_check(job, type.shape);
+    Node *node = graph_add_input(graph, name, type);
+    graph->inputs.items[graph->inputs.count - 1].position = position;
+    return node;
+}
+
+static void refuse_unused(const Graph *graph, const char *path, const char *option, SettingList settings)
+{
+    for (int i = 0; i < settings.count; i++) {
+        if (settings.items[i].used)
+            continue;
+        Text names = {.job = graph->job};
+        for (int k = 0; k < graph->inputs.count; k++)
+            text_print(&names, "%s'%s'", k ? ", " : "; it has ", graph->inputs.items[k].name);
+        refuse(graph->job, "%s: %s: the model has no input '%s'%s", path, option, settings.items[i].input,
+               text_string(&names));
+    }
+}
+
+void refuse_unused_settings(const Graph *graph, const char *path, const ImportOptions *options)
+{
+    refuse_unused(graph, path, "--shape", options->shapes);
+    refuse_unused(graph, path, "--set", options->values);
+}

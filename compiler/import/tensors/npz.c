@@ -1,0 +1,69 @@
+/* NumPy's .npz: a zip archive of .npy files. */
+#include "import/file_kinds.h"
+#include "import/tensors/tensor_file.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <zip.h>
+
+/* Deflate, which is all that NumPy writes, cannot shrink data by more than this. */
+enum { MAX_COMPRESSION = 1032 };
+
+static void discard_archive(void *archive)
+{
+    zip_discard(archive);
+}
+
+static zip_t *open_archive(Job *job, const char *path, Bytes contents)
+{
+    zip_source_t *source = zip_source_buffer_create(contents.data, contents.size, 0, NULL);
+    zip_t *archive = source ? zip_open_from_source(source, ZIP_RDONLY, NULL) : NULL;
+    if (!archive) {
+        zip_source_free(source);
+        refuse(job, "%s: it is cut short, or no NumPy archive; get it again, or write one with numpy.savez",
+               path);
+    }
+    defer(job, discard_archive, archive);
+    return archive;
+}
+
+static Bytes unpack(Job *job, const char *place, zip_t *archive, const zip_stat_t *entry)
+{
+    uint8_t *data = allocate(job, entry->size + 1, 1);
+    zip_file_t *file = zip_fopen_index(archive, entry->index, 0);
+    if (!file)
+        refuse(job, "%s: cannot unpack: %s", place, zip_strerror(archive));
+    /* Asking for a byte too many reaches the end, where the checksum is compared. */
+    bool whole = zip_fread(file, data, entry->size) == (zip_int64_t)entry->size &&
+                 zip_fread(file, data + entry->size, 1) == 0;
+    zip_fclose(file);
+    if (!whole)
+        refuse(job, "%s: the archive is damaged, so get it again", place);
+    return (Bytes){data, entry->size};
+}
+
+NamedTensorList read_npz(Job *job, const char *path, Bytes contents)
+{
+    refuse_other_kind(job, path, contents, FILE_ZIP);
+    zip_t *archive = open_archive(job, path, contents);
+    NamedTensorList tensors = {0};
+    uint64_t total = 0;
+    for (zip_int64_t i = 0; i < zip_get_num_entries(archive, 0); i++) {
+        zip_stat_t entry;
+        if (zip_stat_index(archive, (zip_uint64_t)i, 0, &entry))
+            refuse(job, "%s: cannot unpack: %s", path, zip_strerror(archive));
+        if (!path_has_extension(entry.name, ".npy"))
+            refuse(job, "%s: it holds '%s', which is no array; write the file with numpy.savez", path,
+                   entry.name);
+        if (entry.size > (uint64_t)MAX_FILE_BYTES - total)
+            refuse(job, "%s: unpacked, it passes the limit of %" PRId64 " bytes", path, MAX_FILE_BYTES);
+        total += entry.size;
+        if (total / MAX_COMPRESSION > contents.size)
+            refuse(job, "%s: the archive is damaged, so get it again", path);
+        const char *name = copy_string(job, entry.name, strlen(entry.name) - strlen(".npy"));
+        const char *place = format(job, "%s: '%s'", path, name);
+        NamedTensor named = {name, read_npy(job, place, unpack(job, place, archive, &entry))};
+        PUSH(job, tensors, named);
+    }
+    return tensors;
+}

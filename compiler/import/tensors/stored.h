@@ -1,0 +1,27 @@
+/* Elements as files store them, shared by the tensor formats. */
+#ifndef TENON_IMPORT_TENSORS_STORED_H
+#define TENON_IMPORT_TENSORS_STORED_H
+
+#include "ir/tensor.h"
+#include "support/files.h"
+#include "support/text.h"
+
+typedef struct StoredType {
+    Element element;
+    const char *numpy; /* without the byte order */
+    const char *safetensors;
+} StoredType;
+
+enum { STORED_TYPE_COUNT = 13 };
+extern const StoredType stored_types[STORED_TYPE_COUNT];
+
+const StoredType *stored_type_of(Element element);
+
+uint64_t read_little_endian(const uint8_t *bytes, int size);
+void append_little_endian(Text *text, uint64_t value, int size);
+
+/* Refuses unless `data` has exactly the size that the type calls for. */
+Tensor *tensor_from_stored(Job *job, Type type, Bytes data, bool big_endian);
+void append_stored(Text *text, const Tensor *tensor);
+
+#endif

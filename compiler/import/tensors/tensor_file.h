@@ -1,0 +1,33 @@
+/* Tensors in files: NumPy's .npy and .npz, and .safetensors. `path` is for messages. */
+#ifndef TENON_IMPORT_TENSORS_TENSOR_FILE_H
+#define TENON_IMPORT_TENSORS_TENSOR_FILE_H
+
+#include "ir/tensor.h"
+#include "support/files.h"
+
+typedef struct NamedTensor {
+    const char *name;
+    const Tensor *tensor;
+} NamedTensor;
+
+typedef LIST(NamedTensor) NamedTensorList;
+
+Tensor *read_npy(Job *job, const char *path, Bytes contents);
+NamedTensorList read_npz(Job *job, const char *path, Bytes contents); /* names lack ".npy" */
+NamedTensorList read_safetensors(Job *job, const char *path, Bytes contents);
+
+/* Integers of odd widths are stored as the type that holds them in memory. NumPy gets bf16 as f32. */
+Bytes write_npy(Job *job, const Tensor *tensor);
+Bytes write_safetensors(Job *job, NamedTensorList tensors);
+
+/* Reads any of the three, by extension. The tensor of a .npy file is named after the file's stem. */
+NamedTensorList load_tensors(Job *job, const char *path);
+
+/* Likewise, for a file that holds exactly one. */
+const Tensor *load_tensor(Job *job, const char *path);
+
+/* A tensor from a file, in the type that the model wants. Floats are rounded to a float type; any other
+ * conversion must keep every value, and a float never becomes an integer. `what` heads the refusal. */
+const Tensor *convert_tensor(Job *job, const char *what, const Tensor *tensor, Element element);
+
+#endif
