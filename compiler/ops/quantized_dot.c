@@ -1,0 +1,84 @@
+/* Quantized convolutions and matrix products. */
+#include "ops/quantized.h"
+
+#include "ir/interpret.h"
+#include "ops/fixed_point.h"
+
+#include <inttypes.h>
+
+static bool fits_i8(const Tensor *values)
+{
+    for (int64_t i = 0, count = tensor_count(values); i < count; i++)
+        if (tensor_integer(values, i) < INT8_MIN || tensor_integer(values, i) > INT8_MAX)
+            return false;
+    return true;
+}
+
+/* The weights less their zero points, in the narrowest of the usual types. */
+static Node *centered_weights(Graph *graph, Node *weights, int output_axis)
+{
+    const Quantization *quantization = weights->type.quantization;
+    if (!quantization || !is_integer(weights->type.element) || quantization->block_size ||
+        (tensor_count(quantization->scale) != 1 && quantization->axis != output_axis))
+        refuse(graph->job, "the weights must be quantized, per tensor or per output channel");
+    const Tensor *zeros = quantization->zero_point;
+    if (tensor_is_uniform(zeros) && !tensor_integer(zeros, 0))
+        return weights;
+    Shape column = SHAPE(tensor_count(zeros));
+    while (column.rank < weights->type.shape.rank - output_axis)
+        shape_append(graph->job, &column, 1);
+    Node *zero = build_const(graph, tensor_reshaped(graph->job, zeros, column));
+    Node *steps = build_binary(graph, FN_SUB, build_cast(graph, weights, I32), zero);
+    if (steps->is_constant && fits_i8(node_value(steps)))
+        return build_cast(graph, steps, I8);
+    return build_cast(graph, steps, element_bits(weights->type.element) <= 8 ? I16 : I32);
+}
+
+Node *quantized_dot_sums(Graph *graph, Node *x, Node *weights, Dot dot, Element sum)
+{
+    dot.input_zero = quantized_affine(graph->job, x->type.quantization).zero;
+    return build_dot(graph, x, centered_weights(graph, weights, dot.batch_rank), NULL, dot, sum);
+}
+
+/* The reference rounds the product of the two scales to f32 in some kernels, and not in others. */
+static Node *finish(Graph *graph, Node *sums, const Quantization *input, const Quantization *weights,
+                    bool rounds_product, Encoding result)
+{
+    Job *job = graph->job;
+    Affine from = quantized_affine(job, input);
+    Affine to = quantized_affine(job, result.quantization);
+    int64_t count = tensor_count(weights->scale);
+    Multiplier *multipliers = NEW_ARRAY(job, Multiplier, count);
+    for (int64_t i = 0; i < count; i++) {
+        double product = from.scale * tensor_real(weights->scale, i);
+        multipliers[i] =
+            fixed_multiplier(job, (rounds_product ? (float)product : product) / (double)to.scale);
+    }
+    Node *codes = fixed_scale_channels(graph, sums, multipliers, count, to.zero,
+                                       encoding_codes(job, result, ROUND_TWICE));
+    codes->type.quantization = result.quantization;
+    return codes;
+}
+
+Node *quantized_dot_finish(Graph *graph, Node *sums, const Quantization *input, const Quantization *weights,
+                           Encoding result)
+{
+    return finish(graph, sums, input, weights, result.element == U8, result);
+}
+
+Node *quantized_dot(Graph *graph, Node *x, Node *weights, Node *bias, Dot dot, Encoding result)
+{
+    Job *job = graph->job;
+    Element sum = bias ? bias->type.element : element_bits(x->type.element) > 8 ? I64 : I32;
+    if (sum != I32 && sum != I64)
+        refuse(job, "the bias of a quantized layer is i32 or i64, not %s", element_name(job, sum));
+    Node *sums = quantized_dot_sums(graph, x, weights, dot, sum);
+    int64_t outputs = shape_channels(sums->type.shape);
+    if (bias && shape_count(bias->type.shape) != outputs)
+        refuse(job, "the bias is %s, but there are %" PRId64 " outputs", type_text(job, bias->type), outputs);
+    if (bias)
+        sums = build_binary(graph, FN_ADD, sums, build_reshape(graph, bias, SHAPE(outputs)));
+    const Quantization *scales = weights->type.quantization;
+    bool rounds_product = tensor_count(scales->scale) == 1 && (!dot.geometry.rank || x->type.element == U8);
+    return finish(graph, sums, x->type.quantization, scales, rounds_product, result);
+}
