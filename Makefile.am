@@ -4,6 +4,8 @@ AM_CPPFLAGS = -I$(srcdir)/compiler -I$(srcdir)/runtime -I$(srcdir)/grammar -Icom
 # The interpreter defines results, so its own arithmetic must not be contracted.
 AM_CFLAGS = -std=c11 -Wall -Wextra -ffp-contract=off
 
+ARFLAGS = cr
+
 bin_PROGRAMS =
 check_PROGRAMS =
 TESTS =
