@@ -11,6 +11,18 @@ typedef enum Padding {
     PADDING_SAME_LOWER, /* likewise, with more at the start */
 } Padding;
 
+/* How many input positions a window covers. */
+static inline int64_t slide_span(Slide slide)
+{
+    return (slide.size - 1) * slide.dilation + 1;
+}
+
+/* Which axis of the data the geometry's axis `i` slides along. */
+static inline int spatial_axis(Shape data, const Geometry *geometry, int i)
+{
+    return data.rank - 1 - geometry->rank + i;
+}
+
 /* Every size, stride and dilation is 1, and there is no padding. Refuses an unsupported rank. */
 Geometry geometry_unit(Job *job, int rank);
 
@@ -41,5 +53,10 @@ Node *op_conv_transpose(Graph *graph, Node *x, Node *weights, Node *bias, Convol
 /* The explicit form of a transposed convolution's slide that gives `output` positions. What must be cropped
  * is split as the same-padding rule says; what is missing is added at the end. */
 Slide slide_transposed_to(Slide slide, int64_t input, int64_t output, Padding padding);
+
+/* A convolution that enlarges its input computes every phase of the result at once, as the channels
+ * [groups, phases..., O / groups]. These repeat an [O] vector to match, and move the phases into space. */
+Node *op_tile_phases(Graph *graph, Node *per_channel, int64_t groups, int64_t phases);
+Node *op_interleave_phases(Graph *graph, Node *x, int64_t groups, Shape phases);
 
 #endif

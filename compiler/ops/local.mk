@@ -1,8 +1,24 @@
 
 libcompiler_a_SOURCES += \
-	compiler/ops/fixed_point.c compiler/ops/fixed_point.h \
-	compiler/ops/quantized.c compiler/ops/quantized.h \
+	compiler/ops/activation.c \
+	compiler/ops/activation.h \
+	compiler/ops/common.c \
+	compiler/ops/common.h \
+	compiler/ops/convolution.c \
+	compiler/ops/convolution.h \
+	compiler/ops/fixed_point.c \
+	compiler/ops/fixed_point.h \
+	compiler/ops/matmul.c \
+	compiler/ops/matmul.h \
+	compiler/ops/normalization.c \
+	compiler/ops/normalization.h \
+	compiler/ops/pooling.c \
+	compiler/ops/pooling.h \
+	compiler/ops/quantized.c \
+	compiler/ops/quantized.h \
 	compiler/ops/quantized_arithmetic.c \
 	compiler/ops/quantized_dot.c \
 	compiler/ops/quantized_reduce.c \
-	compiler/ops/quantized_softmax.c
+	compiler/ops/quantized_softmax.c \
+	compiler/ops/resize.c \
+	compiler/ops/resize.h

@@ -17,6 +17,12 @@ typedef struct Moments {
 /* `axes` has a bit per axis, here and below. The mean and the variance keep those axes, with size 1. */
 Moments op_moments(Graph *graph, Node *x, unsigned axes);
 
+/* 1 / sqrt(variance + epsilon) */
+Node *op_inverse_deviation(Graph *graph, Node *variance, double epsilon);
+
+/* A norm's last step: scale * x + bias, cast to `element`. */
+Node *op_scale_and_shift(Graph *graph, Node *x, Norm norm, Element element);
+
 /* The bits of the axes from `first` to the last. A negative `first` counts from the end. */
 unsigned axes_from(Job *job, Shape shape, int64_t first);
 

@@ -1,0 +1,56 @@
+#include "ops/common.h"
+
+#include "ir/view.h"
+
+#include <inttypes.h>
+
+Node *op_widen(Graph *graph, Node *x)
+{
+    if (!is_float(x->type.element))
+        refuse(graph->job, "this operator needs floats, not %s", element_name(graph->job, x->type.element));
+    return element_bits(x->type.element) < 32 ? build_cast(graph, x, F32) : x;
+}
+
+void check_table_size(Job *job, Element element, Shape shape)
+{
+    shape_check(job, shape);
+    if (shape_count(shape) > MAX_FOLDED_BYTES / element_size(element))
+        refuse(job, "a table of shape %s passes the limit of %" PRId64 " bytes on folding",
+               shape_text(job, shape), MAX_FOLDED_BYTES);
+}
+
+Tensor *table_tensor(Job *job, Element element, Shape shape)
+{
+    check_table_size(job, element, shape);
+    return tensor_new(job, element, shape);
+}
+
+Node *op_along_axis(Graph *graph, Node *vector, int axis, int rank)
+{
+    Shape shape = SHAPE(shape_count(vector->type.shape));
+    for (int k = axis + 1; k < rank; k++)
+        shape_append(graph->job, &shape, 1);
+    return build_reshape(graph, vector, shape);
+}
+
+Node *op_repeat(Graph *graph, Node *x, const int64_t *factors)
+{
+    Shape result = x->type.shape;
+    View dense = view_dense(result);
+    Shape spread = {0};
+    View view = {0};
+    for (int axis = 0; axis < result.rank; axis++) {
+        shape_append(graph->job, &spread, result.dims[axis]);
+        view.strides[spread.rank - 1] = dense.strides[axis];
+        if (factors[axis] != 1)
+            shape_append(graph->job, &spread, factors[axis]);
+        shape_check(graph->job, spread);
+        result.dims[axis] *= factors[axis];
+    }
+    return build_reshape(graph, build_view(graph, x, spread, view), result);
+}
+
+Node *op_reciprocal(Graph *graph, Node *x)
+{
+    return build_binary(graph, FN_DIV, build_real(graph, x->type.element, 1), x);
+}

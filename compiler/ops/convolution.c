@@ -1,0 +1,224 @@
+#include "ops/convolution.h"
+
+#include "ops/common.h"
+#include "support/numbers.h"
+
+#include <inttypes.h>
+
+static void check_spatial_rank(Job *job, int rank)
+{
+    if (rank < 0 || rank > MAX_SPATIAL_RANK)
+        refuse(job, "a window has up to %d spatial axes, not %d", MAX_SPATIAL_RANK, rank);
+}
+
+Geometry geometry_unit(Job *job, int rank)
+{
+    check_spatial_rank(job, rank);
+    Geometry geometry = {.rank = rank};
+    for (int i = 0; i < rank; i++)
+        geometry.axes[i] = (Slide){.size = 1, .stride = 1, .dilation = 1};
+    return geometry;
+}
+
+void geometry_check(Job *job, const Geometry *geometry, Shape input)
+{
+    check_spatial_rank(job, geometry->rank);
+    if (geometry->rank >= input.rank)
+        refuse(job, "the shape %s cannot have %d spatial axes and channels", shape_text(job, input),
+               geometry->rank);
+    for (int i = 0; i < geometry->rank; i++) {
+        Slide slide = geometry->axes[i];
+        if (min64(slide.size, min64(slide.stride, slide.dilation)) <= 0)
+            refuse(job, "a window's size, stride and dilation must be positive");
+        int64_t most = max64(max64(slide.size, slide.stride), slide.dilation);
+        if (max64(most, max64(slide.before, slide.after)) > MAX_ELEMENTS ||
+            min64(slide.before, slide.after) < -MAX_ELEMENTS || slide.size * slide.dilation > MAX_ELEMENTS)
+            refuse(job, "a window passes the limit of %" PRId64 " elements", MAX_ELEMENTS);
+    }
+}
+
+static Slide with_total_padding(Slide slide, int64_t total, Padding padding)
+{
+    slide.before = total < 0 ? 0 : (total + (padding == PADDING_SAME_LOWER)) / 2;
+    slide.after = total - slide.before;
+    return slide;
+}
+
+Geometry geometry_padded(Job *job, Geometry geometry, Shape input, Padding padding)
+{
+    geometry_check(job, &geometry, input);
+    for (int i = 0; i < geometry.rank && padding != PADDING_EXPLICIT; i++) {
+        Slide slide = geometry.axes[i];
+        int64_t size = input.dims[spatial_axis(input, &geometry, i)];
+        int64_t needed = (divide_up(size, slide.stride) - 1) * slide.stride + slide_span(slide);
+        geometry.axes[i] = with_total_padding(slide, max64(needed - size, 0), padding);
+    }
+    return geometry;
+}
+
+Node *op_add_bias(Graph *graph, Node *x, Node *bias)
+{
+    if (!bias)
+        return x;
+    int64_t count = shape_count(bias->type.shape);
+    if (count != 1 && count != shape_channels(x->type.shape))
+        refuse(graph->job, "a bias of shape %s does not suit %" PRId64 " channels",
+               shape_text(graph->job, bias->type.shape), shape_channels(x->type.shape));
+    return build_binary(graph, FN_ADD, x, build_reshape(graph, bias, SHAPE(count)));
+}
+
+static Geometry sized_geometry(Job *job, Geometry geometry, Shape input, Shape weights)
+{
+    check_spatial_rank(job, geometry.rank);
+    if (weights.rank != geometry.rank + 2)
+        refuse(job, "weights of shape %s do not suit a convolution over %d axes", shape_text(job, weights),
+               geometry.rank);
+    for (int i = 0; i < geometry.rank; i++)
+        geometry.axes[i].size = weights.dims[1 + i];
+    geometry_check(job, &geometry, input);
+    return geometry;
+}
+
+Node *op_conv(Graph *graph, Node *x, Node *weights, Node *bias, Convolution convolution)
+{
+    Job *job = graph->job;
+    Geometry geometry = sized_geometry(job, convolution.geometry, x->type.shape, weights->type.shape);
+    Dot dot = {.geometry = geometry_padded(job, geometry, x->type.shape, convolution.padding),
+               .groups = convolution.groups,
+               .input_zero = convolution.input_zero};
+    return op_add_bias(graph, build_dot(graph, x, weights, NULL, dot, convolution.accumulator), bias);
+}
+
+Slide slide_transposed_to(Slide slide, int64_t input, int64_t output, Padding padding)
+{
+    return with_total_padding(slide, (input - 1) * slide.stride + slide_span(slide) - output, padding);
+}
+
+Node *op_tile_phases(Graph *graph, Node *per_channel, int64_t groups, int64_t phases)
+{
+    int64_t count = shape_count(per_channel->type.shape);
+    if (count == 1)
+        return per_channel;
+    Node *grouped = build_reshape(graph, per_channel, SHAPE(groups, 1, count / groups));
+    Node *tiled = build_broadcast(graph, grouped, SHAPE(groups, phases, count / groups));
+    return build_reshape(graph, tiled, SHAPE(count * phases));
+}
+
+Node *op_interleave_phases(Graph *graph, Node *x, int64_t groups, Shape phases)
+{
+    Job *job = graph->job;
+    Shape result = x->type.shape;
+    int first = result.rank - 1 - phases.rank;
+    int64_t channels = shape_channels(result) / shape_count(phases);
+    Shape split = SHAPE(shape_product(result, 0, first));
+    int order[MAX_RANK] = {0};
+    for (int i = 0; i < phases.rank; i++) {
+        shape_append(job, &split, result.dims[first + i]);
+        result.dims[first + i] *= phases.dims[i];
+        order[1 + 2 * i] = 1 + i;
+        order[2 + 2 * i] = 2 + phases.rank + i;
+    }
+    order[1 + 2 * phases.rank] = split.rank;
+    shape_append(job, &split, groups);
+    for (int i = 0; i < phases.rank; i++)
+        shape_append(job, &split, phases.dims[i]);
+    order[split.rank] = split.rank;
+    shape_append(job, &split, channels / groups);
+    result.dims[result.rank - 1] = channels;
+    return build_reshape(graph, build_transpose(graph, build_reshape(graph, x, split), order), result);
+}
+
+/* One axis of a transposed convolution. Tap j belongs to phase j * dilation % stride, and reads the input
+ * j * dilation / stride positions back. */
+typedef struct PhasedAxis {
+    Slide slide;          /* of the ordinary convolution that computes all the phases */
+    int64_t first, count; /* the outputs that are kept */
+} PhasedAxis;
+
+static PhasedAxis phase_axis(Job *job, Slide slide, int64_t input)
+{
+    int64_t count = (input - 1) * slide.stride + slide_span(slide) - slide.before - slide.after;
+    if (count < 0 || count > MAX_ELEMENTS)
+        refuse(job, "a transposed convolution cannot give %" PRId64 " positions", count);
+    int64_t reach = (slide_span(slide) - 1) / slide.stride;
+    int64_t step = slide.dilation % slide.stride ? 1 : slide.dilation / slide.stride;
+    int64_t start = min64(divide_down(slide.before, slide.stride), reach);
+    int64_t end = max64(divide_up(slide.before + count, slide.stride), input);
+    return (PhasedAxis){.slide = {reach / step + 1, 1, step, reach - start, end - input},
+                        .first = slide.before - start * slide.stride,
+                        .count = count};
+}
+
+/* For each phase and each tap of the ordinary convolution, the original tap; `taps` where there is none. */
+static Node *tap_table(Graph *graph, const Geometry *original, const Geometry *phased, Shape phases)
+{
+    Shape shape = phases;
+    for (int i = 0; i < phased->rank; i++)
+        shape_append(graph->job, &shape, phased->axes[i].size);
+    Tensor *table = table_tensor(graph->job, I32, shape);
+    int64_t index[MAX_RANK] = {0};
+    for (int64_t at = 0; at < tensor_count(table); at++, shape_next_index(&shape, index)) {
+        int64_t tap = 0;
+        bool exists = true;
+        for (int i = 0; i < original->rank && exists; i++) {
+            Slide slide = original->axes[i];
+            int64_t back = (phased->axes[i].size - 1 - index[phases.rank + i]) * phased->axes[i].dilation;
+            int64_t distance = back * slide.stride + index[i];
+            exists = distance % slide.dilation == 0 && distance < slide_span(slide);
+            tap = tap * slide.size + distance / slide.dilation;
+        }
+        tensor_set_integer(table, at, exists ? tap : geometry_tap_count(original));
+    }
+    return build_const(graph, tensor_reshaped(graph->job, table, SHAPE(tensor_count(table))));
+}
+
+static Node *phased_weights(Graph *graph, Node *weights, const Geometry *original, const Dot *dot,
+                            Shape phases)
+{
+    Shape shape = weights->type.shape;
+    int64_t outputs = shape.dims[0];
+    int64_t inputs = shape_channels(shape);
+    Node *table = tap_table(graph, original, &dot->geometry, phases);
+    Node *flat = build_reshape(graph, weights, SHAPE(outputs, geometry_tap_count(original), inputs));
+    flat = build_pad(graph, flat, build_integer(graph, weights->type.element, 0), (Pad){.after = {0, 1}});
+    Node *spread = build_reshape(graph, build_gather(graph, flat, table, 1, 0),
+                                 SHAPE(dot->groups, outputs / dot->groups, shape_count(phases),
+                                       geometry_tap_count(&dot->geometry) * inputs));
+    shape.dims[0] *= shape_count(phases);
+    for (int i = 0; i < original->rank; i++)
+        shape.dims[1 + i] = dot->geometry.axes[i].size;
+    return build_reshape(graph, build_move_axis(graph, spread, 2, 1), shape);
+}
+
+Node *op_conv_transpose(Graph *graph, Node *x, Node *weights, Node *bias, Convolution convolution)
+{
+    Job *job = graph->job;
+    Shape input = x->type.shape;
+    Geometry original = sized_geometry(job, convolution.geometry, input, weights->type.shape);
+    int64_t outputs = weights->type.shape.dims[0];
+    if (convolution.groups <= 0 || outputs % convolution.groups)
+        refuse(job, "%" PRId64 " outputs do not make %" PRId64 " groups", outputs, convolution.groups);
+    if (bias && shape_count(bias->type.shape) != 1 && shape_count(bias->type.shape) != outputs)
+        refuse(job, "a bias of shape %s does not suit %" PRId64 " channels",
+               shape_text(job, bias->type.shape), outputs);
+
+    Dot dot = {.geometry = original, .groups = convolution.groups, .input_zero = convolution.input_zero};
+    PhasedAxis axes[MAX_SPATIAL_RANK] = {0};
+    Shape phases = {0};
+    for (int i = 0; i < original.rank; i++) {
+        Slide slide = original.axes[i];
+        int64_t size = input.dims[spatial_axis(input, &original, i)];
+        if (convolution.padding != PADDING_EXPLICIT)
+            slide = slide_transposed_to(slide, size, size * slide.stride, convolution.padding);
+        axes[i] = phase_axis(job, slide, size);
+        dot.geometry.axes[i] = axes[i].slide;
+        shape_append(job, &phases, slide.stride);
+    }
+    weights = phased_weights(graph, weights, &original, &dot, phases);
+    Node *y = build_dot(graph, x, weights, NULL, dot, convolution.accumulator);
+    y = op_add_bias(graph, y, bias ? op_tile_phases(graph, bias, dot.groups, shape_count(phases)) : NULL);
+    y = op_interleave_phases(graph, y, dot.groups, phases);
+    for (int i = 0; i < original.rank; i++)
+        y = build_slice(graph, y, spatial_axis(input, &original, i), axes[i].first, axes[i].count, 1);
+    return y;
+}
