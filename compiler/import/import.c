@@ -9,6 +9,7 @@ typedef struct Format {
 } Format;
 
 static const Format formats[] = {
+    {".tflite", FILE_TFLITE, import_tflite},
     {NULL, FILE_UNKNOWN, NULL},
 };
 

@@ -1,0 +1,132 @@
+#include "import/tflite/flatbuffer.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+const uint8_t *flat_bytes(const FlatFile *file, int64_t position, int64_t size)
+{
+    int64_t length = (int64_t)file->bytes.size;
+    if (position < 0 || size < 0 || position > length || size > length - position)
+        refuse(file->job,
+               "the file is cut off or damaged: it refers to data outside its %" PRId64
+               " bytes; copy or export it again",
+               length);
+    return file->bytes.data + position;
+}
+
+static uint64_t read_unsigned(const FlatFile *file, int64_t position, int size)
+{
+    const uint8_t *bytes = flat_bytes(file, position, size);
+    uint64_t value = 0;
+    for (int i = 0; i < size; i++)
+        value |= (uint64_t)bytes[i] << 8 * i;
+    return value;
+}
+
+static int64_t read_signed(const FlatFile *file, int64_t position, int size)
+{
+    uint64_t sign = UINT64_C(1) << (8 * size - 1);
+    return (int64_t)((read_unsigned(file, position, size) ^ sign) - sign);
+}
+
+static float read_float(const FlatFile *file, int64_t position)
+{
+    uint32_t bits = (uint32_t)read_unsigned(file, position, 4);
+    float value = 0;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+static int64_t follow(const FlatFile *file, int64_t position)
+{
+    return position + (int64_t)read_unsigned(file, position, 4);
+}
+
+FlatTable flat_root(const FlatFile *file)
+{
+    return (FlatTable){file, follow(file, 0)};
+}
+
+/* 0 if it is absent. */
+static int64_t field_position(FlatTable table, int field)
+{
+    if (!table.position)
+        return 0;
+    int64_t layout = table.position - read_signed(table.file, table.position, 4);
+    int64_t entry = 4 + 2 * (int64_t)field;
+    if (entry + 2 > (int64_t)read_unsigned(table.file, layout, 2))
+        return 0;
+    int64_t offset = (int64_t)read_unsigned(table.file, layout + entry, 2);
+    return offset ? table.position + offset : 0;
+}
+
+int64_t flat_integer(FlatTable table, int field, int size, int64_t absent)
+{
+    int64_t position = field_position(table, field);
+    return position ? read_signed(table.file, position, size) : absent;
+}
+
+int flat_byte(FlatTable table, int field)
+{
+    return (int)flat_integer(table, field, 1, 0);
+}
+
+int flat_int(FlatTable table, int field)
+{
+    return (int)flat_integer(table, field, 4, 0);
+}
+
+float flat_float(FlatTable table, int field)
+{
+    int64_t position = field_position(table, field);
+    return position ? read_float(table.file, position) : 0;
+}
+
+FlatTable flat_table(FlatTable table, int field)
+{
+    int64_t position = field_position(table, field);
+    return (FlatTable){table.file, position ? follow(table.file, position) : 0};
+}
+
+FlatVector flat_vector(FlatTable table, int field, int item_size)
+{
+    int64_t start = flat_table(table, field).position;
+    if (!start)
+        return (FlatVector){table.file, 0, 0, item_size};
+    int64_t count = (int64_t)read_unsigned(table.file, start, 4);
+    flat_bytes(table.file, start + 4, count * item_size);
+    return (FlatVector){table.file, start + 4, (int)count, item_size};
+}
+
+const char *flat_string(FlatTable table, int field)
+{
+    FlatVector text = flat_vector(table, field, 1);
+    if (!text.count)
+        return "";
+    const char *start = (const char *)flat_bytes(table.file, text.position, (int64_t)text.count + 1);
+    return start[text.count] ? copy_string(table.file->job, start, (size_t)text.count) : start;
+}
+
+static int64_t item_position(FlatVector vector, int64_t index, const char *what)
+{
+    if (index < 0 || index >= vector.count)
+        refuse(vector.file->job,
+               "the file is damaged: it refers to %s %" PRId64 ", of %d; copy or export it again", what,
+               index, vector.count);
+    return vector.position + index * vector.item_size;
+}
+
+FlatTable flat_table_at(FlatVector vector, int64_t index, const char *what)
+{
+    return (FlatTable){vector.file, follow(vector.file, item_position(vector, index, what))};
+}
+
+int64_t flat_integer_at(FlatVector vector, int64_t index)
+{
+    return read_signed(vector.file, item_position(vector, index, "entry"), vector.item_size);
+}
+
+float flat_float_at(FlatVector vector, int64_t index)
+{
+    return read_float(vector.file, item_position(vector, index, "entry"));
+}

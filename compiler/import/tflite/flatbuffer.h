@@ -1,0 +1,43 @@
+/* Reads FlatBuffers in place. Every access is checked against the file's size, and refuses past it. */
+#ifndef TENON_IMPORT_TFLITE_FLATBUFFER_H
+#define TENON_IMPORT_TFLITE_FLATBUFFER_H
+
+#include "support/files.h"
+
+typedef struct FlatFile {
+    Job *job;
+    Bytes bytes;
+} FlatFile;
+
+/* An absent table has position 0, and all its fields are absent. */
+typedef struct FlatTable {
+    const FlatFile *file;
+    int64_t position;
+} FlatTable;
+
+/* An absent vector is empty. All its items lie inside the file. */
+typedef struct FlatVector {
+    const FlatFile *file;
+    int64_t position;
+    int count, item_size;
+} FlatVector;
+
+const uint8_t *flat_bytes(const FlatFile *file, int64_t position, int64_t size);
+FlatTable flat_root(const FlatFile *file);
+
+/* A field is named by its position in the schema's table, where a union counts twice: its tag, then its
+ * value. Integers are read as signed. */
+int64_t flat_integer(FlatTable table, int field, int size, int64_t absent);
+int flat_byte(FlatTable table, int field); /* these three are 0 if absent */
+int flat_int(FlatTable table, int field);
+float flat_float(FlatTable table, int field);
+FlatTable flat_table(FlatTable table, int field);
+FlatVector flat_vector(FlatTable table, int field, int item_size); /* 4 for a vector of tables */
+const char *flat_string(FlatTable table, int field);               /* "" if absent */
+
+/* `what` names an item, for the refusal of an index that is out of range. */
+FlatTable flat_table_at(FlatVector vector, int64_t index, const char *what);
+int64_t flat_integer_at(FlatVector vector, int64_t index);
+float flat_float_at(FlatVector vector, int64_t index);
+
+#endif

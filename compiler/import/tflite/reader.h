@@ -1,0 +1,60 @@
+/* The walk over a model's subgraphs, as the operators with bodies and variables see it. */
+#ifndef TENON_IMPORT_TFLITE_READER_H
+#define TENON_IMPORT_TFLITE_READER_H
+
+#include "import/import.h"
+#include "import/tflite/schema.h"
+#include "support/table.h"
+
+/* A variable tensor, or a resource variable. It becomes a state once its type is known. */
+typedef struct Variable {
+    const char *name;
+    int state;   /* index in the model's states */
+    Node *value; /* at this point of the run; NULL until it is a state */
+} Variable;
+
+/* What a tensor holds: a node, or a variable. Both are NULL before it is computed. */
+typedef struct Value {
+    Node *node;
+    Variable *variable;
+    bool is_stand_in; /* for what a refused layer would have given */
+} Value;
+
+typedef struct Reader {
+    Job *job;
+    ImportOptions *options;
+    Graph *model;
+    FlatVector codes, subgraphs, buffers;
+    Table builtins, variables_by_name;
+    LIST(Variable *) variables; /* in the order of the model's states */
+    bool initializing;          /* inside CALL_ONCE */
+    int depth;
+    int64_t tensors_visited; /* bodies can be lowered many times over */
+    StringList failures;
+} Reader;
+
+/* One lowering of a subgraph. */
+typedef struct Scope {
+    Reader *reader;
+    Graph *graph;
+    int64_t index;
+    FlatVector tensors, inputs, outputs, operators;
+    Value *values; /* by tensor */
+} Scope;
+
+Scope scope_open(Reader *reader, Graph *graph, int64_t subgraph);
+FlatTable scope_tensor(const Scope *scope, int64_t index);
+Value scope_value(Scope *scope, int64_t index); /* refuses a tensor that has none yet */
+void scope_set(Scope *scope, int64_t index, Value value);
+
+/* Lowers each operator in turn. What is refused is added to the reader's failures. */
+void scope_lower(Scope *scope);
+
+/* Made on first use. */
+Variable *variable_named(Reader *reader, const char *key, const char *name);
+
+/* Makes the variable a state, unless it is one. It starts as `fill`. */
+void variable_declare(Reader *reader, Variable *variable, Type type, int64_t fill);
+void variable_assign(Reader *reader, Variable *variable, Node *value);
+
+#endif

@@ -1,0 +1,48 @@
+/* The tables of TensorFlow Lite's schema, as field positions, and its tensors as ours.
+ * An operator's options are laid out beside its lowering. */
+#ifndef TENON_IMPORT_TFLITE_SCHEMA_H
+#define TENON_IMPORT_TFLITE_SCHEMA_H
+
+#include "import/tflite/flatbuffer.h"
+#include "ir/tensor.h"
+
+enum { MODEL_VERSION, MODEL_OPERATOR_CODES, MODEL_SUBGRAPHS, MODEL_DESCRIPTION, MODEL_BUFFERS };
+enum { CODE_SHORT_BUILTIN, CODE_CUSTOM_NAME, CODE_VERSION, CODE_BUILTIN };
+enum { SUBGRAPH_TENSORS, SUBGRAPH_INPUTS, SUBGRAPH_OUTPUTS, SUBGRAPH_OPERATORS };
+enum { BUFFER_DATA, BUFFER_OFFSET, BUFFER_SIZE };
+
+enum {
+    OPERATOR_CODE,
+    OPERATOR_INPUTS,
+    OPERATOR_OUTPUTS,
+    OPERATOR_OPTIONS = 4,
+    OPERATOR_CUSTOM_OPTIONS,
+    OPERATOR_INTERMEDIATES = 8,
+    OPERATOR_MORE_OPTIONS = 12,
+};
+
+enum {
+    TENSOR_SHAPE,
+    TENSOR_TYPE,
+    TENSOR_BUFFER,
+    TENSOR_NAME,
+    TENSOR_QUANTIZATION,
+    TENSOR_IS_VARIABLE,
+    TENSOR_SPARSITY,
+    TENSOR_SHAPE_SIGNATURE,
+    TENSOR_EXTERNAL_BUFFER = 10,
+};
+
+const char *tflite_builtin_name(int64_t code); /* NULL if it is unknown */
+
+/* These take a Tensor table. A type is as the file declares it, and one that we lack is refused. */
+Type tflite_type(FlatTable tensor);
+const Quantization *tflite_quantization(FlatTable tensor, Element element, Shape shape); /* may be NULL */
+
+/* The stored value, or NULL if there is none. */
+const Tensor *tflite_constant(FlatTable tensor, FlatVector buffers);
+
+/* Expands the stored values of a sparse tensor into `dense`, which is zeroed. */
+void tflite_densify(FlatTable sparsity, const Tensor *stored, Tensor *dense);
+
+#endif

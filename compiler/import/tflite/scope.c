@@ -1,0 +1,181 @@
+/* Lowers a subgraph's operators in turn, and goes on past those that are refused so as to list them all. */
+#include "import/tflite/step.h"
+
+#include "ops/quantized.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static const Builtin *const families[] = {
+    tflite_activation_builtins, tflite_arithmetic_builtins, tflite_dot_builtins,
+    tflite_pool_builtins,       tflite_shape_builtins,
+};
+
+/* What to do about the operators that have no lowering, by the start of their names. */
+static const struct {
+    const char *prefix, *advice;
+} advice[] = {
+    {"RANDOM_", "it draws random numbers; pass them in as an input"},
+    {"MULTINOMIAL", "it draws random numbers; end the model before it"},
+    {"HASHTABLE", "it needs a hash table; look the values up before the model runs"},
+    {"NON_MAX_", "the size of its result depends on the data; end the model before it"},
+    {"UNIQUE", "the size of its result depends on the data; end the model before it"},
+    {"STABLEHLO_", "StableHLO operators are not supported; convert the model with TFLITE_BUILTINS alone"},
+    {"", "this operator is not supported; express it with other operators, or move it out of the model"},
+};
+
+Scope scope_open(Reader *reader, Graph *graph, int64_t subgraph)
+{
+    FlatTable table = flat_table_at(reader->subgraphs, subgraph, "subgraph");
+    Scope scope = {.reader = reader,
+                   .graph = graph,
+                   .index = subgraph,
+                   .tensors = flat_vector(table, SUBGRAPH_TENSORS, 4),
+                   .inputs = flat_vector(table, SUBGRAPH_INPUTS, 4),
+                   .outputs = flat_vector(table, SUBGRAPH_OUTPUTS, 4),
+                   .operators = flat_vector(table, SUBGRAPH_OPERATORS, 4)};
+    reader->tensors_visited += 1 + (int64_t)scope.tensors.count + scope.operators.count;
+    if (reader->tensors_visited > 2 * (int64_t)MAX_NODES)
+        refuse(reader->job, "the model passes the limit of %d nodes", MAX_NODES);
+    if (reader->depth >= MAX_NESTING)
+        refuse(reader->job, "subgraphs nest past the limit of %d", MAX_NESTING);
+    scope.values = NEW_ARRAY(reader->job, Value, scope.tensors.count);
+    return scope;
+}
+
+FlatTable scope_tensor(const Scope *scope, int64_t index)
+{
+    return flat_table_at(scope->tensors, index, "tensor");
+}
+
+/* The runtime resets an int8 variable to its zero point, and any other to 0. */
+static Variable *variable_tensor(Scope *scope, int64_t index)
+{
+    Job *job = scope->reader->job;
+    FlatTable tensor = scope_tensor(scope, index);
+    const char *key = format(job, "tensor %" PRId64 " %" PRId64, scope->index, index);
+    Variable *variable = variable_named(scope->reader, key, flat_string(tensor, TENSOR_NAME));
+    Type type = tflite_type(tensor);
+    bool has_zero = type.element == I8 && type.quantization;
+    variable_declare(scope->reader, variable, type,
+                     has_zero ? quantized_affine(job, type.quantization).zero : 0);
+    return variable;
+}
+
+Value scope_value(Scope *scope, int64_t index)
+{
+    Job *job = scope->reader->job;
+    FlatTable tensor = scope_tensor(scope, index);
+    Value *value = &scope->values[index];
+    if (value->node || value->variable || value->is_stand_in)
+        return *value;
+    if (flat_byte(tensor, TENSOR_IS_VARIABLE)) {
+        value->variable = variable_tensor(scope, index);
+        return *value;
+    }
+    const Tensor *constant = tflite_constant(tensor, scope->reader->buffers);
+    if (!constant) {
+        Type type = tflite_type(tensor);
+        if (shape_count(type.shape))
+            refuse(job, "the tensor '%s' has no data, and no earlier layer computes it",
+                   flat_string(tensor, TENSOR_NAME));
+        Tensor *empty = tensor_new(job, type.element, type.shape);
+        empty->type = type;
+        constant = empty;
+    }
+    value->node = build_const(scope->graph, constant);
+    return *value;
+}
+
+void scope_set(Scope *scope, int64_t index, Value value)
+{
+    if (flat_byte(scope_tensor(scope, index), TENSOR_IS_VARIABLE) && value.node)
+        variable_assign(scope->reader, variable_tensor(scope, index), value.node);
+    else
+        scope->values[index] = value;
+}
+
+static const Builtin *find_builtin(Reader *reader, const char *name)
+{
+    if (!reader->builtins.count)
+        for (int i = 0; i < COUNT_OF(families); i++)
+            for (const Builtin *row = families[i]; row->name; row++)
+                table_set(reader->job, &reader->builtins, row->name, (void *)row);
+    return table_get(&reader->builtins, name);
+}
+
+static void lower_step(void *argument)
+{
+    Step *step = argument;
+    const Builtin *builtin = find_builtin(step->scope->reader, step->op);
+    for (int i = 0; !builtin; i++)
+        if (!strncmp(step->op, advice[i].prefix, strlen(advice[i].prefix)))
+            refuse(step->job, "%s", advice[i].advice);
+    step->variant = builtin->variant;
+    Node *result = builtin->lower(step);
+    if (result)
+        step_set_output(step, 0, result);
+}
+
+static void stand_in_for_outputs(void *argument)
+{
+    Step *step = argument;
+    for (int i = 0; i < step->outputs.count; i++)
+        scope_set(step->scope, flat_integer_at(step->outputs, i), (Value){.is_stand_in = true});
+    for (int i = 0; i < step->outputs.count; i++) {
+        Node *node = graph_add(step->graph, (Node){.op = OP_INPUT, .type = step_output_type(step, i)});
+        scope_set(step->scope, flat_integer_at(step->outputs, i), (Value){.node = node, .is_stand_in = true});
+    }
+}
+
+/* Codes past 127 moved to a wider field. A file may fill either, or both. */
+static const char *operator_name(Reader *reader, FlatTable operator)
+{
+    FlatTable code = flat_table_at(reader->codes, flat_int(operator, OPERATOR_CODE), "operator code");
+    int number = flat_int(code, CODE_BUILTIN);
+    number = number > flat_byte(code, CODE_SHORT_BUILTIN) ? number : flat_byte(code, CODE_SHORT_BUILTIN);
+    const char *name = tflite_builtin_name(number);
+    return name ? name : format(reader->job, "operator %d", number);
+}
+
+static Step begin_step(Scope *scope, int position)
+{
+    Job *job = scope->reader->job;
+    FlatTable table = flat_table_at(scope->operators, position, "operator");
+    FlatTable options = flat_table(table, OPERATOR_OPTIONS);
+    Step step = {.job = job,
+                 .graph = scope->graph,
+                 .scope = scope,
+                 .op = operator_name(scope->reader, table),
+                 .table = table,
+                 .options = options.position ? options : flat_table(table, OPERATOR_MORE_OPTIONS),
+                 .inputs = flat_vector(table, OPERATOR_INPUTS, 4),
+                 .outputs = flat_vector(table, OPERATOR_OUTPUTS, 4),
+                 .first_node = scope->graph->nodes.count};
+    const char *name = "";
+    if (step.outputs.count)
+        name = flat_string(scope_tensor(scope, flat_integer_at(step.outputs, 0)), TENSOR_NAME);
+    graph_set_layer(scope->graph, *name ? name : format(job, "operator_%d", position), step.op);
+    return step;
+}
+
+void scope_lower(Scope *scope)
+{
+    Reader *reader = scope->reader;
+    int depth = reader->depth;
+    bool initializing = reader->initializing;
+    for (int i = 0; i < scope->operators.count; i++) {
+        Step step = begin_step(scope, i);
+        const Layer *layer = scope->graph->layer;
+        reader->depth = depth + 1;
+        const char *failure = attempt(reader->job, lower_step, &step);
+        reader->depth = depth;
+        reader->initializing = initializing;
+        if (!failure)
+            continue;
+        if (!step.reads_stand_in)
+            PUSH(reader->job, reader->failures,
+                 format(reader->job, "'%s' (%s): %s", layer->name, layer->op, failure));
+        attempt(reader->job, stand_in_for_outputs, &step);
+    }
+}

@@ -1,0 +1,163 @@
+/* Types, quantization and stored values. */
+#include "import/tflite/schema.h"
+
+#include "support/numbers.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { QUANTIZATION_SCALE = 2, QUANTIZATION_ZERO_POINT, QUANTIZATION_DETAILS_TAG, QUANTIZATION_AXIS = 6 };
+
+/* In the order of their codes. */
+static const struct {
+    const char *name;
+    Element element;
+} tensor_types[] = {
+    {"float32", F32}, {"float16", F16},     {"int32", I32},     {"uint8", U8},      {"int64", I64},
+    {"string", 0},    {"bool", BOOL},       {"int16", I16},     {"complex64", 0},   {"int8", I8},
+    {"float64", F64}, {"complex128", 0},    {"uint64", U64},    {"resource", 0},    {"variant", 0},
+    {"uint32", U32},  {"uint16", U16},      {"int4", I4},       {"bfloat16", BF16}, {"int2", KIND_SIGNED | 2},
+    {"uint4", U4},    {"float8_e4m3fn", 0}, {"float8_e5m2", 0},
+};
+
+static Element read_element(FlatTable tensor)
+{
+    int code = flat_byte(tensor, TENSOR_TYPE);
+    const char *name = flat_string(tensor, TENSOR_NAME);
+    if (code < 0 || code >= COUNT_OF(tensor_types))
+        refuse(tensor.file->job, "the tensor '%s' has the unknown type %d", name, code);
+    if (!tensor_types[code].element)
+        refuse(tensor.file->job,
+               "the tensor '%s' has the type %s; only real numbers and bool are supported, so move this step "
+               "out of the model",
+               name, tensor_types[code].name);
+    return tensor_types[code].element;
+}
+
+static void read_scales(FlatTable parameters, const char *name, Element element, Tensor *scale, Tensor *zero)
+{
+    Job *job = parameters.file->job;
+    FlatVector scales = flat_vector(parameters, QUANTIZATION_SCALE, 4);
+    FlatVector zeros = flat_vector(parameters, QUANTIZATION_ZERO_POINT, 8);
+    if (zeros.count != scales.count && zeros.count > 1)
+        refuse(job, "the tensor '%s' has %d scales and %d zero points", name, scales.count, zeros.count);
+    for (int i = 0; i < scales.count; i++) {
+        float step = flat_float_at(scales, i);
+        int64_t code = zeros.count ? flat_integer_at(zeros, i % zeros.count) : 0;
+        if (!isfinite(step) || step < 0)
+            refuse(job, "the tensor '%s' has the scale %g, which must be positive and finite", name, step);
+        if (code < max64(element_min(element), INT32_MIN) || code > min64(element_max(element), INT32_MAX))
+            refuse(job, "the tensor '%s' has the zero point %" PRId64 ", which %s cannot hold", name, code,
+                   element_name(job, element));
+        tensor_set_real(scale, i, step);
+        tensor_set_integer(zero, i, code);
+    }
+}
+
+const Quantization *tflite_quantization(FlatTable tensor, Element element, Shape shape)
+{
+    Job *job = tensor.file->job;
+    const char *name = flat_string(tensor, TENSOR_NAME);
+    FlatTable parameters = flat_table(tensor, TENSOR_QUANTIZATION);
+    if (flat_byte(parameters, QUANTIZATION_DETAILS_TAG))
+        refuse(job,
+               "the tensor '%s' is quantized by blocks or by a custom scheme; quantize it per tensor or per "
+               "channel",
+               name);
+    FlatVector scales = flat_vector(parameters, QUANTIZATION_SCALE, 4);
+    if (!is_integer(element) || !scales.count || (scales.count == 1 && flat_float_at(scales, 0) == 0))
+        return NULL;
+
+    /* Some converters gave a bias the axis of its weights. */
+    int axis = scales.count == 1 || shape.rank == 1 ? 0 : flat_int(parameters, QUANTIZATION_AXIS);
+    if (scales.count > 1 && (axis < 0 || axis >= shape.rank || shape.dims[axis] != scales.count))
+        refuse(job, "the tensor '%s' has %d scales along axis %d, but the shape %s", name, scales.count, axis,
+               shape_text(job, shape));
+    Shape each = scales.count == 1 ? SCALAR_SHAPE : SHAPE(scales.count);
+    Tensor *scale = tensor_new(job, F32, each);
+    Tensor *zero = tensor_new(job, I32, each);
+    read_scales(parameters, name, element, scale, zero);
+    Quantization *quantization = NEW(job, Quantization);
+    *quantization = (Quantization){.scale = scale, .zero_point = zero, .axis = axis};
+    return quantization;
+}
+
+Type tflite_type(FlatTable tensor)
+{
+    Type type = {.element = read_element(tensor)};
+    FlatVector dims = flat_vector(tensor, TENSOR_SHAPE, 4);
+    for (int i = 0; i < dims.count; i++)
+        shape_append(tensor.file->job, &type.shape, flat_integer_at(dims, i));
+    shape_check(tensor.file->job, type.shape);
+    type.quantization = tflite_quantization(tensor, type.element, type.shape);
+    return type;
+}
+
+static Bytes stored_bytes(FlatTable tensor, FlatVector buffers)
+{
+    if (flat_int(tensor, TENSOR_EXTERNAL_BUFFER))
+        refuse(tensor.file->job,
+               "the tensor '%s' is stored in another file; export the model with its weights inside",
+               flat_string(tensor, TENSOR_NAME));
+    int index = flat_int(tensor, TENSOR_BUFFER);
+    if (!index)
+        return (Bytes){0};
+    FlatTable buffer = flat_table_at(buffers, index, "buffer");
+    FlatVector data = flat_vector(buffer, BUFFER_DATA, 1);
+
+    /* Large models keep their weights after the FlatBuffer. An offset of 1 is a placeholder. */
+    int64_t offset = flat_integer(buffer, BUFFER_OFFSET, 8, 0);
+    bool is_appended = !data.count && offset != 0 && offset != 1;
+    int64_t size = is_appended ? flat_integer(buffer, BUFFER_SIZE, 8, 0) : data.count;
+    return (Bytes){flat_bytes(tensor.file, is_appended ? offset : data.position, size), (size_t)size};
+}
+
+static int stored_bits(Element element)
+{
+    return element == BOOL ? 8 : element_bits(element);
+}
+
+/* Values narrower than a byte are packed, lowest bits first. Wider ones are used in place if they are
+ * aligned. */
+static Tensor *unpack(Job *job, Element element, Shape shape, const uint8_t *data)
+{
+    int bits = stored_bits(element);
+    if (bits >= 8 && element != BOOL) {
+        if ((uintptr_t)data % (size_t)element_size(element))
+            return tensor_from_data(job, element, shape, data);
+        Tensor *in_place = NEW(job, Tensor);
+        *in_place = (Tensor){{.element = element, .shape = shape}, (void *)data};
+        return in_place;
+    }
+    Tensor *values = tensor_new(job, element, shape);
+    for (int64_t i = 0, count = shape_count(shape); i < count; i++)
+        tensor_set_integer(values, i, data[i * bits / 8] >> (i * bits % 8));
+    return values;
+}
+
+const Tensor *tflite_constant(FlatTable tensor, FlatVector buffers)
+{
+    Job *job = tensor.file->job;
+    Bytes stored = stored_bytes(tensor, buffers);
+    FlatTable sparsity = flat_table(tensor, TENSOR_SPARSITY);
+    if (!stored.size && !sparsity.position)
+        return NULL;
+    Type type = tflite_type(tensor);
+    int bits = stored_bits(type.element);
+    Tensor *values = NULL;
+    if (sparsity.position) {
+        if (type_bytes(type) > MAX_FOLDED_BYTES)
+            refuse(job, "a sparse tensor passes the limit of %" PRId64 " bytes on folding", MAX_FOLDED_BYTES);
+        values = tensor_new(job, type.element, type.shape);
+        tflite_densify(
+            sparsity, unpack(job, type.element, SHAPE((int64_t)stored.size * 8 / bits), stored.data), values);
+    } else {
+        int64_t needed = divide_up(shape_count(type.shape) * bits, 8);
+        if ((int64_t)stored.size < needed)
+            refuse(job, "the tensor '%s' is %s, which takes %" PRId64 " bytes, but the file holds %zu",
+                   flat_string(tensor, TENSOR_NAME), type_text(job, type), needed, stored.size);
+        values = unpack(job, type.element, type.shape, stored.data);
+    }
+    values->type.quantization = type.quantization;
+    return values;
+}

@@ -1,0 +1,104 @@
+/* Reads a .tflite file: its first subgraph is the model. */
+#include "import/tflite/reader.h"
+
+#include "support/text.h"
+
+#include <string.h>
+
+typedef struct Import {
+    FlatFile file;
+    Reader reader;
+} Import;
+
+/* Where the signature leaves a dimension open, the converter writes 1 in the shape. */
+static Type input_type(FlatTable tensor)
+{
+    Type type = tflite_type(tensor);
+    FlatVector signature = flat_vector(tensor, TENSOR_SHAPE_SIGNATURE, 4);
+    for (int axis = 0; axis < signature.count && axis < type.shape.rank; axis++)
+        if (flat_integer_at(signature, axis) < 0 && type.shape.dims[axis] == 1)
+            type.shape.dims[axis] = -1;
+    return type;
+}
+
+static const char *port_name(Job *job, FlatTable tensor, const char *kind, int position)
+{
+    const char *name = flat_string(tensor, TENSOR_NAME);
+    return *name ? name : format(job, "%s_%d", kind, position);
+}
+
+static void declare_inputs(Scope *scope)
+{
+    for (int i = 0; i < scope->inputs.count; i++) {
+        int64_t index = flat_integer_at(scope->inputs, i);
+        FlatTable tensor = scope_tensor(scope, index);
+        const char *name = port_name(scope->reader->job, tensor, "input", i);
+        Node *node = import_input(scope->graph, scope->reader->options, name, i, input_type(tensor));
+        scope_set(scope, index, (Value){.node = node});
+    }
+}
+
+static void declare_outputs(Scope *scope)
+{
+    Job *job = scope->reader->job;
+    if (!scope->outputs.count)
+        refuse(job, "the model has no outputs");
+    for (int i = 0; i < scope->outputs.count; i++) {
+        int64_t index = flat_integer_at(scope->outputs, i);
+        const char *name = port_name(job, scope_tensor(scope, index), "output", i);
+        Value value = scope_value(scope, index);
+        Node *node = value.variable ? value.variable->value : value.node;
+        if (!node)
+            refuse(job, "the output '%s' is a resource, where a tensor is needed", name);
+        graph_add_output(scope->graph, name, node);
+    }
+}
+
+/* A damaged file fails every layer alike, so that is said once. */
+static void refuse_failures(const Reader *reader)
+{
+    StringList failures = reader->failures;
+    if (!failures.count)
+        return;
+    for (int i = 0; i < failures.count; i++)
+        if (failures.count == 1 || strstr(failures.items[i], "): the file is "))
+            refuse(reader->job, "layer %s", failures.items[i]);
+    Text message = {.job = reader->job};
+    text_print(&message, "%d layers cannot be compiled:", failures.count);
+    for (int i = 0; i < failures.count; i++)
+        text_print(&message, "\n  %s", failures.items[i]);
+    refuse(reader->job, "%s", text_string(&message));
+}
+
+static void read_model(void *argument)
+{
+    Import *import = argument;
+    Reader *reader = &import->reader;
+    if (memcmp(flat_bytes(&import->file, 4, 4), "TFL3", 4) != 0)
+        refuse(reader->job, "this is not a TensorFlow Lite model: it lacks the mark TFL3");
+    FlatTable root = flat_root(&import->file);
+    if (flat_int(root, MODEL_VERSION) != 3)
+        refuse(reader->job, "the file has schema version %d, and only 3 is known",
+               flat_int(root, MODEL_VERSION));
+    reader->codes = flat_vector(root, MODEL_OPERATOR_CODES, 4);
+    reader->subgraphs = flat_vector(root, MODEL_SUBGRAPHS, 4);
+    reader->buffers = flat_vector(root, MODEL_BUFFERS, 4);
+
+    Scope scope = scope_open(reader, reader->model, 0);
+    declare_inputs(&scope);
+    scope_lower(&scope);
+    refuse_failures(reader);
+    declare_outputs(&scope);
+    for (int i = 0; i < reader->variables.count; i++)
+        reader->model->states.items[i].next = graph_capture(reader->model, reader->variables.items[i]->value);
+}
+
+Graph *import_tflite(Job *job, const char *path, Bytes contents, ImportOptions *options)
+{
+    Graph *model = graph_new(job, path_stem(job, path));
+    Import import = {{job, contents}, {.job = job, .options = options, .model = model}};
+    const char *failure = attempt(job, read_model, &import);
+    if (failure)
+        refuse(job, "%s: %s", path, failure);
+    return model;
+}

@@ -1,0 +1,53 @@
+/* TensorFlow Lite's two kinds of variable, as states. */
+#include "import/tflite/reader.h"
+
+#include "ir/interpret.h"
+
+#include <inttypes.h>
+
+Variable *variable_named(Reader *reader, const char *key, const char *name)
+{
+    Variable *variable = table_get(&reader->variables_by_name, key);
+    if (!variable) {
+        variable = NEW(reader->job, Variable);
+        variable->name = name;
+        table_set(reader->job, &reader->variables_by_name, key, variable);
+    }
+    return variable;
+}
+
+void variable_declare(Reader *reader, Variable *variable, Type type, int64_t fill)
+{
+    if (variable->value)
+        return;
+    if (type_bytes(type) > MAX_FOLDED_BYTES)
+        refuse(reader->job, "the variable '%s' passes the limit of %" PRId64 " bytes on folding",
+               variable->name, MAX_FOLDED_BYTES);
+    Tensor *initial = tensor_new(reader->job, type.element, type.shape);
+    initial->type.quantization = type.quantization;
+    for (int64_t i = 0; fill && i < tensor_count(initial); i++)
+        tensor_set_integer(initial, i, fill);
+    variable->state = graph_add_state(reader->model, variable->name, initial);
+    variable->value = reader->model->states.items[variable->state].node;
+    PUSH(reader->job, reader->variables, variable);
+}
+
+void variable_assign(Reader *reader, Variable *variable, Node *value)
+{
+    Job *job = reader->job;
+    variable_declare(reader, variable, value->type, 0);
+    if (!type_equal(variable->value->type, value->type))
+        refuse(job, "the variable '%s' changes from %s to %s; types and shapes must be fixed", variable->name,
+               type_text(job, variable->value->type), type_text(job, value->type));
+    if (!reader->initializing) {
+        variable->value = value;
+        return;
+    }
+    State *state = &reader->model->states.items[variable->state];
+    if (!value->is_constant || variable->value != state->node)
+        refuse(job, "the variable '%s' must be initialized with a constant, before its first use",
+               variable->name);
+    Tensor *initial = NEW(job, Tensor);
+    *initial = (Tensor){state->initial->type, node_value(value)->data};
+    state->initial = initial;
+}
