@@ -1,4 +1,15 @@
 libcompiler_a_SOURCES += \
 	compiler/passes/fold.c \
+	compiler/passes/integers/affine.c \
+	compiler/passes/integers/affine.h \
+	compiler/passes/integers/arithmetic.c \
+	compiler/passes/integers/dot.c \
+	compiler/passes/integers/find_integers.c \
+	compiler/passes/integers/reals.c \
+	compiler/passes/integers/reals.h \
+	compiler/passes/integers/requantize.c \
+	compiler/passes/integers/softmax.c \
+	compiler/passes/integers/structure.c \
+	compiler/passes/integers/tables.c \
 	compiler/passes/passes.h \
 	compiler/passes/pipeline.c

@@ -41,6 +41,7 @@ void run_passes(Graph *graph, const char *names, const PassOptions *options);
 void run_default_passes(Graph *graph, const PassOptions *options);
 
 /* The passes themselves. */
+PassFunction find_integers;
 PassFunction fold;
 PassFunction fold_keeping_quantizers;
 

@@ -10,6 +10,7 @@ const Pass all_passes[] = {
     {"fold", fold, WHOLE_MODEL, "compute constants, share repeated work, and drop what changes nothing"},
     {"fold-keeping-quantizers", fold_keeping_quantizers, WHOLE_MODEL,
      "the same, but quantized constants stay codes and scales"},
+    {"find-integers", find_integers, EACH_GRAPH, "compute in integers between a model's quantizers"},
 };
 
 const int pass_count = COUNT_OF(all_passes);
@@ -17,6 +18,7 @@ const int pass_count = COUNT_OF(all_passes);
 /* clang-format off */
 static const char *const default_passes[] = {
     "fold-keeping-quantizers",
+    "find-integers",
     "fold",
 };
 /* clang-format on */

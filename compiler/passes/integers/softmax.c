@@ -1,0 +1,70 @@
+/* A softmax between quantizers: a table of exponentials, and one integer division per row. */
+#include "passes/integers/affine.h"
+
+#include "ir/interpret.h"
+#include "support/numbers.h"
+
+#include <math.h>
+
+static bool is_reduction_of(const Node *node, Reduction reduction, const Node *operand)
+{
+    return node->op == OP_REDUCE && node->reduce.reduction == reduction && !node->reduce.running &&
+           node->inputs[0] == operand;
+}
+
+/* The b of a / b, or of a * (1 / b). */
+static Node *divisor_of(Node *node)
+{
+    double numerator = 0;
+    if (node_is_map(node, FN_DIV))
+        return node->inputs[1];
+    bool has_reciprocal = node_is_map(node, FN_MUL) && node_is_map(node->inputs[1], FN_DIV) &&
+                          node_is_uniform(node->inputs[1]->inputs[0], &numerator) && numerator == 1;
+    return has_reciprocal ? node->inputs[1]->inputs[1] : NULL;
+}
+
+/* The x of softmax(x), and its axes. */
+static Node *softmax_operand(Node *node, unsigned *axes)
+{
+    Node *sum = divisor_of(node);
+    if (!sum || !is_reduction_of(sum, REDUCE_SUM, node->inputs[0]) || !node_is_map(node->inputs[0], FN_EXP))
+        return NULL;
+    Node *shifted = node->inputs[0]->inputs[0];
+    *axes = sum->reduce.axes;
+    bool matches = node_is_map(shifted, FN_SUB) &&
+                   is_reduction_of(shifted->inputs[1], REDUCE_MAX, shifted->inputs[0]) &&
+                   shifted->inputs[1]->reduce.axes == *axes;
+    return matches ? shifted->inputs[0] : NULL;
+}
+
+Node *softmax_in_integers(Finder *finder, Node *node, double scale, Node *zero, Codes to)
+{
+    Graph *graph = finder->graph;
+    unsigned axes = 0;
+    Node *x = softmax_operand(node, &axes);
+    const Affine *form = x ? form_of(finder, x) : NULL;
+    if (!form || is_clamped(form) || form_varying_axes(form) || element_size(form->codes->type.element) > 1 ||
+        reals_min(form->scale) < 0 || scale < 0x1p-20 || scale > 1)
+        return NULL;
+    Element distance = integer_element(false, element_bits(form->codes->type.element));
+    Node *top = build_reduce(graph, form->codes, REDUCE_MAX, axes, NO_ELEMENT);
+    Node *below_top = build_bitcast(graph, build_binary(graph, FN_SUB, top, form->codes), distance);
+
+    /* The exponentials have `bits` after the point: as many as let a row's sum fit an i32, if that is plenty.
+     */
+    int64_t length = shape_count(x->type.shape) / shape_count(top->type.shape);
+    int bits = 31 - bit_length((uint64_t)length);
+    Element total = bits >= 22 ? I32 : I64;
+    bits = total == I32 ? bits : 30;
+    Tensor *table = tensor_new(finder->job, I32, SHAPE(element_max(distance) + 1));
+    for (int64_t i = 0; i < tensor_count(table); i++)
+        tensor_set_real(table, i, round(ldexp(exp(-tensor_real(form->scale, 0) * (double)i), bits)));
+    Node *powers = build_binary(graph, FN_LOOKUP, below_top, build_const(graph, table));
+    Node *sum = build_cast(graph, build_reduce(graph, powers, REDUCE_SUM, axes, total), I64);
+
+    /* The sum is at least 2^bits, so the multiplier is below 2^31. */
+    int shift = bits + 30 + ilogb(scale);
+    Node *numerator = build_real(graph, I64, ldexp(1 / scale, shift));
+    Node *multiplier = build_cast(graph, build_binary(graph, FN_DIV, numerator, sum), I32);
+    return build_rescale(graph, powers, multiplier, build_integer(graph, I32, shift), zero, to);
+}
