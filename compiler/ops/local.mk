@@ -2,12 +2,16 @@
 libcompiler_a_SOURCES += \
 	compiler/ops/activation.c \
 	compiler/ops/activation.h \
+	compiler/ops/arithmetic.c \
+	compiler/ops/arithmetic.h \
 	compiler/ops/common.c \
 	compiler/ops/common.h \
 	compiler/ops/convolution.c \
 	compiler/ops/convolution.h \
 	compiler/ops/fixed_point.c \
 	compiler/ops/fixed_point.h \
+	compiler/ops/indexing.c \
+	compiler/ops/indexing.h \
 	compiler/ops/matmul.c \
 	compiler/ops/matmul.h \
 	compiler/ops/normalization.c \
@@ -20,5 +24,7 @@ libcompiler_a_SOURCES += \
 	compiler/ops/quantized_dot.c \
 	compiler/ops/quantized_reduce.c \
 	compiler/ops/quantized_softmax.c \
+	compiler/ops/rearrange.c \
+	compiler/ops/rearrange.h \
 	compiler/ops/resize.c \
 	compiler/ops/resize.h

@@ -1,0 +1,81 @@
+#include "ops/arithmetic.h"
+
+#include "ir/interpret.h"
+#include "ops/common.h"
+#include "ops/rearrange.h"
+
+static Node *is_negative(Graph *graph, Node *x)
+{
+    return build_with_number(graph, FN_LESS, x, 0);
+}
+
+/* Zero and NaN stay as they are. */
+Node *op_sign(Graph *graph, Node *x)
+{
+    Element element = x->type.element;
+    if (!is_float(element))
+        return build_clamp(graph, x, is_signed(element) ? -1 : 0, 1);
+    Node *positive = build_binary(graph, FN_LESS, build_real(graph, element, 0), x);
+    return build_select(graph, is_negative(graph, x), build_real(graph, element, -1),
+                        build_select(graph, positive, build_real(graph, element, 1), x));
+}
+
+/* NULL if the exponent has no cheaper form. */
+static Node *simple_power(Graph *graph, Node *x, double exponent)
+{
+    if (exponent == 1)
+        return x;
+    if (exponent == 2 || exponent == 3)
+        return build_binary(graph, FN_MUL, x, exponent == 2 ? x : build_binary(graph, FN_MUL, x, x));
+    if (exponent == 0.5 && is_float(x->type.element))
+        return build_unary(graph, FN_SQRT, x);
+    if (exponent == -1 && is_float(x->type.element))
+        return op_reciprocal(graph, x);
+    return NULL;
+}
+
+Node *op_power(Graph *graph, Node *base, Node *exponent)
+{
+    Element element = base->type.element;
+    Element other = exponent->type.element;
+    double number;
+    Node *simple = node_is_uniform(exponent, &number) ? simple_power(graph, base, number) : NULL;
+    if (simple)
+        return build_broadcast(graph, simple,
+                               shape_broadcast(graph->job, base->type.shape, exponent->type.shape));
+    Element common = element == other                 ? element
+                     : !is_float(element)             ? (is_float(other) ? F64 : I64)
+                     : element == F64 || other == F64 ? F64
+                                                      : F32;
+    Node *wide_base = build_cast(graph, base, common);
+    return build_cast(graph, build_binary(graph, FN_POW, wide_base, build_cast(graph, exponent, common)),
+                      element);
+}
+
+Node *op_floor_mod(Graph *graph, Node *a, Node *b)
+{
+    Node *remainder = build_binary(graph, FN_REM, a, b);
+    if (is_unsigned(a->type.element))
+        return remainder;
+    Node *below_zero = is_negative(graph, remainder);
+    Node *signs_differ = build_binary(graph, FN_XOR, below_zero, is_negative(graph, b));
+    Node *inexact = build_unary(graph, FN_NOT, build_with_number(graph, FN_EQUAL, remainder, 0));
+    Node *crosses = build_binary(graph, FN_AND, signs_differ, inexact);
+    return build_select(graph, crosses, build_binary(graph, FN_ADD, remainder, b), remainder);
+}
+
+Node *op_cumulative(Graph *graph, Node *x, Reduction reduction, int axis, bool exclusive, bool reverse)
+{
+    axis = shape_axis(graph->job, x->type.shape, axis);
+    int64_t size = x->type.shape.dims[axis];
+    if (reverse)
+        x = op_reverse(graph, x, axis);
+    if (exclusive && size) {
+        Pad pad = {0};
+        pad.before[axis] = 1;
+        x = build_slice(graph, x, axis, 0, size - 1, 1);
+        x = build_pad(graph, x, build_integer(graph, x->type.element, reduction == REDUCE_PRODUCT), pad);
+    }
+    x = build_running(graph, x, reduction, axis);
+    return reverse ? op_reverse(graph, x, axis) : x;
+}

@@ -1,0 +1,41 @@
+/* Operators that move elements by a rule known at compile time. Negative axes count from the end. */
+#ifndef TENON_OPS_REARRANGE_H
+#define TENON_OPS_REARRANGE_H
+
+#include "ir/build.h"
+
+/* A bit per axis: of the result, for those to insert; of x, for those to drop, which must have size 1. */
+Node *op_insert_axes(Graph *graph, Node *x, unsigned axes);
+Node *op_drop_axes(Graph *graph, Node *x, unsigned axes);
+
+/* x[..., index, ...], without that axis. */
+Node *op_pick(Graph *graph, Node *x, int axis, int64_t index);
+
+/* The parts, joined along a new axis of the result. */
+Node *op_stack(Graph *graph, Node *const *parts, int count, int axis);
+
+/* x[start:end:step] along one axis. Negative bounds count from the end; then they are clamped. */
+Node *op_slice(Graph *graph, Node *x, int axis, int64_t start, int64_t end, int64_t step);
+
+Node *op_reverse(Graph *graph, Node *x, int axis);
+
+/* The whole of x, repeats[axis] times along each axis. */
+Node *op_tile(Graph *graph, Node *x, const int64_t *repeats);
+
+typedef enum Border {
+    BORDER_CONSTANT,
+    BORDER_REFLECT,   /* c b | a b c | b a */
+    BORDER_EDGE,      /* a a | a b c | c c */
+    BORDER_WRAP,      /* b c | a b c | a b */
+    BORDER_SYMMETRIC, /* b a | a b c | c b */
+} Border;
+
+/* Negative amounts crop, which is done first. `value` serves BORDER_CONSTANT; NULL means 0. */
+Node *op_pad(Graph *graph, Node *x, Pad pad, Border border, Node *value);
+
+/* Of [N, H, W, C]. The deep channels are ordered (row, column, channel), or with `channel_major`, as in
+ * PyTorch's pixel shuffle, (channel, row, column). */
+Node *op_depth_to_space(Graph *graph, Node *x, int64_t block, bool channel_major);
+Node *op_space_to_depth(Graph *graph, Node *x, int64_t block, bool channel_major);
+
+#endif
