@@ -10,6 +10,7 @@ typedef struct Format {
 
 static const Format formats[] = {
     {".tflite", FILE_TFLITE, import_tflite},
+    {".onnx", FILE_UNKNOWN, import_onnx},
     {NULL, FILE_UNKNOWN, NULL},
 };
 

@@ -1,3 +1,23 @@
 libcompiler_a_SOURCES += \
+	compiler/import/onnx/elementwise.c \
+	compiler/import/onnx/file.c \
+	compiler/import/onnx/file.h \
+	compiler/import/onnx/lowering.c \
 	compiler/import/onnx/lowering.h \
-	compiler/import/onnx/onnx.h
+	compiler/import/onnx/model.c \
+	compiler/import/onnx/onnx.h \
+	compiler/import/onnx/operators.c \
+	compiler/import/onnx/reader.h \
+	compiler/import/onnx/tensors.c \
+	compiler/import/onnx/walk.c
+
+onnx_wire_sources = compiler/import/onnx/wire.pb-c.c compiler/import/onnx/wire.pb-c.h
+nodist_libcompiler_a_SOURCES += $(onnx_wire_sources)
+BUILT_SOURCES += $(onnx_wire_sources)
+CLEANFILES += $(onnx_wire_sources)
+EXTRA_DIST += compiler/import/onnx/wire.proto
+
+compiler/import/onnx/wire.pb-c.h: compiler/import/onnx/wire.pb-c.c
+compiler/import/onnx/wire.pb-c.c: compiler/import/onnx/wire.proto
+	$(AM_V_GEN)$(MKDIR_P) compiler && $(PROTOC_C) --proto_path=$(srcdir)/compiler --c_out=compiler \
+		$(srcdir)/compiler/import/onnx/wire.proto

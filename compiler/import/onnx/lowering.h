@@ -86,6 +86,9 @@ OnnxInts onnx_moved_ints(OnnxNode *node, const char *name, int index, int since)
 /* A bit per axis of a tensor of that rank. Negative axes count from the end; refuses a repeated one. */
 unsigned onnx_axis_set(OnnxNode *node, OnnxInts axes, int rank);
 
+/* Lowers the graph in the attribute `name` in place, on these inputs, and gives its one output. */
+Node *onnx_apply_body(OnnxNode *node, const char *name, Node *const *inputs, int count);
+
 /* Outputs. Setting one that the node omits does nothing; leaving a wanted one unset is refused. */
 bool onnx_wants_output(const OnnxNode *node, int index);
 void onnx_set_output(OnnxNode *node, int index, Node *value);

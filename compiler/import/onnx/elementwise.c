@@ -1,0 +1,231 @@
+/* Arithmetic, logic and casts. */
+#include "import/onnx/lowering.h"
+#include "ops/arithmetic.h"
+#include "ops/common.h"
+
+#include <float.h>
+#include <math.h>
+
+static Node *lower_unary(OnnxNode *node)
+{
+    return build_unary(node->graph, (Function)node->variant, onnx_input(node, 0));
+}
+
+static Node *lower_binary(OnnxNode *node)
+{
+    Node *a = onnx_input(node, 0);
+    return build_binary(node->graph, (Function)node->variant, a, onnx_input(node, 1));
+}
+
+static Node *lower_swapped(OnnxNode *node)
+{
+    Node *a = onnx_input(node, 0);
+    return build_binary(node->graph, (Function)node->variant, onnx_input(node, 1), a);
+}
+
+static Node *lower_variadic(OnnxNode *node)
+{
+    Node *result = onnx_input(node, 0);
+    for (int i = 1; i < node->input_count; i++)
+        result = build_binary(node->graph, (Function)node->variant, result, onnx_input(node, i));
+    return result;
+}
+
+static Node *lower_mean(OnnxNode *node)
+{
+    return build_with_number(node->graph, FN_DIV, lower_variadic(node), node->input_count);
+}
+
+static Node *lower_round(OnnxNode *node)
+{
+    return build_round(node->graph, onnx_input(node, 0), (Rounding)node->variant);
+}
+
+static Node *lower_reciprocal(OnnxNode *node)
+{
+    return op_reciprocal(node->graph, onnx_input(node, 0));
+}
+
+static Node *lower_sign(OnnxNode *node)
+{
+    return op_sign(node->graph, onnx_input(node, 0));
+}
+
+static Node *lower_erf(OnnxNode *node)
+{
+    Node *x = onnx_input(node, 0);
+    Node *real = is_float(x->type.element) ? x : build_cast(node->graph, x, F32);
+    return build_cast(node->graph, build_unary(node->graph, FN_ERF, real), x->type.element);
+}
+
+static Node *lower_pow(OnnxNode *node)
+{
+    Node *base = onnx_input(node, 0);
+    return op_power(node->graph, base, onnx_input(node, 1));
+}
+
+static Node *lower_mod(OnnxNode *node)
+{
+    Node *a = onnx_input(node, 0);
+    Node *b = onnx_input(node, 1);
+    return onnx_flag(node, "fmod", false) ? build_binary(node->graph, FN_REM, a, b)
+                                          : op_floor_mod(node->graph, a, b);
+}
+
+static Node *lower_bit_shift(OnnxNode *node)
+{
+    onnx_require(node, "direction");
+    node->variant = ONNX_CHOICE(node, "direction", "LEFT", "RIGHT") ? FN_SHIFT_RIGHT : FN_SHIFT_LEFT;
+    return lower_binary(node);
+}
+
+static Node *lower_is_nan(OnnxNode *node)
+{
+    Node *x = onnx_input(node, 0);
+    return build_unary(node->graph, FN_NOT, build_binary(node->graph, FN_EQUAL, x, x));
+}
+
+static Node *lower_is_inf(OnnxNode *node)
+{
+    Graph *graph = node->graph;
+    Node *x = onnx_input(node, 0);
+    bool negative = onnx_flag(node, "detect_negative", true);
+    bool positive = onnx_flag(node, "detect_positive", true);
+    if (!is_float(x->type.element) || !(negative || positive))
+        return build_broadcast(graph, build_integer(graph, BOOL, 0), x->type.shape);
+    return build_with_number(graph, FN_EQUAL, negative && positive ? build_unary(graph, FN_ABS, x) : x,
+                             positive ? INFINITY : -INFINITY);
+}
+
+static Node *lower_where(OnnxNode *node)
+{
+    Node *condition = onnx_input(node, 0);
+    Node *if_true = onnx_input(node, 1);
+    return build_select(node->graph, condition, if_true, onnx_input(node, 2));
+}
+
+static Node *convert(OnnxNode *node, Element element)
+{
+    /* Both concern only the 8-bit float types. */
+    onnx_ignore(node, "saturate");
+    onnx_ignore(node, "round_mode");
+    Node *x = onnx_input(node, 0);
+    /* Out of range, ONNX's own implementation keeps the low bits. */
+    if (is_float(x->type.element) && is_integer(element) && element_bits(element) < 32)
+        x = build_cast(node->graph, x, I32);
+    return build_cast(node->graph, x, element);
+}
+
+static Element target_element(OnnxNode *node)
+{
+    Element element = onnx_element(node, "to", NO_ELEMENT);
+    if (!element)
+        refuse(node->job, "the attribute 'to' is missing");
+    return element;
+}
+
+static Node *lower_cast(OnnxNode *node)
+{
+    return convert(node, target_element(node));
+}
+
+static Node *lower_cast_like(OnnxNode *node)
+{
+    return convert(node, onnx_input(node, 1)->type.element);
+}
+
+/* A bool is stored as a byte. */
+static Node *lower_bit_cast(OnnxNode *node)
+{
+    Element element = target_element(node);
+    Node *x = onnx_input(node, 0);
+    if (x->type.element == BOOL)
+        x = build_cast(node->graph, x, U8);
+    return build_cast(node->graph, build_bitcast(node->graph, x, element == BOOL ? U8 : element), element);
+}
+
+/* Where the bounds cross, the upper one wins. */
+static Node *lower_clip(OnnxNode *node)
+{
+    Graph *graph = node->graph;
+    Node *x = onnx_input(node, 0);
+    if (node->opset < 11) {
+        double low = onnx_real(node, "min", -FLT_MAX);
+        return build_clamp(graph, x, low, onnx_real(node, "max", FLT_MAX));
+    }
+    for (int i = 1; i <= 2; i++) {
+        Node *bound = onnx_optional_input(node, i);
+        if (bound)
+            x = build_binary(graph, i == 1 ? FN_MAX : FN_MIN, x, build_reshape(graph, bound, SCALAR_SHAPE));
+    }
+    return x;
+}
+
+static Node *lower_binarizer(OnnxNode *node)
+{
+    Graph *graph = node->graph;
+    Node *x = onnx_input(node, 0);
+    Node *real = is_float(x->type.element) ? x : build_cast(graph, x, F64);
+    Node *threshold = build_real(graph, real->type.element, onnx_real(node, "threshold", 0));
+    return build_cast(graph, build_binary(graph, FN_LESS, threshold, real), x->type.element);
+}
+
+const OnnxOperator onnx_elementwise_operators[] = {
+    {"", "Abs", lower_unary, FN_ABS},
+    {"", "Acos", lower_unary, FN_ACOS},
+    {"", "Acosh", lower_unary, FN_ACOSH},
+    {"", "Add", lower_binary, FN_ADD},
+    {"", "And", lower_binary, FN_AND},
+    {"", "Asin", lower_unary, FN_ASIN},
+    {"", "Asinh", lower_unary, FN_ASINH},
+    {"", "Atan", lower_unary, FN_ATAN},
+    {"", "Atanh", lower_unary, FN_ATANH},
+    {"", "BitCast", lower_bit_cast, 0},
+    {"", "BitShift", lower_bit_shift, 0},
+    {"", "BitwiseAnd", lower_binary, FN_AND},
+    {"", "BitwiseNot", lower_unary, FN_NOT},
+    {"", "BitwiseOr", lower_binary, FN_OR},
+    {"", "BitwiseXor", lower_binary, FN_XOR},
+    {"", "Cast", lower_cast, 0},
+    {"", "CastLike", lower_cast_like, 0},
+    {"", "Ceil", lower_round, ROUND_CEILING},
+    {"", "Clip", lower_clip, 0},
+    {"", "Cos", lower_unary, FN_COS},
+    {"", "Cosh", lower_unary, FN_COSH},
+    {"", "Div", lower_binary, FN_DIV},
+    {"", "Equal", lower_binary, FN_EQUAL},
+    {"", "Erf", lower_erf, 0},
+    {"", "Exp", lower_unary, FN_EXP},
+    {"", "Floor", lower_round, ROUND_FLOOR},
+    {"", "Greater", lower_swapped, FN_LESS},
+    {"", "GreaterOrEqual", lower_swapped, FN_LESS_EQUAL},
+    {"", "IsInf", lower_is_inf, 0},
+    {"", "IsNaN", lower_is_nan, 0},
+    {"", "Less", lower_binary, FN_LESS},
+    {"", "LessOrEqual", lower_binary, FN_LESS_EQUAL},
+    {"", "Log", lower_unary, FN_LOG},
+    {"", "Max", lower_variadic, FN_MAX},
+    {"", "Mean", lower_mean, FN_ADD},
+    {"", "Min", lower_variadic, FN_MIN},
+    {"", "Mod", lower_mod, 0},
+    {"", "Mul", lower_binary, FN_MUL},
+    {"", "Neg", lower_unary, FN_NEG},
+    {"", "Not", lower_unary, FN_NOT},
+    {"", "Or", lower_binary, FN_OR},
+    {"", "Pow", lower_pow, 0},
+    {"", "Reciprocal", lower_reciprocal, 0},
+    {"", "Round", lower_round, ROUND_HALF_EVEN},
+    {"", "Sigmoid", lower_unary, FN_SIGMOID},
+    {"", "Sign", lower_sign, 0},
+    {"", "Sin", lower_unary, FN_SIN},
+    {"", "Sinh", lower_unary, FN_SINH},
+    {"", "Sqrt", lower_unary, FN_SQRT},
+    {"", "Sub", lower_binary, FN_SUB},
+    {"", "Sum", lower_variadic, FN_ADD},
+    {"", "Tan", lower_unary, FN_TAN},
+    {"", "Tanh", lower_unary, FN_TANH},
+    {"", "Where", lower_where, 0},
+    {"", "Xor", lower_binary, FN_XOR},
+    {"ai.onnx.ml", "Binarizer", lower_binarizer, 0},
+    {0},
+};

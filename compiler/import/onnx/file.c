@@ -1,0 +1,131 @@
+/* Unpacks the protocol buffers, and puts the nodes in order. */
+#include "import/onnx/file.h"
+
+/* A message that repeats a singular field makes protobuf-c merge in quadratic space, hence a limit. */
+enum { DECODING_BYTES_PER_BYTE = 16, DECODING_BYTES_BESIDES = 1 << 28 };
+
+static void *allocate_for_protobuf(void *argument, size_t size)
+{
+    OnnxFile *file = argument;
+    if (size >= file->allowance) {
+        file->allowance = 0;
+        return NULL;
+    }
+    file->allowance -= size;
+    return arena_allocate(&file->job->arena, size);
+}
+
+static void leave_to_arena(void *argument, void *memory)
+{
+    (void)argument;
+    (void)memory;
+}
+
+static void *unpack_part(OnnxFile *file, const ProtobufCMessageDescriptor *descriptor, Bytes contents)
+{
+    ProtobufCAllocator allocator = {allocate_for_protobuf, leave_to_arena, file};
+    void *message = protobuf_c_message_unpack(descriptor, &allocator, contents.size, contents.data);
+    if (!file->allowance)
+        refuse(file->job, "decoding it passes the limit of %d bytes of memory for each byte of the file",
+               DECODING_BYTES_PER_BYTE);
+    return message;
+}
+
+void *onnx_unpack(OnnxFile *file, const ProtobufCMessageDescriptor *descriptor, Bytes contents)
+{
+    file->allowance = DECODING_BYTES_BESIDES + DECODING_BYTES_PER_BYTE * contents.size;
+    return unpack_part(file, descriptor, contents);
+}
+
+const Wire__Graph *onnx_decoded_body(const OnnxFile *file, const Wire__Attribute *attribute)
+{
+    return attribute->graph.len
+               ? table_get_bytes(&file->bodies, (const void *)&attribute->graph.data, sizeof(void *))
+               : NULL;
+}
+
+/* A node, while the order is sought. */
+typedef struct Step {
+    Wire__Node *node;
+    StringList uses; /* its inputs, and the names that its bodies take from outside */
+    int uses_followed;
+    bool reached;
+} Step;
+
+static void prepare_graph(OnnxFile *file, Wire__Graph *graph, int depth, StringList *outer_uses);
+
+static void prepare_step(OnnxFile *file, Step *step, int depth)
+{
+    Job *job = file->job;
+    const Wire__Node *node = step->node;
+    for (size_t i = 0; i < node->n_inputs; i++)
+        PUSH(job, step->uses, node->inputs[i]);
+    for (size_t i = 0; i < node->n_attributes; i++) {
+        const ProtobufCBinaryData *bytes = &node->attributes[i]->graph;
+        if (!bytes->len)
+            continue;
+        if (depth == MAX_NESTING)
+            refuse(job, "bodies nest past the limit of %d", MAX_NESTING);
+        Wire__Graph *body = unpack_part(file, &wire__graph__descriptor, (Bytes){bytes->data, bytes->len});
+        if (!body)
+            refuse(job, "a body of '%s' (%s) is damaged", node->name, node->op);
+        table_set_bytes(job, &file->bodies, (const void *)&bytes->data, sizeof(void *), body);
+        prepare_graph(file, body, depth + 1, &step->uses);
+    }
+}
+
+/* Nodes that are in order stay so. A cycle is cut, and shows later as a name that nothing gives. */
+static void sort_nodes(OnnxFile *file, Wire__Node **nodes, size_t count, int depth, StringList *outer_uses)
+{
+    Job *job = file->job;
+    if (count > MAX_NODES)
+        refuse(job, "the model passes the limit of %d nodes", MAX_NODES);
+    Step *steps = NEW_ARRAY(job, Step, count);
+    Table producers = {0};
+    for (size_t i = 0; i < count; i++) {
+        steps[i].node = nodes[i];
+        prepare_step(file, &steps[i], depth);
+        for (size_t k = 0; k < nodes[i]->n_outputs; k++)
+            if (*nodes[i]->outputs[k])
+                table_set(job, &producers, nodes[i]->outputs[k], &steps[i]);
+    }
+    LIST(Step *) path = {0};
+    for (size_t i = 0, placed = 0; i < count; i++) {
+        if (!steps[i].reached)
+            PUSH(job, path, &steps[i]);
+        while (path.count) {
+            Step *step = path.items[path.count - 1];
+            step->reached = true;
+            if (step->uses_followed == step->uses.count) {
+                nodes[placed++] = step->node;
+                path.count--;
+                continue;
+            }
+            const char *name = step->uses.items[step->uses_followed++];
+            Step *producer = table_get(&producers, name);
+            if (producer && !producer->reached)
+                PUSH(job, path, producer);
+            else if (!producer && outer_uses)
+                PUSH(job, *outer_uses, name);
+        }
+    }
+}
+
+static void prepare_graph(OnnxFile *file, Wire__Graph *graph, int depth, StringList *outer_uses)
+{
+    sort_nodes(file, graph->nodes, graph->n_nodes, depth, outer_uses);
+    for (size_t i = 0; i < graph->n_outputs && outer_uses; i++)
+        PUSH(file->job, *outer_uses, graph->outputs[i]->name);
+}
+
+const Wire__Model *onnx_decode_model(OnnxFile *file, Bytes contents)
+{
+    Wire__Model *model = onnx_unpack(file, &wire__model__descriptor, contents);
+    if (!model || !model->graph || !model->n_opsets)
+        refuse(file->job,
+               "this is no complete ONNX model; if its download or copy was cut off, get it again");
+    prepare_graph(file, model->graph, 0, NULL);
+    for (size_t i = 0; i < model->n_functions; i++)
+        sort_nodes(file, model->functions[i]->nodes, model->functions[i]->n_nodes, 0, NULL);
+    return model;
+}

@@ -1,0 +1,38 @@
+/* An ONNX file, decoded: its messages, tensors and types. */
+#ifndef TENON_IMPORT_ONNX_FILE_H
+#define TENON_IMPORT_ONNX_FILE_H
+
+#include "import/onnx/wire.pb-c.h"
+#include "ir/tensor.h"
+#include "support/files.h"
+#include "support/table.h"
+
+/* Make one with `OnnxFile file = {.job = job, .path = path}`. */
+typedef struct OnnxFile {
+    Job *job;
+    const char *path;
+    size_t allowance; /* bytes that decoding may still allocate */
+    Table bodies;     /* by the address of an attribute's bytes */
+    Table tensors;    /* by the address of the message */
+    Table data_files; /* by path */
+} OnnxFile;
+
+/* The whole of `contents` as one message, or NULL if it is none. */
+void *onnx_unpack(OnnxFile *file, const ProtobufCMessageDescriptor *descriptor, Bytes contents);
+
+/* In each graph, body and function of the result, a node comes after those whose outputs it uses. */
+const Wire__Model *onnx_decode_model(OnnxFile *file, Bytes contents);
+
+/* The graph in an attribute of the model, or NULL if it has none. */
+const Wire__Graph *onnx_decoded_body(const OnnxFile *file, const Wire__Attribute *attribute);
+
+const Tensor *onnx_decode_tensor(OnnxFile *file, const Wire__Tensor *stored);
+const Tensor *onnx_decode_sparse_tensor(OnnxFile *file, const Wire__SparseTensor *stored);
+
+/* Refuses a type number that has no element type here. */
+Element onnx_decode_element(Job *job, int64_t number);
+
+/* As import_input() takes it. Refuses what is no tensor. */
+Type onnx_decode_type(Job *job, const Wire__Declaration *declaration);
+
+#endif

@@ -1,0 +1,220 @@
+/* The model as a whole: its inputs and outputs, and the one message that lists all that is refused. */
+#include "import/onnx/reader.h"
+#include "support/text.h"
+
+#include <string.h>
+
+typedef struct Import {
+    OnnxReader reader;
+    OnnxScope scope;
+    Bytes contents;
+    Table symbols; /* the size that --shape gave to a named dimension; -1 if it gave several */
+    bool failed;
+
+    /* The input or output at hand. */
+    const Wire__Declaration *port;
+    int position;
+} Import;
+
+static bool is_named_in(SettingList settings, const char *name)
+{
+    for (int i = 0; i < settings.count; i++)
+        if (!strcmp(settings.items[i].input, name))
+            return true;
+    return false;
+}
+
+static bool is_adjusted(const Import *import, const char *name)
+{
+    const ImportOptions *options = import->reader.options;
+    return is_named_in(options->shapes, name) || is_named_in(options->values, name);
+}
+
+/* NULL for what exporters write when they mean "unknown", rather than "the same as elsewhere". */
+static const char *dimension_symbol(const Wire__Declaration *port, int axis)
+{
+    const char *symbol = port->type->tensor->shape->dims[axis]->symbol;
+    return !*symbol || !strcmp(symbol, "?") || !strcmp(symbol, "None") || *symbol == '-' ? NULL : symbol;
+}
+
+static void learn_symbols(void *argument)
+{
+    Import *import = argument;
+    Job *job = import->reader.job;
+    const Wire__Declaration *port = import->port;
+    Type declared = onnx_decode_type(job, port);
+    Shape shape =
+        import_input(graph_new(job, ""), import->reader.options, port->name, 0, declared)->type.shape;
+    for (int axis = 0; axis < declared.shape.rank && axis < shape.rank; axis++) {
+        const char *symbol = dimension_symbol(port, axis);
+        if (!symbol)
+            continue;
+        const int64_t *earlier = table_get(&import->symbols, symbol);
+        int64_t *size = NEW(job, int64_t);
+        *size = earlier && *earlier != shape.dims[axis] ? -1 : shape.dims[axis];
+        table_set(job, &import->symbols, symbol, size);
+    }
+}
+
+static void add_input(void *argument)
+{
+    Import *import = argument;
+    const Wire__Declaration *port = import->port;
+    Graph *graph = import->scope.graph;
+    Type type = onnx_decode_type(graph->job, port);
+    for (int axis = 0; axis < type.shape.rank && !is_adjusted(import, port->name); axis++) {
+        const char *symbol = type.shape.dims[axis] < 0 ? dimension_symbol(port, axis) : NULL;
+        const int64_t *size = symbol ? table_get(&import->symbols, symbol) : NULL;
+        if (size)
+            type.shape.dims[axis] = *size;
+    }
+    graph_set_layer(graph, port->name, "Input");
+    Node *node = import_input(graph, import->reader.options, port->name, import->position, type);
+    onnx_bind(&import->scope, port->name, (OnnxValue){.tensor = node});
+}
+
+static void add_output(void *argument)
+{
+    Import *import = argument;
+    Job *job = import->reader.job;
+    const Wire__Declaration *port = import->port;
+    const OnnxValue *value = onnx_find(&import->scope, port->name);
+    if (!value)
+        refuse(job, "nothing gives it");
+    Element declared = NO_ELEMENT;
+    if (port->type && port->type->tensor && port->type->tensor->element)
+        declared = onnx_decode_element(job, port->type->tensor->element);
+    if (value->doubtful) {
+        import->failed = true;
+        return;
+    }
+    if (!value->tensor)
+        refuse(job, "it is no tensor; give a sequence or an optional as plain tensors");
+    if (declared && declared != value->tensor->type.element)
+        refuse(job, "it is declared as %s, but the model computes %s", element_name(job, declared),
+               element_name(job, value->tensor->type.element));
+    graph_add_output(import->scope.graph, port->name, value->tensor);
+}
+
+static bool try_port(Import *import, const char *kind, void (*add)(void *), const Wire__Declaration *port)
+{
+    OnnxReader *reader = &import->reader;
+    import->port = port;
+    const char *refusal = attempt(reader->job, add, import);
+    if (refusal)
+        PUSH(reader->job, reader->problems, (OnnxProblem){kind, port->name, NULL, refusal});
+    import->failed |= refusal != NULL;
+    return !refusal;
+}
+
+/* An input that has an initializer is a weight, and takes no position. --set can replace it. */
+static void add_inputs(Import *import, const Wire__Graph *stored)
+{
+    Job *job = import->reader.job;
+    for (size_t i = 0; i < stored->n_inputs; i++) {
+        import->port = stored->inputs[i];
+        if (is_adjusted(import, import->port->name))
+            attempt(job, learn_symbols, import); /* add_input() meets any refusal again */
+    }
+    for (size_t i = 0; i < stored->n_inputs; i++) {
+        const Wire__Declaration *port = stored->inputs[i];
+        bool is_weight = onnx_find(&import->scope, port->name);
+        if (is_weight && !is_named_in(import->reader.options->values, port->name))
+            continue;
+        if (!try_port(import, "input", add_input, port))
+            onnx_bind(&import->scope, port->name, onnx_guess(import->scope.graph, (Type){.element = F32}));
+        import->position += !is_weight;
+    }
+}
+
+static void read_model(void *argument)
+{
+    Import *import = argument;
+    OnnxReader *reader = &import->reader;
+    Job *job = reader->job;
+    const Wire__Model *model = onnx_decode_model(&reader->file, import->contents);
+    onnx_register_operators(reader);
+    for (size_t i = 0; i < model->n_functions; i++) {
+        Wire__Function *function = model->functions[i];
+        table_set(job, &reader->functions,
+                  onnx_operator_key(job, function->domain, function->name, function->overload), function);
+    }
+    Table *opsets = NEW(job, Table);
+    onnx_add_opsets(job, opsets, model->opsets, model->n_opsets);
+    import->scope.opsets = opsets;
+    onnx_bind_initializers(&import->scope, model->graph);
+    add_inputs(import, model->graph);
+    onnx_lower_graph(&import->scope, model->graph);
+    for (size_t i = 0; i < model->graph->n_outputs; i++)
+        try_port(import, "output", add_output, model->graph->outputs[i]);
+    if (!model->graph->n_outputs)
+        refuse(job, "the model has no outputs");
+}
+
+/* Problems that differ in their place alone. */
+typedef struct Group {
+    const OnnxProblem *first;
+    StringList names;
+    Table seen;
+} Group;
+
+static const char *group_text(Job *job, const Group *group)
+{
+    enum { MOST_NAMES = 12 };
+    Text text = {.job = job};
+    text_print(&text, "%s%s", group->first->kind, group->names.count > 1 ? "s" : "");
+    for (int i = 0; i < group->names.count && i < MOST_NAMES; i++)
+        text_print(&text, "%s '%s'", i ? "," : "", group->names.items[i]);
+    if (group->names.count > MOST_NAMES)
+        text_print(&text, " and %d more", group->names.count - MOST_NAMES);
+    if (group->first->op)
+        text_print(&text, " (%s)", group->first->op);
+    text_print(&text, ": %s", group->first->message);
+    return text_string(&text);
+}
+
+static StringList problem_lines(const OnnxReader *reader)
+{
+    Job *job = reader->job;
+    LIST(Group *) groups = {0};
+    Table by_cause = {0};
+    for (int i = 0; i < reader->problems.count; i++) {
+        const OnnxProblem *problem = &reader->problems.items[i];
+        const char *cause = format(job, "%s %s", problem->op ? problem->op : problem->kind, problem->message);
+        Group *group = table_get(&by_cause, cause);
+        if (!group) {
+            group = NEW(job, Group);
+            group->first = problem;
+            table_set(job, &by_cause, cause, group);
+            PUSH(job, groups, group);
+        }
+        if (!table_get(&group->seen, problem->name))
+            PUSH(job, group->names, problem->name);
+        table_set(job, &group->seen, problem->name, group);
+    }
+    StringList lines = {0};
+    for (int i = 0; i < groups.count; i++)
+        PUSH(job, lines, group_text(job, groups.items[i]));
+    return lines;
+}
+
+Graph *import_onnx(Job *job, const char *path, Bytes contents, ImportOptions *options)
+{
+    Import import = {.reader = {.job = job, .file = {.job = job, .path = path}, .options = options},
+                     .scope = {.graph = graph_new(job, path_stem(job, path)), .prefix = ""},
+                     .contents = contents};
+    import.scope.reader = &import.reader;
+    const char *refusal = attempt(job, read_model, &import);
+    /* What no output depends on may be anything. */
+    if (!refusal && !import.failed)
+        return import.scope.graph;
+    StringList lines = problem_lines(&import.reader);
+    if (refusal)
+        PUSH(job, lines, refusal);
+    if (lines.count == 1)
+        refuse(job, "%s: %s", path, lines.items[0]);
+    Text message = {.job = job};
+    for (int i = 0; i < lines.count; i++)
+        text_print(&message, "\n  %s", lines.items[i]);
+    refuse(job, "%s: the model cannot be compiled as it is:%s", path, text_string(&message));
+}

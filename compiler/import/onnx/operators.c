@@ -1,0 +1,88 @@
+/* Which operators there are, and what to tell the user of one that there is not. */
+#include "import/onnx/reader.h"
+
+#include <string.h>
+
+static const OnnxOperator *const families[] = {
+    onnx_elementwise_operators,
+};
+
+static bool is_standard(const char *domain)
+{
+    return !*domain || !strcmp(domain, "ai.onnx");
+}
+
+const char *onnx_operator_key(Job *job, const char *domain, const char *name, const char *overload)
+{
+    if (is_standard(domain) && !*overload)
+        return name;
+    return format(job, "%s\n%s\n%s", is_standard(domain) ? "" : domain, name, overload);
+}
+
+void onnx_register_operators(OnnxReader *reader)
+{
+    for (int i = 0; i < COUNT_OF(families); i++) {
+        for (const OnnxOperator *row = families[i]; row->name; row++) {
+            const char *key = onnx_operator_key(reader->job, row->domain, row->name, "");
+            ASSERT(!table_get(&reader->operators, key));
+            table_set(reader->job, &reader->operators, key, (void *)row);
+        }
+    }
+}
+
+static bool is_among(const char *name, const char *spaced_names)
+{
+    size_t length = strlen(name);
+    for (const char *at = spaced_names; *at; at += strspn(at, " ")) {
+        size_t span = strcspn(at, " ");
+        if (span == length && !strncmp(at, name, length))
+            return true;
+        at += span;
+    }
+    return false;
+}
+
+/* Other operators of the early opsets either mean what they still do, or differ by an attribute, which is
+ * then refused for not being read. */
+static const char changed_without_a_trace[] = "BatchNormalization Dropout PRelu Selu Upsample";
+
+void onnx_check_opset(OnnxNode *node)
+{
+    if (!is_standard(node->site->stored->domain))
+        return;
+    if (node->opset > NEWEST_OPSET)
+        node->site->scope->reader->fatal = format(
+            node->job, "opset %d is newer than this release knows; export the model with opset %d or earlier",
+            node->opset, NEWEST_OPSET);
+    if (node->opset > NEWEST_OPSET || node->opset < 1)
+        refuse(node->job, "the model does not say which opset it uses");
+    if (node->opset < OLDEST_OPSET && is_among(node->op, changed_without_a_trace))
+        refuse(node->job, "opset %d is too old; convert the model to opset %d or later", node->opset,
+               OLDEST_OPSET);
+}
+
+static const struct {
+    const char *names;
+    const char *advice;
+} left_out[] = {
+    {"NonMaxSuppression Unique ImageDecoder",
+     "the shape of its result depends on the data; cut the model there, and do this step in your program"},
+    {"Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike",
+     "random numbers are not supported; make them an input of the model"},
+    {"RegexFullMatch StringConcat StringNormalizer StringSplit TfIdfVectorizer LabelEncoder CategoryMapper",
+     "text is not supported; turn it into numbers in your program"},
+    {"Adagrad Adam Gradient Momentum", "training is not supported; export the model for inference"},
+    {"ZipMap", "maps are not supported; export the model with zipmap off"},
+};
+
+void onnx_refuse_operator(OnnxNode *node)
+{
+    const char *domain = node->site->stored->domain;
+    node->site->certain = true;
+    for (int i = 0; i < COUNT_OF(left_out); i++)
+        if (is_among(node->op, left_out[i].names))
+            refuse(node->job, "%s", left_out[i].advice);
+    refuse(node->job,
+           "this operator%s is not supported; export the model with standard operators in its place",
+           is_standard(domain) ? "" : format(node->job, " of the domain '%s'", domain));
+}

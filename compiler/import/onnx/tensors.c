@@ -1,0 +1,277 @@
+/* Types, and the several ways in which ONNX stores a tensor. */
+#include "import/onnx/file.h"
+#include "import/onnx/onnx.h"
+#include "support/numbers.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "stored tensors are used as they are");
+
+/* By ONNX's type number. */
+static const struct {
+    Element element;
+    const char *unsupported;
+} stored_types[] = {
+    [1] = {F32, NULL},
+    [2] = {U8, NULL},
+    [3] = {I8, NULL},
+    [4] = {U16, NULL},
+    [5] = {I16, NULL},
+    [6] = {I32, NULL},
+    [7] = {I64, NULL},
+    [8] = {NO_ELEMENT, "string"},
+    [9] = {BOOL, NULL},
+    [10] = {F16, NULL},
+    [11] = {F64, NULL},
+    [12] = {U32, NULL},
+    [13] = {U64, NULL},
+    [14] = {NO_ELEMENT, "complex64"},
+    [15] = {NO_ELEMENT, "complex128"},
+    [16] = {BF16, NULL},
+    [17] = {NO_ELEMENT, "float8e4m3fn"},
+    [18] = {NO_ELEMENT, "float8e4m3fnuz"},
+    [19] = {NO_ELEMENT, "float8e5m2"},
+    [20] = {NO_ELEMENT, "float8e5m2fnuz"},
+    [21] = {U4, NULL},
+    [22] = {I4, NULL},
+    [23] = {NO_ELEMENT, "float4e2m1"},
+    [24] = {NO_ELEMENT, "float8e8m0"},
+    [25] = {KIND_UNSIGNED | 2, NULL},
+    [26] = {KIND_SIGNED | 2, NULL},
+};
+
+Element onnx_decode_element(Job *job, int64_t number)
+{
+    if (number < 1 || number >= COUNT_OF(stored_types))
+        refuse(job, "the element type number %" PRId64 " is unknown", number);
+    if (stored_types[number].unsupported)
+        refuse(job, "the type %s is not supported; use bool, integers, or floats of 16 to 64 bits",
+               stored_types[number].unsupported);
+    return stored_types[number].element;
+}
+
+Type onnx_decode_type(Job *job, const Wire__Declaration *declaration)
+{
+    if (!declaration->type || !declaration->type->tensor)
+        refuse(job, "it is not declared as a tensor; pass a sequence, a map or an optional as plain tensors");
+    const Wire__Shape *shape = declaration->type->tensor->shape;
+    Type type = {.element = onnx_decode_element(job, declaration->type->tensor->element),
+                 .shape.rank = shape ? 0 : -1};
+    for (size_t i = 0; shape && i < shape->n_dims; i++)
+        shape_append(job, &type.shape, shape->dims[i]->has_size ? max64(shape->dims[i]->size, -1) : -1);
+    return type;
+}
+
+static Shape decode_shape(Job *job, const int64_t *dims, size_t rank)
+{
+    Shape shape = {0};
+    for (size_t i = 0; i < rank; i++)
+        shape_append(job, &shape, dims[i]);
+    shape_check(job, shape);
+    return shape;
+}
+
+static const char *real_path(Job *job, const char *path)
+{
+    char *real = realpath(path, NULL);
+    if (!real)
+        refuse(job, "%s: cannot read: %s; a model's external data belongs in its folder", path,
+               strerror(errno));
+    defer(job, free, real);
+    return real;
+}
+
+static bool lies_within(const char *path, const char *folder)
+{
+    size_t length = strlen(folder);
+    return !strncmp(path, folder, length) && (length == 1 || path[length] == '/');
+}
+
+/* A model that is itself a link may have its data linked to the same place, as download caches do. */
+static const char *data_file_path(const OnnxFile *file, const char *location)
+{
+    Job *job = file->job;
+    const char *folder = path_folder(job, file->path);
+    const char *path = path_join(job, folder, location);
+    bool inside = location[0] != '/' && !strstr(format(job, "/%s/", location), "/../");
+    if (inside) {
+        const char *real = real_path(job, path);
+        inside = lies_within(real, real_path(job, folder)) ||
+                 lies_within(real, path_folder(job, real_path(job, file->path)));
+    }
+    if (!inside)
+        refuse(job, "the external data '%s' lies outside the model's folder; put it beside the model",
+               location);
+    return path;
+}
+
+static Bytes read_data_file(OnnxFile *file, const char *location)
+{
+    Job *job = file->job;
+    const char *path = data_file_path(file, location);
+    const char *key = real_path(job, path);
+    Bytes *contents = table_get(&file->data_files, key);
+    if (!contents) {
+        contents = NEW(job, Bytes);
+        *contents = read_file(job, path);
+        table_set(job, &file->data_files, key, contents);
+    }
+    return *contents;
+}
+
+static const char *external_entry(const Wire__Tensor *stored, const char *key)
+{
+    for (size_t i = 0; i < stored->n_external; i++)
+        if (!strcmp(stored->external[i]->key, key))
+            return stored->external[i]->value;
+    return "";
+}
+
+static size_t external_number(Job *job, const Wire__Tensor *stored, const char *key, size_t absent)
+{
+    const char *text = external_entry(stored, key);
+    if (text[strspn(text, "0123456789")])
+        refuse(job, "the %s of its external data, '%s', is no number", key, text);
+    return *text ? strtoull(text, NULL, 10) : absent;
+}
+
+static Bytes external_bytes(OnnxFile *file, const Wire__Tensor *stored, size_t expected_size)
+{
+    Job *job = file->job;
+    const char *location = external_entry(stored, "location");
+    if (!*location)
+        refuse(job, "its external data has no location");
+    Bytes whole = read_data_file(file, location);
+    size_t offset = external_number(job, stored, "offset", 0);
+    size_t size = external_number(job, stored, "length", expected_size);
+    if (offset > whole.size || size > whole.size - offset)
+        refuse(job, "the external data '%s' ends after %zu bytes; if its download was cut off, get it again",
+               location, whole.size);
+    return (Bytes){whole.data + offset, size};
+}
+
+/* Types narrower than 32 bits are listed as 32-bit integers: one for each element, or each packed byte. */
+static Bytes narrowed(Job *job, const void *values, size_t count, size_t value_size, size_t size)
+{
+    uint8_t *bytes = allocate(job, count, size);
+    for (size_t i = 0; i < count; i++)
+        memcpy(bytes + i * size, (const uint8_t *)values + i * value_size, size);
+    return (Bytes){bytes, count * size};
+}
+
+static Bytes listed_bytes(Job *job, const Wire__Tensor *stored, Element element)
+{
+    size_t size = (size_t)element_size(element);
+    switch (element) {
+    case F32: return (Bytes){(const uint8_t *)stored->floats, stored->n_floats * size};
+    case F64: return (Bytes){(const uint8_t *)stored->doubles, stored->n_doubles * size};
+    case I64: return (Bytes){(const uint8_t *)stored->int64s, stored->n_int64s * size};
+    case U32:
+    case U64: return narrowed(job, stored->uint64s, stored->n_uint64s, sizeof(uint64_t), size);
+    default: return narrowed(job, stored->int32s, stored->n_int32s, sizeof(int32_t), size);
+    }
+}
+
+static int stored_bits(Element element)
+{
+    return element == BOOL ? 8 : element_bits(element);
+}
+
+static Tensor *tensor_from_bytes(Job *job, Type type, Bytes bytes)
+{
+    if (element_bits(type.element) >= 8) {
+        if (!bytes.size || (uintptr_t)bytes.data % (uintptr_t)element_size(type.element))
+            return tensor_from_data(job, type.element, type.shape, bytes.data);
+        Tensor *tensor = NEW(job, Tensor);
+        *tensor = (Tensor){type, (void *)bytes.data};
+        return tensor;
+    }
+    Tensor *tensor = tensor_new(job, type.element, type.shape);
+    int bits = stored_bits(type.element);
+    for (int64_t i = 0, count = tensor_count(tensor); i < count; i++)
+        tensor_set(tensor, i, (Scalar){.integer = bytes.data[i * bits / 8] >> i * bits % 8});
+    return tensor;
+}
+
+static Tensor *decode_tensor(OnnxFile *file, const Wire__Tensor *stored)
+{
+    Job *job = file->job;
+    Type type = {.element = onnx_decode_element(job, stored->element),
+                 .shape = decode_shape(job, stored->dims, stored->n_dims)};
+    if (stored->has_segment)
+        refuse(job, "a tensor stored in segments is not supported; save it whole");
+    size_t size = (size_t)divide_up(shape_count(type.shape) * stored_bits(type.element), 8);
+    Bytes bytes = stored->is_external ? external_bytes(file, stored, size)
+                  : stored->raw.len   ? (Bytes){stored->raw.data, stored->raw.len}
+                                      : listed_bytes(job, stored, type.element);
+    if (bytes.size != size)
+        refuse(job, "%s takes %zu bytes, but %zu are stored", type_text(job, type), size, bytes.size);
+    return tensor_from_bytes(job, type, bytes);
+}
+
+const Tensor *onnx_decode_tensor(OnnxFile *file, const Wire__Tensor *stored)
+{
+    Tensor *tensor = table_get_bytes(&file->tensors, (const void *)&stored, sizeof(void *));
+    if (!tensor) {
+        tensor = decode_tensor(file, stored);
+        const Wire__Tensor **key = NEW(file->job, const Wire__Tensor *);
+        *key = stored;
+        table_set_bytes(file->job, &file->tensors, (const void *)key, sizeof(void *), tensor);
+    }
+    return tensor;
+}
+
+const Tensor *onnx_decode_sparse_tensor(OnnxFile *file, const Wire__SparseTensor *stored)
+{
+    Job *job = file->job;
+    if (!stored->values || !stored->indices)
+        refuse(job, "a sparse tensor needs values and indices");
+    const Tensor *values = onnx_decode_tensor(file, stored->values);
+    const Tensor *indices = onnx_decode_tensor(file, stored->indices);
+    Type type = {.element = values->type.element, .shape = decode_shape(job, stored->dims, stored->n_dims)};
+    if (type_bytes(type) > MAX_FOLDED_BYTES)
+        refuse(job, "the constant %s passes the limit of %" PRId64 " bytes on folding", type_text(job, type),
+               MAX_FOLDED_BYTES);
+    Shape indexed = indices->type.shape.rank == 2 ? type.shape : SHAPE(shape_count(type.shape));
+    if (tensor_count(indices) != tensor_count(values) * indexed.rank)
+        refuse(job, "a sparse tensor needs an index for each value");
+    Tensor *dense = tensor_new(job, type.element, type.shape);
+    for (int64_t i = 0; i < tensor_count(values); i++) {
+        int64_t position = 0;
+        for (int axis = 0; axis < indexed.rank; axis++) {
+            int64_t index = tensor_integer(indices, i * indexed.rank + axis);
+            if (index < 0 || index >= indexed.dims[axis])
+                refuse(job, "a sparse tensor has an index outside %s", shape_text(job, type.shape));
+            position = position * indexed.dims[axis] + index;
+        }
+        tensor_set(dense, position, tensor_get(values, i));
+    }
+    return dense;
+}
+
+typedef struct TensorReading {
+    OnnxFile file;
+    Bytes contents;
+    Tensor *tensor;
+} TensorReading;
+
+static void read_tensor(void *argument)
+{
+    TensorReading *reading = argument;
+    const Wire__Tensor *stored = onnx_unpack(&reading->file, &wire__tensor__descriptor, reading->contents);
+    if (!stored || !stored->has_element)
+        refuse(reading->file.job, "this is no complete ONNX tensor");
+    reading->tensor = decode_tensor(&reading->file, stored);
+}
+
+Tensor *read_onnx_tensor(Job *job, const char *path, Bytes contents)
+{
+    TensorReading reading = {.file = {.job = job, .path = path}, .contents = contents};
+    const char *refusal = attempt(job, read_tensor, &reading);
+    if (refusal)
+        refuse(job, "%s: %s", path, refusal);
+    return reading.tensor;
+}

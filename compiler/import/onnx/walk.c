@@ -1,0 +1,346 @@
+/* Lowers the nodes of a graph, a body or a function, and goes on past those that are refused. */
+#include "import/onnx/reader.h"
+#include "support/numbers.h"
+
+#include <string.h>
+
+enum { MAX_PROBLEMS = 2000, MAX_STEPS = 4 * MAX_NODES };
+
+static void stop_if_fatal(const OnnxReader *reader)
+{
+    if (reader->fatal)
+        refuse(reader->job, "%s", reader->fatal);
+}
+
+static void take_steps(OnnxReader *reader, size_t count)
+{
+    reader->steps += (int64_t)count;
+    if (reader->steps > MAX_STEPS && !reader->fatal)
+        reader->fatal = format(reader->job,
+                               "with its functions and loops expanded, the model passes the limit "
+                               "of %d nodes",
+                               MAX_NODES);
+    stop_if_fatal(reader);
+}
+
+static void add_problem(OnnxReader *reader, OnnxProblem problem)
+{
+    stop_if_fatal(reader);
+    PUSH(reader->job, reader->problems, problem);
+    if (reader->problems.count == MAX_PROBLEMS)
+        reader->fatal = "the rest of the model was not read";
+}
+
+void onnx_add_opsets(Job *job, Table *table, Wire__Opset *const *opsets, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        table_set(job, table, onnx_operator_key(job, opsets[i]->domain, "", ""), opsets[i]);
+}
+
+void onnx_bind(OnnxScope *scope, const char *name, OnnxValue value)
+{
+    take_steps(scope->reader, 1);
+    OnnxValue *kept = NEW(scope->reader->job, OnnxValue);
+    *kept = value;
+    table_set(scope->reader->job, &scope->values, name, kept);
+}
+
+const OnnxValue *onnx_find(const OnnxScope *scope, const char *name)
+{
+    const OnnxValue *value = NULL;
+    for (; scope && !value; scope = scope->outer)
+        value = table_get(&scope->values, name);
+    return value;
+}
+
+OnnxValue onnx_guess(Graph *graph, Type type)
+{
+    Type *result = NEW(graph->job, Type);
+    *result = type;
+    Node *call = build_call(graph, NULL, 0, (Call){.symbol = "guess", .results = result, .result_count = 1});
+    return (OnnxValue){.tensor = build_result(graph, call, 0), .doubtful = true};
+}
+
+typedef struct Initializer {
+    OnnxScope *scope;
+    const Wire__Tensor *dense; /* the values, if it is sparse */
+    const Wire__SparseTensor *sparse;
+} Initializer;
+
+static void decode_initializer(void *argument)
+{
+    const Initializer *initializer = argument;
+    OnnxScope *scope = initializer->scope;
+    OnnxFile *file = &scope->reader->file;
+    const Tensor *tensor = initializer->sparse ? onnx_decode_sparse_tensor(file, initializer->sparse)
+                                               : onnx_decode_tensor(file, initializer->dense);
+    graph_set_layer(scope->graph, initializer->dense->name, "Constant");
+    onnx_bind(scope, initializer->dense->name, (OnnxValue){.tensor = build_const(scope->graph, tensor)});
+}
+
+static void bind_initializer(Initializer initializer)
+{
+    OnnxScope *scope = initializer.scope;
+    const char *refusal = attempt(scope->reader->job, decode_initializer, &initializer);
+    if (refusal) {
+        add_problem(scope->reader, (OnnxProblem){"weight", initializer.dense->name, NULL, refusal});
+        onnx_bind(scope, initializer.dense->name, onnx_guess(scope->graph, (Type){.element = F32}));
+    }
+}
+
+void onnx_bind_initializers(OnnxScope *scope, const Wire__Graph *graph)
+{
+    for (size_t i = 0; i < graph->n_initializers; i++)
+        bind_initializer((Initializer){scope, graph->initializers[i], NULL});
+    for (size_t i = 0; i < graph->n_sparse_initializers; i++)
+        if (graph->sparse_initializers[i]->values)
+            bind_initializer(
+                (Initializer){scope, graph->sparse_initializers[i]->values, graph->sparse_initializers[i]});
+}
+
+static void lower_nodes(OnnxScope *scope, Wire__Node *const *nodes, size_t count);
+
+/* A scope for what `node` expands to. It sees no names yet. */
+static OnnxScope inner_scope(const OnnxNode *node, Graph *graph)
+{
+    const OnnxScope *outer = node->site->scope;
+    OnnxReader *reader = outer->reader;
+    if (outer->depth == MAX_NESTING)
+        reader->fatal = format(node->job, "functions and bodies nest past the limit of %d", MAX_NESTING);
+    stop_if_fatal(reader);
+    return (OnnxScope){.reader = reader,
+                       .graph = graph,
+                       .opsets = outer->opsets,
+                       .arguments = outer->arguments,
+                       .prefix = outer->prefix,
+                       .depth = outer->depth + 1};
+}
+
+static OnnxValue inner_output(OnnxNode *node, const OnnxScope *inner, const char *name)
+{
+    const OnnxValue *value = onnx_find(inner, name);
+    if (!value)
+        refuse(node->job, "nothing gives its result '%s'", name);
+    node->site->doubtful |= value->doubtful;
+    return *value;
+}
+
+OnnxValueList onnx_expand_body(OnnxNode *node, const char *name, Graph *graph, OnnxValueList inputs)
+{
+    const Wire__Graph *body = onnx_body(node, name);
+    OnnxScope inner = inner_scope(node, graph);
+    inner.outer = node->site->scope;
+    const Layer *layer = graph->layer;
+    onnx_bind_initializers(&inner, body);
+    size_t expected = body->n_inputs;
+    while (expected > (size_t)inputs.count && table_get(&inner.values, body->inputs[expected - 1]->name))
+        expected--;
+    if (expected != (size_t)inputs.count)
+        refuse(node->job, "its %s takes %zu inputs, but is given %d", name, expected, inputs.count);
+    for (int i = 0; i < inputs.count; i++) {
+        inputs.items[i].doubtful = node->site->doubtful;
+        onnx_bind(&inner, body->inputs[i]->name, inputs.items[i]);
+    }
+    onnx_lower_graph(&inner, body);
+    graph->layer = layer;
+    OnnxValueList outputs = {0};
+    for (size_t i = 0; i < body->n_outputs; i++)
+        PUSH(node->job, outputs, inner_output(node, &inner, body->outputs[i]->name));
+    return outputs;
+}
+
+Node *onnx_apply_body(OnnxNode *node, const char *name, Node *const *inputs, int count)
+{
+    OnnxValueList values = {0};
+    for (int i = 0; i < count; i++)
+        PUSH(node->job, values, (OnnxValue){.tensor = inputs[i]});
+    values = onnx_expand_body(node, name, node->graph, values);
+    if (values.count != 1 || !values.items[0].tensor)
+        refuse(node->job, "its %s must give one tensor", name);
+    return values.items[0].tensor;
+}
+
+static void expand_function(OnnxNode *node, const Wire__Function *function)
+{
+    Job *job = node->job;
+    OnnxSite *site = node->site;
+    OnnxScope inner = inner_scope(node, node->graph);
+    take_steps(inner.reader, function->n_defaults + function->n_opsets);
+    Table arguments = {0};
+    for (size_t i = 0; i < function->n_defaults; i++)
+        table_set(job, &arguments, function->defaults[i]->name, function->defaults[i]);
+    for (int i = 0; i < site->attributes.count; i++) {
+        table_set(job, &arguments, site->attributes.items[i].name, (void *)site->attributes.items[i].stored);
+        site->attributes.items[i].read = true;
+    }
+    Table opsets = {0};
+    onnx_add_opsets(job, &opsets, function->opsets, function->n_opsets);
+    inner.opsets = function->n_opsets ? &opsets : inner.opsets;
+    inner.arguments = &arguments;
+    inner.prefix = format(job, "%.200s/", node->graph->layer->name);
+    for (int i = 0; i < (int)function->n_inputs; i++)
+        onnx_bind(&inner, function->inputs[i],
+                  onnx_has_input(node, i) ? onnx_input_value(node, i) : (OnnxValue){.omitted = true});
+    lower_nodes(&inner, function->nodes, function->n_nodes);
+    for (int i = 0; i < (int)function->n_outputs && i < node->output_count; i++)
+        if (onnx_wants_output(node, i))
+            onnx_set_output_value(node, i, inner_output(node, &inner, function->outputs[i]));
+}
+
+static void find_operands(OnnxNode *node)
+{
+    OnnxSite *site = node->site;
+    const Wire__Node *stored = site->stored;
+    for (int i = 0; i < node->input_count; i++) {
+        const char *name = stored->inputs[i];
+        const OnnxValue *value = *name ? onnx_find(site->scope, name) : NULL;
+        if (*name && !value)
+            refuse(node->job, "nothing gives its input '%s'", name);
+        site->inputs[i] = value && !value->omitted ? value : NULL;
+        site->doubtful |= value && value->doubtful;
+    }
+    for (size_t i = 0; i < stored->n_attributes; i++) {
+        const Wire__Attribute *attribute = stored->attributes[i];
+        const char *name = attribute->name;
+        if (*attribute->reference && !site->scope->arguments)
+            refuse(node->job, "the attribute '%s' refers to a function's, outside any function", name);
+        if (*attribute->reference)
+            attribute = table_get(site->scope->arguments, attribute->reference);
+        if (attribute)
+            PUSH(node->job, site->attributes, (OnnxAttribute){name, attribute, false});
+    }
+}
+
+static void refuse_what_was_not_read(OnnxNode *node)
+{
+    OnnxSite *site = node->site;
+    const char *advice =
+        node->opset > 0 && node->opset < OLDEST_OPSET && !*site->stored->domain
+            ? format(node->job, "convert the model to opset %d or later", OLDEST_OPSET)
+            : format(node->job, "check that opset %d has it, or export the model without it", node->opset);
+    site->certain = true;
+    for (int i = 0; i < site->attributes.count; i++)
+        if (!site->attributes.items[i].read)
+            refuse(node->job, "the attribute '%s' is not supported; %s", site->attributes.items[i].name,
+                   advice);
+    for (int i = 0; i < node->input_count; i++)
+        if (site->inputs[i] && !site->inputs_read[i])
+            refuse(node->job, "input %d is not supported; %s", i, advice);
+}
+
+static void lower_operator(void *argument)
+{
+    OnnxNode *node = argument;
+    Job *job = node->job;
+    OnnxSite *site = node->site;
+    const OnnxReader *reader = site->scope->reader;
+    const Wire__Node *stored = site->stored;
+    find_operands(node);
+    const Wire__Opset *opset = table_get(site->scope->opsets, onnx_operator_key(job, stored->domain, "", ""));
+    node->opset = opset ? (int)clamp64(opset->version, 0, INT32_MAX) : 0;
+    const char *key = onnx_operator_key(job, stored->domain, stored->op, stored->overload);
+    const OnnxOperator *row = table_get(&reader->operators, key);
+    const Wire__Function *function = table_get(&reader->functions, key);
+    if (function) {
+        expand_function(node, function);
+    } else if (row) {
+        onnx_check_opset(node);
+        node->variant = row->variant;
+        onnx_set_output(node, 0, row->lower(node));
+    } else {
+        onnx_refuse_operator(node);
+    }
+    if (site->attributes.count || node->input_count)
+        refuse_what_was_not_read(node);
+}
+
+typedef struct Guess {
+    const OnnxNode *node;
+    const Wire__Declaration *declaration;
+    Type type;
+} Guess;
+
+static void guess_declared_type(void *argument)
+{
+    Guess *guess = argument;
+    Type type = onnx_decode_type(guess->node->job, guess->declaration);
+    for (int axis = 0; axis < type.shape.rank; axis++)
+        type.shape.dims[axis] = type.shape.dims[axis] < 0 ? 1 : type.shape.dims[axis];
+    shape_check(guess->node->job, type.shape);
+    guess->type = type;
+}
+
+/* The declared type, or failing that the first input's. */
+static OnnxValue guess_output(const OnnxNode *node, const char *name)
+{
+    Guess guess = {node, table_get(&node->site->scope->declarations, name), {.element = F32}};
+    if (onnx_has_input(node, 0) && node->site->inputs[0]->tensor)
+        guess.type = node->site->inputs[0]->tensor->type;
+    if (guess.declaration)
+        attempt(node->job, guess_declared_type, &guess);
+    return onnx_guess(node->graph, guess.type);
+}
+
+static const char *layer_name(const OnnxScope *scope, const Wire__Node *stored)
+{
+    const char *name = stored->name;
+    for (size_t i = 0; !*name && i < stored->n_outputs; i++)
+        name = stored->outputs[i];
+    return *scope->prefix ? format(scope->reader->job, "%s%.200s", scope->prefix, name) : name;
+}
+
+static void lower_node(OnnxScope *scope, const Wire__Node *stored)
+{
+    OnnxReader *reader = scope->reader;
+    Job *job = reader->job;
+    take_steps(reader, 1 + (stored->n_inputs + stored->n_outputs + stored->n_attributes) / 4);
+    OnnxSite site = {.scope = scope,
+                     .stored = stored,
+                     .inputs = NEW_ARRAY(job, const OnnxValue *, stored->n_inputs),
+                     .inputs_read = NEW_ARRAY(job, bool, stored->n_inputs),
+                     .outputs = NEW_ARRAY(job, OnnxValue *, stored->n_outputs)};
+    OnnxNode node = {.job = job,
+                     .graph = scope->graph,
+                     .op = stored->op,
+                     .input_count = (int)stored->n_inputs,
+                     .output_count = (int)stored->n_outputs,
+                     .site = &site};
+    const char *name = layer_name(scope, stored);
+    graph_set_layer(scope->graph, name, stored->op);
+    const char *refusal = attempt(job, lower_operator, &node);
+    if (refusal && (site.certain || !site.doubtful))
+        add_problem(reader, (OnnxProblem){"layer", name, stored->op, refusal});
+    for (int i = 0; i < node.output_count; i++) {
+        if (!onnx_wants_output(&node, i))
+            continue;
+        if (!site.outputs[i] && !refusal)
+            add_problem(
+                reader,
+                (OnnxProblem){"layer", name, stored->op,
+                              format(job, "output %d is not supported; export the model without it", i)});
+        OnnxValue value = site.outputs[i] ? *site.outputs[i] : guess_output(&node, stored->outputs[i]);
+        value.doubtful |= site.doubtful || refusal;
+        onnx_bind(scope, stored->outputs[i], value);
+    }
+}
+
+static void lower_nodes(OnnxScope *scope, Wire__Node *const *nodes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        lower_node(scope, nodes[i]);
+    take_steps(scope->reader, 1);
+}
+
+static void declare(OnnxScope *scope, Wire__Declaration *const *declarations, size_t count)
+{
+    take_steps(scope->reader, count);
+    for (size_t i = 0; i < count; i++)
+        table_set(scope->reader->job, &scope->declarations, declarations[i]->name, declarations[i]);
+}
+
+void onnx_lower_graph(OnnxScope *scope, const Wire__Graph *graph)
+{
+    declare(scope, graph->intermediates, graph->n_intermediates);
+    declare(scope, graph->outputs, graph->n_outputs);
+    lower_nodes(scope, graph->nodes, graph->n_nodes);
+}
