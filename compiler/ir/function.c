@@ -35,6 +35,7 @@ const FunctionInfo function_info[FUNCTION_COUNT] = {
     [FN_ASINH] = {"asinh", 1, TAKES_FLOATS},
     [FN_ACOSH] = {"acosh", 1, TAKES_FLOATS},
     [FN_ATANH] = {"atanh", 1, TAKES_FLOATS},
+    [FN_FMA] = {"fma", 3, TAKES_FLOATS},
     [FN_ROUND] = {"round", 1, TAKES_FLOATS},
     [FN_EQUAL] = {"equal", 2, COMPARES},
     [FN_LESS] = {"less", 2, COMPARES},
@@ -200,6 +201,12 @@ static Scalar dequantize(Element real, const Scalar *operands)
     return scalar_narrow((Scalar){.real = product}, real);
 }
 
+static Scalar multiply_add(Element real, double a, double b, double c)
+{
+    return scalar_narrow((Scalar){.real = real == F64 ? fma(a, b, c) : fmaf((float)a, (float)b, (float)c)},
+                         real);
+}
+
 static int64_t rescale(const Map *map, const Scalar *operands)
 {
     int64_t product = (int64_t)((uint64_t)operands[0].integer * (uint64_t)operands[1].integer);
@@ -215,6 +222,7 @@ Scalar function_apply(const Map *map, Element result, const Element *elements, c
     case FN_CAST: return scalar_cast(operands[0], elements[0], result);
     case FN_BITCAST: return scalar_from_bits(scalar_to_bits(operands[0], elements[0]), result);
     case FN_QUANTIZE: return (Scalar){.integer = quantize(map, elements[0], operands)};
+    case FN_FMA: return multiply_add(result, operands[0].real, operands[1].real, operands[2].real);
     case FN_DEQUANTIZE: return dequantize(result, operands);
     case FN_RESCALE: return (Scalar){.integer = rescale(map, operands)};
     default: break;

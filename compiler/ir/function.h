@@ -39,6 +39,7 @@ typedef enum Function {
     FN_ASINH,
     FN_ACOSH,
     FN_ATANH,
+    FN_FMA,   /* a * b + c, rounded once */
     FN_ROUND, /* to a whole number, by the map's rounding */
 
     /* These give bool. */

@@ -105,7 +105,8 @@ static Type infer_map(Job *job, const Node *node)
         result.element = mixed_map_element(job, node);
         return result;
     }
-    require_alike(job, node, result.element, operand(node, node->input_count - 1).element);
+    for (int i = 1; i < node->input_count; i++)
+        require_alike(job, node, result.element, operand(node, i).element);
     if (info->signature == COMPARES)
         result.element = BOOL;
     else
