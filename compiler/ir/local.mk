@@ -3,6 +3,8 @@ libcompiler_a_SOURCES += \
 	compiler/ir/block.h \
 	compiler/ir/build.c \
 	compiler/ir/build.h \
+	compiler/ir/data_set.c \
+	compiler/ir/data_set.h \
 	compiler/ir/evaluate.c \
 	compiler/ir/function.c \
 	compiler/ir/function.h \

@@ -1,4 +1,9 @@
 libcompiler_a_SOURCES += \
+	compiler/passes/equalize/equalize.c \
+	compiler/passes/equalize/factors.c \
+	compiler/passes/equalize/factors.h \
+	compiler/passes/equalize/regions.c \
+	compiler/passes/equalize/regions.h \
 	compiler/passes/fold.c \
 	compiler/passes/integers/affine.c \
 	compiler/passes/integers/affine.h \

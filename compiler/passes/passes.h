@@ -42,6 +42,8 @@ void run_default_passes(Graph *graph, const PassOptions *options);
 
 /* The passes themselves. */
 PassFunction find_integers;
+PassFunction equalize;
+PassFunction equalize_activations;
 PassFunction fold;
 PassFunction fold_keeping_quantizers;
 

@@ -1,0 +1,163 @@
+/* The passes that move range between the channels of neighbouring layers. */
+#include "passes/equalize/factors.h"
+#include "passes/passes.h"
+
+#include "ir/build.h"
+#include "ir/data_set.h"
+#include "support/table.h"
+
+#include <math.h>
+
+typedef struct Survey {
+    LIST(Graph *) graphs;
+    bool has_dots, has_halves, has_quantizers;
+} Survey;
+
+static void survey_graph(Graph *graph, void *argument)
+{
+    Survey *survey = argument;
+    PUSH(graph->job, survey->graphs, graph);
+    for (int id = 0; id < graph->nodes.count; id++) {
+        const Node *node = graph->nodes.items[id];
+        survey->has_dots |= is_scalable_dot(node);
+        survey->has_halves |= node->type.element == F16 || node->type.element == BF16;
+        survey->has_quantizers |=
+            node_is_map(node, FN_QUANTIZE) || node_is_map(node, FN_DEQUANTIZE) || node_is_map(node, FN_ROUND);
+    }
+}
+
+static Survey survey_after(Graph *model, const char *passes)
+{
+    Survey survey = {0};
+    run_passes(model, passes, &default_pass_options);
+    graph_visit_nested(model, survey_graph, &survey);
+    return survey;
+}
+
+/* Near a quantizer, a rounding error can grow to a whole step. In half types it is large already. */
+static bool must_be_exact(const Survey *survey)
+{
+    return survey->has_halves || survey->has_quantizers;
+}
+
+/* Folding a batch norm lets a dot's weights show the true size of its channels, but it rounds. */
+static Survey prepare(Graph *model)
+{
+    Survey survey = survey_after(model, "fold-keeping-quantizers");
+    return survey.has_dots && !must_be_exact(&survey) ? survey_after(model, "fold") : survey;
+}
+
+void equalize(Graph *model, const PassOptions *options)
+{
+    (void)options;
+    Survey survey = prepare(model);
+    for (int i = 0; i < survey.graphs.count; i++)
+        balance_weights(find_regions(survey.graphs.items[i], (NodeList){0}), must_be_exact(&survey));
+}
+
+typedef struct Insertion {
+    Table pinned_dots;
+    Table multiply_of; /* by the tensor that it scales */
+    NodeList multiplies;
+} Insertion;
+
+static Node *insert_multiply(Graph *graph, Node *node, void *argument)
+{
+    Insertion *insertion = argument;
+    if (!table_get_bytes(&insertion->pinned_dots, (void *)&node, sizeof(Node *)))
+        return node;
+    Node *x = node->inputs[0];
+    Node *multiply = table_get_bytes(&insertion->multiply_of, (void *)&x, sizeof(Node *));
+    if (!multiply) {
+        Tensor *ones = tensor_new(graph->job, x->type.element, SHAPE(shape_channels(x->type.shape)));
+        for (int64_t i = 0; i < tensor_count(ones); i++)
+            tensor_set_real(ones, i, 1);
+        multiply = build_binary(graph, FN_MUL, x, build_const(graph, ones));
+        table_set_bytes(graph->job, &insertion->multiply_of, (void *)multiply->inputs, sizeof(Node *),
+                        multiply);
+        PUSH(graph->job, insertion->multiplies, multiply);
+    }
+    node->inputs[0] = multiply;
+    return node;
+}
+
+static bool reads_a_pinned_channel(const Scaled *weights)
+{
+    for (int64_t i = 0; weights->columns && i < shape_channels(weights->user->inputs[0]->type.shape); i++)
+        if (weights->columns[i] == PINNED)
+            return true;
+    return !weights->columns;
+}
+
+/* Gives every dot whose producers cannot take a factor a multiply that can. One channel has nothing to even
+ * out. */
+static NodeList insert_multiplies(Graph *graph)
+{
+    Regions *regions = find_regions(graph, (NodeList){0});
+    Insertion insertion = {0};
+    for (int i = 0; i < regions->constants.count; i++) {
+        Scaled *scaled = &regions->constants.items[i];
+        if (scaled->user->op == OP_DOT && scaled->role == ROLE_WEIGHTS && reads_a_pinned_channel(scaled) &&
+            shape_channels(scaled->user->inputs[0]->type.shape) > 1)
+            table_set_bytes(graph->job, &insertion.pinned_dots, (void *)&scaled->user, sizeof(Node *),
+                            scaled);
+    }
+    graph_rewrite(graph, insert_multiply, &insertion);
+    return insertion.multiplies;
+}
+
+/* Where the magnitudes of a sink's input are gathered. */
+typedef struct Probe {
+    const Node *node;
+    const int *channels;
+    double *ranges; /* by channel, for the whole graph */
+} Probe;
+
+static void observe_ranges(const Node *node, const Tensor *value, void *probes)
+{
+    const Probe *probe = table_get_bytes(probes, (void *)&node, sizeof(Node *));
+    int64_t width = shape_channels(value->type.shape);
+    for (int64_t i = 0, count = probe ? tensor_count(value) : 0; i < count; i++) {
+        double magnitude = fabs(tensor_real(value, i));
+        double *range = &probe->ranges[probe->channels[i % width]];
+        *range = magnitude > *range && isfinite(magnitude) ? magnitude : *range;
+    }
+}
+
+static double *add_probes(Table *probes, const Regions *regions)
+{
+    Job *job = regions->graph->job;
+    double *ranges = NEW_ARRAY(job, double, regions->channel_count);
+    for (int i = 0; i < regions->constants.count; i++) {
+        const Scaled *scaled = &regions->constants.items[i];
+        if (!scaled->columns)
+            continue;
+        Probe *probe = NEW(job, Probe);
+        *probe = (Probe){scaled->user->inputs[0], scaled->columns, ranges};
+        table_set_bytes(job, probes, (void *)&probe->node, sizeof(Node *), probe);
+    }
+    return ranges;
+}
+
+void equalize_activations(Graph *model, const PassOptions *options)
+{
+    Job *job = model->job;
+    if (!options->calibration)
+        refuse(job, "equalize-activations needs samples of the inputs: give --calibration X.npy");
+    if (!(options->alpha >= 0 && options->alpha <= 1))
+        refuse(job, "--alpha must be from 0 to 1, not %g", options->alpha);
+    count_samples(model, options->calibration);
+    Survey survey = prepare(model);
+    if (!survey.has_dots)
+        return;
+    Regions **regions = NEW_ARRAY(job, Regions *, survey.graphs.count);
+    double **ranges = NEW_ARRAY(job, double *, survey.graphs.count);
+    Table probes = {0};
+    for (int i = 0; i < survey.graphs.count; i++) {
+        regions[i] = find_regions(survey.graphs.items[i], insert_multiplies(survey.graphs.items[i]));
+        ranges[i] = add_probes(&probes, regions[i]);
+    }
+    observe_samples(model, options->calibration, observe_ranges, &probes);
+    for (int i = 0; i < survey.graphs.count; i++)
+        balance_activations(regions[i], ranges[i], options->alpha, must_be_exact(&survey));
+}

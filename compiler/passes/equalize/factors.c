@@ -1,0 +1,241 @@
+/* Factors build up in f64 over all the sweeps, and each constant is rounded once, to its own type. */
+#include "passes/equalize/factors.h"
+
+#include "ir/build.h"
+#include "ir/interpret.h"
+
+#include <float.h>
+#include <math.h>
+
+enum { MAX_SWEEPS = 10 };
+static const double settled_change = 0.05;
+static const double dead_magnitude = 1e-9;
+
+/* What a float type can hold. A factor keeps each channel's largest constant normal and well short of
+ * overflow. */
+typedef struct Room {
+    double smallest, largest;
+    double factor; /* activations are unknown, so f16 bounds the factor itself */
+} Room;
+
+static const Room room_in_f16 = {0x1p-14, 0x1p14, 0x1p6};
+static const Room room_in_f32 = {FLT_MIN, 0x1p120, 0x1p40};
+
+/* Of one channel, with the factors so far applied. */
+typedef struct Magnitudes {
+    double source, sink;
+    double peak; /* of all that the factor multiplies */
+} Magnitudes;
+
+typedef struct Balance {
+    const Regions *regions;
+    const Tensor **values; /* by constant, in its Scaled shape */
+    double *factors;       /* by channel */
+    Magnitudes *magnitudes;
+    const Room *room;
+    bool exact;
+} Balance;
+
+static const Tensor *broadcast_value(Job *job, const Scaled *scaled)
+{
+    const Tensor *value = scaled->user->inputs[scaled->operand]->constant;
+    if (shape_equal(value->type.shape, scaled->shape))
+        return value;
+    Node *operand = scaled->user->inputs[scaled->operand];
+    Node view = {
+        .op = OP_VIEW, .type = {value->type.element, scaled->shape}, .inputs = &operand, .input_count = 1};
+    shape_broadcast_strides(value->type.shape, scaled->shape, view.view.strides);
+    return interpret_node(job, &view, &value);
+}
+
+static Balance start_balance(const Regions *regions, bool exact)
+{
+    Job *job = regions->graph->job;
+    Balance balance = {regions,
+                       NEW_ARRAY(job, const Tensor *, regions->constants.count),
+                       NEW_ARRAY(job, double, regions->channel_count),
+                       NEW_ARRAY(job, Magnitudes, regions->channel_count),
+                       &room_in_f32,
+                       exact};
+    for (int i = 0; i < regions->constants.count; i++)
+        balance.values[i] = broadcast_value(job, &regions->constants.items[i]);
+    for (int channel = 0; channel < regions->channel_count; channel++)
+        balance.factors[channel] = 1;
+    for (int id = 0; id < regions->graph->nodes.count; id++)
+        if (regions->graph->nodes.items[id]->type.element == F16)
+            balance.room = &room_in_f16;
+    return balance;
+}
+
+static const Tensor *value_of(const Balance *balance, const Scaled *scaled)
+{
+    return balance->values[scaled - balance->regions->constants.items];
+}
+
+static double scaled_element(const Balance *balance, const Scaled *scaled, int64_t index)
+{
+    return tensor_real(value_of(balance, scaled), index) * balance->factors[row_channel(scaled, index)] /
+           balance->factors[column_channel(scaled, index)];
+}
+
+static void raise_to(double *largest, double value)
+{
+    if (fabs(value) > *largest && isfinite(value))
+        *largest = fabs(value);
+}
+
+static double scaled_bias(const Balance *balance, const Scaled *weights, int64_t row)
+{
+    return fabs(tensor_real(weights->bias, row)) * balance->factors[weights->rows[row]];
+}
+
+/* A bias counts as one more weight of its row, after division by this. Biases that dwarf the weights count
+ * less. */
+static double bias_shrinkage(const Balance *balance, const Scaled *weights)
+{
+    static const struct {
+        double median, mean, shrinkage;
+    } steps[] = {{100, 1000, 5}, {30, 500, 20}, {15, 250, 10}};
+    int64_t count = shape_count(weights->shape);
+    int64_t above[COUNT_OF(steps)] = {0};
+    double mean = 0;
+    double largest_bias = 0;
+    double largest_weight = 0;
+    for (int64_t i = 0; i < count; i++) {
+        double weight = fabs(scaled_element(balance, weights, i));
+        double bias = scaled_bias(balance, weights, i / weights->row_size);
+        double ratio = bias / fmax(weight, dead_magnitude);
+        raise_to(&largest_bias, bias);
+        raise_to(&largest_weight, weight);
+        mean += ratio / (double)count;
+        for (int k = 0; k < COUNT_OF(steps); k++)
+            above[k] += ratio > steps[k].median;
+    }
+    bool is_modest = largest_bias < 10 && largest_bias < 20 * largest_weight;
+    for (int k = is_modest ? 0 : 1; k < (is_modest ? 1 : COUNT_OF(steps)); k++)
+        if (2 * above[k] > count || mean > steps[k].mean)
+            return steps[k].shrinkage;
+    return is_modest ? 2 : 5;
+}
+
+static void measure_source(const Balance *balance, const Scaled *scaled)
+{
+    for (int64_t i = 0, count = shape_count(scaled->shape); i < count && scaled->role != ROLE_BOUND; i++) {
+        Magnitudes *channel = &balance->magnitudes[row_channel(scaled, i)];
+        double value = scaled_element(balance, scaled, i);
+        raise_to(&channel->peak, value);
+        if (scaled->role == ROLE_WEIGHTS)
+            raise_to(&channel->source, value);
+    }
+    double shrinkage = scaled->bias ? bias_shrinkage(balance, scaled) : 0;
+    for (int64_t row = 0; row < scaled->row_count && scaled->bias; row++)
+        raise_to(&balance->magnitudes[scaled->rows[row]].source,
+                 scaled_bias(balance, scaled, row) / shrinkage);
+}
+
+static void measure(const Balance *balance, const Region *region)
+{
+    for (int i = 0; i < region->channels.count; i++)
+        balance->magnitudes[region->channels.items[i]] = (Magnitudes){0};
+    for (int k = 0; k < region->sources.count; k++)
+        measure_source(balance, region->sources.items[k]);
+    for (int k = 0; k < region->sinks.count; k++) {
+        const Scaled *sink = region->sinks.items[k];
+        for (int64_t i = 0, count = shape_count(sink->shape); i < count; i++)
+            raise_to(&balance->magnitudes[column_channel(sink, i)].sink, scaled_element(balance, sink, i));
+    }
+}
+
+/* Applies the factor that leaves the share `alpha` of `range` in the sinks. Returns how far it is from 1. */
+static double adjust(const Balance *balance, int channel, double range, double alpha)
+{
+    Magnitudes now = balance->magnitudes[channel];
+    if (range <= dead_magnitude || now.sink <= dead_magnitude)
+        return 0;
+    const Room *room = balance->room;
+    double *factor = &balance->factors[channel];
+    double most = fmin(room->largest / fmax(now.peak, range), now.sink / room->smallest);
+    double least = fmax(room->smallest / (now.peak ? now.peak : range), now.sink / room->largest);
+    most = fmin(fmax(most, 1), room->factor / *factor);
+    least = fmax(fmin(least, 1), 1 / room->factor / *factor);
+    double step = fmax(least, fmin(pow(now.sink, 1 - alpha) / pow(range, alpha), most));
+    *factor *= step;
+    return fabs(1 - step);
+}
+
+/* NULL if a value would overflow, which a bound may do harmlessly. */
+static const Tensor *scaled_constant(const Balance *balance, const Scaled *scaled)
+{
+    const Tensor *value = value_of(balance, scaled);
+    Tensor *result = tensor_new(balance->regions->graph->job, value->type.element, scaled->shape);
+    for (int64_t i = 0, count = tensor_count(value); i < count; i++) {
+        tensor_set_real(result, i, scaled_element(balance, scaled, i));
+        if (scaled->role != ROLE_BOUND && isinf(tensor_real(result, i)) && !isinf(tensor_real(value, i)))
+            return NULL;
+    }
+    return tensor_equal(result, value) ? value : result;
+}
+
+typedef struct Replacement {
+    const Regions *regions;
+    const Tensor **values;
+    int next; /* constants are listed in the order of their users */
+} Replacement;
+
+static Node *replace_constants(Graph *graph, Node *node, void *argument)
+{
+    Replacement *replacement = argument;
+    const Scaled *constants = replacement->regions->constants.items;
+    for (int *i = &replacement->next;
+         *i < replacement->regions->constants.count && constants[*i].user == node; ++*i)
+        if (replacement->values[*i])
+            node->inputs[constants[*i].operand] = build_const(graph, replacement->values[*i]);
+    return node;
+}
+
+static void apply(const Balance *balance)
+{
+    const Regions *regions = balance->regions;
+    for (int channel = 0; channel < regions->channel_count && balance->exact; channel++)
+        balance->factors[channel] = exp2(round(log2(balance->factors[channel])));
+    Replacement replacement = {regions,
+                               NEW_ARRAY(regions->graph->job, const Tensor *, regions->constants.count), 0};
+    for (int i = 0; i < regions->constants.count; i++) {
+        const Tensor *value = scaled_constant(balance, &regions->constants.items[i]);
+        if (!value)
+            return;
+        replacement.values[i] = value == balance->values[i] ? NULL : value;
+    }
+    graph_rewrite(regions->graph, replace_constants, &replacement);
+    ASSERT(replacement.next == regions->constants.count);
+}
+
+void balance_weights(const Regions *regions, bool exact)
+{
+    Balance balance = start_balance(regions, exact);
+    double change = INFINITY;
+    for (int sweep = 0; sweep < MAX_SWEEPS && change >= settled_change; sweep++) {
+        change = 0;
+        for (int k = 0; k < regions->regions.count; k++) {
+            const Region *region = &regions->regions.items[k];
+            measure(&balance, region);
+            for (int i = 0; i < region->channels.count; i++) {
+                int channel = region->channels.items[i];
+                change = fmax(change, adjust(&balance, channel, balance.magnitudes[channel].source, 0.5));
+            }
+        }
+    }
+    apply(&balance);
+}
+
+void balance_activations(const Regions *regions, const double *ranges, double alpha, bool exact)
+{
+    Balance balance = start_balance(regions, exact);
+    for (int k = 0; k < regions->regions.count; k++) {
+        const Region *region = &regions->regions.items[k];
+        measure(&balance, region);
+        for (int i = 0; i < region->channels.count; i++)
+            adjust(&balance, region->channels.items[i], ranges[region->channels.items[i]], alpha);
+    }
+    apply(&balance);
+}
