@@ -1,33 +1,159 @@
-/* Computes what depends on constants alone. */
-#include "passes/passes.h"
+/* Computes what depends on constants alone, and applies the other rules until none changes the graph. */
+#include "passes/fold.h"
 
 #include "ir/build.h"
 #include "ir/interpret.h"
+#include "ir/view.h"
+#include "passes/constants.h"
+#include "passes/passes.h"
 
-static Node *fold_node(Graph *graph, Node *node, void *unused)
+enum {
+    SMALL_CONSTANT_BYTES = 64,    /* a broadcast up to this size is written out */
+    MAX_ROUNDS = MAX_NESTING + 8, /* a constant goes one body deeper in each round */
+};
+
+typedef struct Folding {
+    bool keeps_quantizers;
+    bool changed;
+    /* For one walk over one graph. */
+    bool *holds_weights; /* by id */
+    Table seen, inlined;
+} Folding;
+
+/* Marks what reaches, through views alone, the weights of a dot or the table of a gather. */
+static bool *find_weights(const Graph *graph)
 {
-    (void)unused;
-    if (!node->is_constant || node->op == OP_CONST || node_is_map(node, FN_DEQUANTIZE) ||
-        node_is_map(node, FN_QUANTIZE))
-        return node;
-    for (int k = 0; k < node->input_count; k++)
-        if (node->inputs[k]->op != OP_CONST)
+    bool *marks = NEW_ARRAY(graph->job, bool, graph->nodes.count);
+    for (int id = graph->nodes.count - 1; id >= 0; id--) {
+        const Node *node = graph->nodes.items[id];
+        if (node->op == OP_DOT && !node->is_constant)
+            marks[node->inputs[1]->id] = true;
+        else if ((node->op == OP_GATHER && !node->is_constant) || (node->op == OP_VIEW && marks[id]))
+            marks[node->inputs[0]->id] = true;
+    }
+    return marks;
+}
+
+static bool saves_memory(const Node *dequantize)
+{
+    int64_t bits = 0;
+    for (int k = 0; k < dequantize->input_count; k++) {
+        Type type = dequantize->inputs[k]->type;
+        bits += shape_count(type.shape) * element_bits(type.element);
+    }
+    return bits < 8 * type_bytes(dequantize->type);
+}
+
+static bool stays_unfolded(const Folding *folding, const Node *node, bool holds_weights)
+{
+    if (node_is_broadcast(node))
+        return type_bytes(node->type) > SMALL_CONSTANT_BYTES;
+    if (folding->keeps_quantizers && (node_is_map(node, FN_QUANTIZE) || node_is_map(node, FN_DEQUANTIZE)))
+        return true;
+    if (node_is_map(node, FN_DEQUANTIZE))
+        return holds_weights && saves_memory(node);
+    for (int k = 0; k < node->input_count && folding->keeps_quantizers; k++)
+        if (node_behind_views(node->inputs[k])->op != OP_CONST)
+            return true;
+    return holds_weights && node->op == OP_VIEW && is_quantized_constant(node->inputs[0]) &&
+           node_is_map(node_behind_views(node->inputs[0]), FN_DEQUANTIZE);
+}
+
+/* A view of quantized weights becomes a view of their codes, if the scales can follow and stay small. */
+static Node *view_the_codes(Graph *graph, Node *node)
+{
+    const Node *source = node->inputs[0];
+    View views[3];
+    for (int k = 0; k < 3; k++) {
+        View spread = {0};
+        shape_broadcast_strides(source->inputs[k]->type.shape, source->type.shape, spread.strides);
+        if (!view_compose(source->type.shape, spread, node->type.shape, node->view, &views[k]))
             return node;
-    return build_const(graph, node_value(node));
+    }
+    Node *operands[3];
+    for (int k = 0; k < 3; k++) {
+        operands[k] = source->inputs[k];
+        if (!k || operands[k]->type.shape.rank)
+            operands[k] = build_view(graph, operands[k], node->type.shape, views[k]);
+        if (k)
+            operands[k] = build_unbroadcast(graph, operands[k]);
+    }
+    return build_like(graph, source, operands);
+}
+
+static Node *build_folded(Graph *graph, const Node *node, const Tensor *value)
+{
+    Tensor *folded = tensor_reshaped(graph->job, value, node->type.shape);
+    folded->type.quantization = node->type.quantization;
+    return build_const(graph, folded);
+}
+
+static Node *fold_constant(Graph *graph, Node *node, const Folding *folding)
+{
+    if (node->op == OP_MAP) {
+        for (int k = 0; k < node->input_count; k++) {
+            Node *smaller = node_is_broadcast(node->inputs[k]) ? simplify_map(graph, node) : node;
+            if (smaller != node)
+                return smaller;
+        }
+    }
+    if (!stays_unfolded(folding, node, folding->holds_weights[node->id]))
+        return build_folded(graph, node, node_value(node));
+    if (node->op != OP_VIEW)
+        return node;
+    if (node_is_map(node->inputs[0], FN_DEQUANTIZE) && !node_is_broadcast(node))
+        return view_the_codes(graph, node);
+    return simplify_structure(graph, node);
+}
+
+static Node *simplify(Graph *graph, Node *node, Folding *folding)
+{
+    if (node->op <= OP_CONST)
+        return node;
+    if (node->op >= OP_LOOP)
+        return simplify_control(graph, node, &folding->inlined);
+    if (!shape_count(node->type.shape))
+        return build_const(graph, tensor_new(graph->job, node->type.element, node->type.shape));
+    if (node->is_constant)
+        return fold_constant(graph, node, folding);
+    return node->op == OP_MAP ? simplify_map(graph, node) : simplify_structure(graph, node);
+}
+
+static Node *fold_node(Graph *graph, Node *node, void *argument)
+{
+    Folding *folding = argument;
+    return share_node(graph, simplify(graph, node, folding), &folding->seen);
 }
 
 static void fold_graph(Graph *graph, void *argument)
 {
-    graph_rewrite(graph, fold_node, argument);
+    Folding *folding = argument;
+    graph_sweep(graph);
+    folding->changed |= drop_unread_results(graph);
+    for (int id = 0; id < graph->nodes.count; id++)
+        graph->nodes.items[id]->is_constant = node_depends_on_constants_alone(graph->nodes.items[id]);
+    folding->holds_weights = find_weights(graph);
+    folding->seen = folding->inlined = (Table){0};
+    folding->changed |= graph_rewrite(graph, fold_node, folding);
+}
+
+static void fold_until_still(Graph *graph, bool keeps_quantizers)
+{
+    Folding folding = {.keeps_quantizers = keeps_quantizers, .changed = true};
+    for (int round = 0; round < MAX_ROUNDS && folding.changed; round++) {
+        folding.changed = false;
+        graph_visit_nested(graph, fold_graph, &folding);
+    }
 }
 
 void fold(Graph *graph, const PassOptions *options)
 {
     (void)options;
-    graph_visit_nested(graph, fold_graph, NULL);
+    fold_until_still(graph, false);
 }
 
 void fold_keeping_quantizers(Graph *graph, const PassOptions *options)
 {
-    fold(graph, options);
+    (void)options;
+    fold_until_still(graph, true);
 }

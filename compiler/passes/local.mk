@@ -16,5 +16,13 @@ libcompiler_a_SOURCES += \
 	compiler/passes/integers/softmax.c \
 	compiler/passes/integers/structure.c \
 	compiler/passes/integers/tables.c \
+	compiler/passes/constants.c \
+	compiler/passes/constants.h \
+	compiler/passes/fold.c \
+	compiler/passes/fold.h \
+	compiler/passes/fold_control.c \
+	compiler/passes/fold_maps.c \
+	compiler/passes/fold_repeats.c \
+	compiler/passes/fold_structure.c \
 	compiler/passes/passes.h \
 	compiler/passes/pipeline.c

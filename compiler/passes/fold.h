@@ -1,0 +1,22 @@
+/* The parts of `fold`. Each gives what should take a node's place: the node itself if no rule applies. */
+#ifndef TENON_PASSES_FOLD_H
+#define TENON_PASSES_FOLD_H
+
+#include "ir/graph.h"
+#include "support/table.h"
+
+Node *simplify_map(Graph *graph, Node *node);
+
+/* Views, pads, joins, gathers, reductions, windows and dots. */
+Node *simplify_structure(Graph *graph, Node *node);
+
+/* Loops, branches and their results. `inlined` starts empty, and lasts for one walk over the graph. */
+Node *simplify_control(Graph *graph, Node *node, Table *inlined);
+
+/* Drops the results of loops and branches that nothing reads, and tells whether there were any. */
+bool drop_unread_results(Graph *graph);
+
+/* An earlier node with the same value, if `seen` has one. */
+Node *share_node(Graph *graph, Node *node, Table *seen);
+
+#endif

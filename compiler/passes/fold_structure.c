@@ -1,0 +1,200 @@
+/* Rules for the nodes that move or combine elements. The node is never empty, though an operand may be. */
+#include "passes/fold.h"
+
+#include "ir/build.h"
+#include "ir/interpret.h"
+#include "ir/view.h"
+#include "passes/constants.h"
+#include "support/numbers.h"
+
+static bool is_empty(const Node *node)
+{
+    return !shape_count(node->type.shape);
+}
+
+static Node *build_filled(Graph *graph, const Node *like, Scalar value)
+{
+    Tensor *scalar = tensor_new(graph->job, like->type.element, SCALAR_SHAPE);
+    tensor_set(scalar, 0, value);
+    return build_shaped_like(graph, build_const(graph, scalar), like);
+}
+
+/* The same view of `part`, if it stays inside the box of its operand that `part` fills from `corner`. */
+static Node *view_within(Graph *graph, const Node *node, Node *part, const int64_t *corner)
+{
+    Shape whole = node->inputs[0]->type.shape;
+    View outer = view_dense(whole);
+    View inner = view_dense(part->type.shape);
+    View view = {0};
+    for (int digit = 0; digit < whole.rank; digit++) {
+        int64_t least = node->view.offset / outer.strides[digit] % whole.dims[digit] - corner[digit];
+        int64_t most = least;
+        view.offset += least * inner.strides[digit];
+        for (int axis = 0; axis < node->type.shape.rank; axis++) {
+            int64_t reach = node->type.shape.dims[axis] - 1;
+            int64_t step = reach ? node->view.strides[axis] / outer.strides[digit] % whole.dims[digit] : 0;
+            *(step < 0 ? &least : &most) += step * reach;
+            view.strides[axis] += step * inner.strides[digit];
+        }
+        if (least < 0 || most >= part->type.shape.dims[digit])
+            return NULL;
+    }
+    return build_view(graph, part, node->type.shape, view);
+}
+
+static Node *simplify_view(Graph *graph, Node *node)
+{
+    Node *x = node->inputs[0];
+    Shape shape = node->type.shape;
+    View composed;
+    if ((shape_equal(shape, x->type.shape) && view_is_contiguous(shape, node->view)) ||
+        (x->op == OP_VIEW && view_compose(x->type.shape, x->view, shape, node->view, &composed)))
+        return build_view(graph, x, shape, node->view);
+    int64_t corner[MAX_RANK] = {0};
+    Node *direct = x->op == OP_PAD ? view_within(graph, node, x->inputs[0], x->pad.before) : NULL;
+    for (int k = 0; x->op == OP_CONCAT && k < x->input_count && !direct; k++) {
+        direct = view_within(graph, node, x->inputs[k], corner);
+        corner[x->concat_axis] += x->inputs[k]->type.shape.dims[x->concat_axis];
+    }
+    return direct ? direct : node;
+}
+
+static Node *simplify_pad(Graph *graph, Node *node)
+{
+    Node *x = node->inputs[0];
+    if (shape_equal(x->type.shape, node->type.shape))
+        return x;
+    if (is_empty(x))
+        return build_shaped_like(graph, build_reshape(graph, node->inputs[1], SCALAR_SHAPE), node);
+    if (x->op != OP_PAD || x->inputs[1] != node->inputs[1])
+        return node;
+    Pad pad = node->pad;
+    for (int axis = 0; axis < node->type.shape.rank; axis++) {
+        pad.before[axis] += x->pad.before[axis];
+        pad.after[axis] += x->pad.after[axis];
+    }
+    return build_pad(graph, x->inputs[0], node->inputs[1], pad);
+}
+
+static Node *simplify_concat(Graph *graph, Node *node)
+{
+    enum { MAX_FLATTENED_PARTS = 64 }; /* keeps a long chain of joins from taking quadratic time */
+    NodeList parts = {0};
+    bool changed = false;
+    for (int k = 0; k < node->input_count; k++) {
+        Node *part = node->inputs[k];
+        bool is_nested = part->op == OP_CONCAT && part->concat_axis == node->concat_axis &&
+                         part->use_count == 1 && part->input_count < MAX_FLATTENED_PARTS;
+        changed = changed || is_nested || is_empty(part);
+        for (int i = 0; is_nested && i < part->input_count; i++)
+            PUSH(graph->job, parts, part->inputs[i]);
+        if (!is_nested && !is_empty(part))
+            PUSH(graph->job, parts, part);
+    }
+    if (parts.count == 1)
+        return parts.items[0];
+    return changed ? build_concat(graph, parts.items, parts.count, node->concat_axis) : node;
+}
+
+static int64_t gathered_index(const Tensor *indices, int64_t at, int64_t size)
+{
+    int64_t index = tensor_integer(indices, at);
+    return clamp64(index < 0 ? index + size : index, 0, size - 1);
+}
+
+/* Constant indices at even steps are a slice. */
+static Node *simplify_gather(Graph *graph, Node *node)
+{
+    Node *x = node->inputs[0];
+    const Tensor *indices = node->gather.batch_rank ? NULL : node_value(node->inputs[1]);
+    if (!indices)
+        return node;
+    int64_t size = x->type.shape.dims[node->gather.axis];
+    int64_t count = tensor_count(indices);
+    int64_t first = gathered_index(indices, 0, size);
+    int64_t step = count > 1 ? gathered_index(indices, 1, size) - first : 1;
+    for (int64_t i = 2; i < count; i++)
+        if (gathered_index(indices, i, size) != first + i * step)
+            return node;
+    return build_reshape(graph, build_slice(graph, x, node->gather.axis, first, count, step),
+                         node->type.shape);
+}
+
+static Node *simplify_reduce(Graph *graph, Node *node)
+{
+    Node *x = node->inputs[0];
+    Reduction reduction = node->reduce.reduction;
+    int64_t terms = 1;
+    for (int axis = 0; axis < x->type.shape.rank; axis++)
+        terms *= node->reduce.axes >> axis & 1 ? x->type.shape.dims[axis] : 1;
+    if (terms > 1)
+        return node;
+    if (reduction == REDUCE_ARGMIN || reduction == REDUCE_ARGMAX)
+        return build_filled(graph, node, (Scalar){0});
+    return terms ? build_cast(graph, x, node->type.element)
+                 : build_filled(graph, node, reduction_start(reduction, node->type.element));
+}
+
+/* Moves a pad's spatial part into `geometry`, if it fills with what skipped taps amount to.
+ * Gives what is left to slide over, or NULL. */
+static Node *absorb_pad(Graph *graph, Node *x, Geometry *geometry, Scalar skipped)
+{
+    const Tensor *value = x->op == OP_PAD ? node_value(x->inputs[1]) : NULL;
+    if (!value || is_empty(x->inputs[0]) || tensor_get(value, 0).integer != skipped.integer)
+        return NULL;
+    Pad rest = x->pad;
+    bool moved = false;
+    for (int i = 0; i < geometry->rank; i++) {
+        int axis = x->type.shape.rank - 1 - geometry->rank + i;
+        Slide *slide = &geometry->axes[i];
+        slide->before += rest.before[axis];
+        slide->after += rest.after[axis];
+        if (max64(slide->before, slide->after) > MAX_ELEMENTS)
+            return NULL;
+        moved = moved || rest.before[axis] || rest.after[axis];
+        rest.before[axis] = rest.after[axis] = 0;
+    }
+    return moved ? simplify_pad(graph, build_pad(graph, x->inputs[0], x->inputs[1], rest)) : NULL;
+}
+
+static Node *simplify_window(Graph *graph, Node *node)
+{
+    Window window = node->window;
+    Node *x = node->inputs[0];
+    if (is_empty(x))
+        return build_filled(graph, node, reduction_start(window.reduction, node->type.element));
+    bool copies = true;
+    for (int i = 0; i < window.geometry.rank; i++) {
+        Slide slide = window.geometry.axes[i];
+        copies = copies && slide.size == 1 && slide.stride == 1 && !slide.before && !slide.after;
+    }
+    if (copies)
+        return build_cast(graph, x, node->type.element);
+    x = absorb_pad(graph, x, &window.geometry, reduction_start(window.reduction, x->type.element));
+    return x ? build_window(graph, x, window.reduction, window.geometry, node->type.element) : node;
+}
+
+static Node *simplify_dot(Graph *graph, Node *node)
+{
+    Node *bias = node->input_count == 3 ? node->inputs[2] : NULL;
+    if (is_empty(node->inputs[0]))
+        return bias ? build_shaped_like(graph, bias, node) : build_filled(graph, node, (Scalar){0});
+    Dot dot = node->dot;
+    Node *x = absorb_pad(graph, node->inputs[0], &dot.geometry, (Scalar){.integer = dot.input_zero});
+    return x ? build_dot(graph, x, node->inputs[1], bias, dot, node->type.element) : node;
+}
+
+Node *simplify_structure(Graph *graph, Node *node)
+{
+    switch (node->op) {
+    case OP_VIEW: return simplify_view(graph, node);
+    case OP_PAD: return simplify_pad(graph, node);
+    case OP_CONCAT: return simplify_concat(graph, node);
+    case OP_GATHER: return simplify_gather(graph, node);
+    case OP_SCATTER: return is_empty(node->inputs[1]) ? node->inputs[0] : node;
+    case OP_REDUCE: return simplify_reduce(graph, node);
+    case OP_WINDOW: return simplify_window(graph, node);
+    case OP_DOT: return simplify_dot(graph, node);
+    default: return node;
+    }
+}
