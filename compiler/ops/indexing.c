@@ -112,6 +112,15 @@ Node *op_coordinates(Graph *graph, Shape shape, int axis)
     return op_along_axis(graph, build_iota(graph, I32, shape.dims[axis]), axis, shape.rank);
 }
 
+Node *op_diagonals(Graph *graph, Shape shape)
+{
+    if (shape.rank < 2)
+        refuse(graph->job, "a matrix needs two axes, not %s", shape_text(graph->job, shape));
+    Shape matrix = SHAPE(shape.dims[shape.rank - 2], shape_channels(shape));
+    Node *rows = op_coordinates(graph, matrix, 0);
+    return build_binary(graph, FN_SUB, op_coordinates(graph, matrix, 1), rows);
+}
+
 /* position * size + coordinate; `position` may be NULL. */
 static Node *append_coordinate(Graph *graph, Node *position, int64_t size, Node *coordinate)
 {

@@ -29,4 +29,7 @@ Node *op_reverse_sequence(Graph *graph, Node *x, Node *lengths, int batch_axis, 
 /* 0, 1, ... in i32, shaped to broadcast along that axis of `shape`. */
 Node *op_coordinates(Graph *graph, Shape shape, int axis);
 
+/* Column minus row, in i32, for the last two axes of `shape`. */
+Node *op_diagonals(Graph *graph, Shape shape);
+
 #endif

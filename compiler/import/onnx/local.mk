@@ -1,13 +1,19 @@
 libcompiler_a_SOURCES += \
+	compiler/import/onnx/constants.c \
+	compiler/import/onnx/control.c \
 	compiler/import/onnx/elementwise.c \
 	compiler/import/onnx/file.c \
 	compiler/import/onnx/file.h \
+	compiler/import/onnx/indices.c \
 	compiler/import/onnx/lowering.c \
 	compiler/import/onnx/lowering.h \
 	compiler/import/onnx/model.c \
 	compiler/import/onnx/onnx.h \
 	compiler/import/onnx/operators.c \
 	compiler/import/onnx/reader.h \
+	compiler/import/onnx/reductions.c \
+	compiler/import/onnx/sequences.c \
+	compiler/import/onnx/shapes.c \
 	compiler/import/onnx/tensors.c \
 	compiler/import/onnx/walk.c
 

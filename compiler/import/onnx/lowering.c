@@ -70,11 +70,9 @@ static StringList inputs_behind(Job *job, Node *value)
     return names;
 }
 
-const Tensor *onnx_known_value(OnnxNode *node, Node *value, const char *what)
+void onnx_refuse_unknown(OnnxNode *node, Node *value, const char *what)
 {
     Job *job = node->job;
-    if (value->is_constant)
-        return node_value(value);
     StringList names = node->site->doubtful ? (StringList){0} : inputs_behind(job, value);
     if (!names.count)
         refuse(job,
@@ -88,6 +86,13 @@ const Tensor *onnx_known_value(OnnxNode *node, Node *value, const char *what)
            "%s must be known at compile time, but depends on the model's input%s; if that never "
            "changes, fix it with%s (numbers, or a .npy file)",
            what, names.count > 1 ? "s" : format(job, " '%s'", names.items[0]), text_string(&advice));
+}
+
+const Tensor *onnx_known_value(OnnxNode *node, Node *value, const char *what)
+{
+    if (!value->is_constant)
+        onnx_refuse_unknown(node, value, what);
+    return node_value(value);
 }
 
 const Tensor *onnx_constant(OnnxNode *node, int index)
@@ -135,6 +140,16 @@ OnnxInts onnx_constant_ints(OnnxNode *node, int index)
     for (int i = 0; i < count; i++)
         items[i] = tensor_integer(tensor, i);
     return (OnnxInts){items, count, true};
+}
+
+Shape onnx_constant_shape(OnnxNode *node, int index)
+{
+    onnx_input(node, index);
+    OnnxInts dims = onnx_constant_ints(node, index);
+    Shape shape = {0};
+    for (int i = 0; i < dims.count; i++)
+        shape_append(node->job, &shape, dims.items[i]);
+    return shape;
 }
 
 /* ONNX's numbers for the kinds of attribute. */

@@ -29,6 +29,12 @@ typedef struct OnnxOperator {
 
 /* One table per file, ended by a row of zeros. operators.c lists them. */
 extern const OnnxOperator onnx_elementwise_operators[];
+extern const OnnxOperator onnx_constant_operators[];
+extern const OnnxOperator onnx_control_operators[];
+extern const OnnxOperator onnx_index_operators[];
+extern const OnnxOperator onnx_reduction_operators[];
+extern const OnnxOperator onnx_sequence_operators[];
+extern const OnnxOperator onnx_shape_operators[];
 
 /* Inputs. One that the node has, but that the lowering never asks for, is refused. */
 Node *onnx_input(OnnxNode *node, int index);
@@ -56,6 +62,7 @@ typedef struct OnnxReals {
 } OnnxReals;
 
 OnnxInts onnx_constant_ints(OnnxNode *node, int index);
+Shape onnx_constant_shape(OnnxNode *node, int index); /* its dimensions are not checked */
 
 /* Attributes. One that the node has, but that the lowering never reads, is refused. */
 bool onnx_has(const OnnxNode *node, const char *name); /* does not count as reading */

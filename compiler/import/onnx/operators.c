@@ -4,7 +4,9 @@
 #include <string.h>
 
 static const OnnxOperator *const families[] = {
-    onnx_elementwise_operators,
+    onnx_elementwise_operators, onnx_constant_operators, onnx_control_operators, onnx_index_operators,
+    onnx_reduction_operators,   onnx_sequence_operators, onnx_shape_operators,
+
 };
 
 static bool is_standard(const char *domain)

@@ -69,6 +69,7 @@ struct OnnxSite {
 };
 
 /* walk.c */
+void onnx_take_steps(OnnxReader *reader, size_t count); /* refuses past the limit on expansion */
 void onnx_add_opsets(Job *job, Table *table, Wire__Opset *const *opsets, size_t count);
 void onnx_bind(OnnxScope *scope, const char *name, OnnxValue value);
 const OnnxValue *onnx_find(const OnnxScope *scope, const char *name); /* NULL if nothing gives it */
@@ -92,5 +93,6 @@ void onnx_set_output_value(OnnxNode *node, int index, OnnxValue value);
 
 /* The value of `value`, or a refusal that says which inputs to fix. `what` names it in the message. */
 const Tensor *onnx_known_value(OnnxNode *node, Node *value, const char *what);
+_Noreturn void onnx_refuse_unknown(OnnxNode *node, Node *value, const char *what);
 
 #endif

@@ -12,7 +12,7 @@ static void stop_if_fatal(const OnnxReader *reader)
         refuse(reader->job, "%s", reader->fatal);
 }
 
-static void take_steps(OnnxReader *reader, size_t count)
+void onnx_take_steps(OnnxReader *reader, size_t count)
 {
     reader->steps += (int64_t)count;
     if (reader->steps > MAX_STEPS && !reader->fatal)
@@ -39,7 +39,7 @@ void onnx_add_opsets(Job *job, Table *table, Wire__Opset *const *opsets, size_t 
 
 void onnx_bind(OnnxScope *scope, const char *name, OnnxValue value)
 {
-    take_steps(scope->reader, 1);
+    onnx_take_steps(scope->reader, 1);
     OnnxValue *kept = NEW(scope->reader->job, OnnxValue);
     *kept = value;
     table_set(scope->reader->job, &scope->values, name, kept);
@@ -165,7 +165,7 @@ static void expand_function(OnnxNode *node, const Wire__Function *function)
     Job *job = node->job;
     OnnxSite *site = node->site;
     OnnxScope inner = inner_scope(node, node->graph);
-    take_steps(inner.reader, function->n_defaults + function->n_opsets);
+    onnx_take_steps(inner.reader, function->n_defaults + function->n_opsets);
     Table arguments = {0};
     for (size_t i = 0; i < function->n_defaults; i++)
         table_set(job, &arguments, function->defaults[i]->name, function->defaults[i]);
@@ -293,7 +293,7 @@ static void lower_node(OnnxScope *scope, const Wire__Node *stored)
 {
     OnnxReader *reader = scope->reader;
     Job *job = reader->job;
-    take_steps(reader, 1 + (stored->n_inputs + stored->n_outputs + stored->n_attributes) / 4);
+    onnx_take_steps(reader, 1 + (stored->n_inputs + stored->n_outputs + stored->n_attributes) / 4);
     OnnxSite site = {.scope = scope,
                      .stored = stored,
                      .inputs = NEW_ARRAY(job, const OnnxValue *, stored->n_inputs),
@@ -328,12 +328,12 @@ static void lower_nodes(OnnxScope *scope, Wire__Node *const *nodes, size_t count
 {
     for (size_t i = 0; i < count; i++)
         lower_node(scope, nodes[i]);
-    take_steps(scope->reader, 1);
+    onnx_take_steps(scope->reader, 1);
 }
 
 static void declare(OnnxScope *scope, Wire__Declaration *const *declarations, size_t count)
 {
-    take_steps(scope->reader, count);
+    onnx_take_steps(scope->reader, count);
     for (size_t i = 0; i < count; i++)
         table_set(scope->reader->job, &scope->declarations, declarations[i]->name, declarations[i]);
 }

@@ -1,0 +1,130 @@
+/* Operators whose result is known at compile time. */
+#include "import/onnx/lowering.h"
+#include "ops/common.h"
+#include "ops/indexing.h"
+#include "support/numbers.h"
+
+#include <math.h>
+
+static Node *lower_constant(OnnxNode *node)
+{
+    Graph *graph = node->graph;
+    if (onnx_has(node, "value") || onnx_has(node, "sparse_value"))
+        return build_const(graph, onnx_tensor(node, onnx_has(node, "value") ? "value" : "sparse_value"));
+    if (onnx_has(node, "value_float"))
+        return build_real(graph, F32, onnx_real(node, "value_float", 0));
+    if (onnx_has(node, "value_int"))
+        return build_integer(graph, I64, onnx_int(node, "value_int", 0));
+    OnnxReals reals = onnx_reals(node, "value_floats");
+    if (reals.given)
+        return build_const(graph, tensor_from_data(node->job, F32, SHAPE(reals.count), reals.items));
+    OnnxInts ints = onnx_ints(node, "value_ints");
+    if (!ints.given)
+        refuse(node->job, "it has no numeric value, and strings are not supported");
+    return build_integers(graph, I64, ints.items, ints.count);
+}
+
+static Node *lower_constant_of_shape(OnnxNode *node)
+{
+    Graph *graph = node->graph;
+    Shape shape = onnx_constant_shape(node, 0);
+    shape_check(node->job, shape);
+    const Tensor *given = onnx_tensor(node, "value");
+    Node *value =
+        given ? build_reshape(graph, build_const(graph, given), SCALAR_SHAPE) : build_real(graph, F32, 0);
+    return build_broadcast(graph, value, shape);
+}
+
+static int64_t axis_bound(int64_t bound, int rank)
+{
+    return clamp64(bound < 0 ? bound + rank : bound, 0, rank);
+}
+
+static Node *lower_shape(OnnxNode *node)
+{
+    Shape shape = onnx_input(node, 0)->type.shape;
+    int64_t start = axis_bound(onnx_int(node, "start", 0), shape.rank);
+    int64_t end = axis_bound(onnx_int(node, "end", shape.rank), shape.rank);
+    return build_integers(node->graph, I64, shape.dims + start, max64(end - start, 0));
+}
+
+static Node *lower_size(OnnxNode *node)
+{
+    return build_integer(node->graph, I64, shape_count(onnx_input(node, 0)->type.shape));
+}
+
+static Tensor *integer_range(OnnxNode *node, Element element)
+{
+    int64_t start = onnx_constant_int(node, 0, 0);
+    int64_t limit = onnx_constant_int(node, 1, 0);
+    int64_t step = onnx_constant_int(node, 2, 0);
+    uint64_t span = step > 0 ? (uint64_t)limit - (uint64_t)start : (uint64_t)start - (uint64_t)limit;
+    uint64_t stride = step > 0 ? (uint64_t)step : -(uint64_t)step;
+    uint64_t count = (step > 0 ? start < limit : start > limit) ? (span - 1) / stride + 1 : 0;
+    Tensor *range = table_tensor(node->job, element, SHAPE(count > INT64_MAX ? INT64_MAX : (int64_t)count));
+    for (uint64_t i = 0; i < count; i++)
+        tensor_set_integer(range, (int64_t)i, (int64_t)((uint64_t)start + i * (uint64_t)step));
+    return range;
+}
+
+static Tensor *real_range(OnnxNode *node, Element element)
+{
+    double start = onnx_constant_real(node, 0, 0);
+    double step = onnx_constant_real(node, 2, 0);
+    double steps = ceil((onnx_constant_real(node, 1, 0) - start) / step);
+    int64_t count = steps > 0 ? (int64_t)fmin(steps, 0x1p62) : 0;
+    Tensor *range = table_tensor(node->job, element, SHAPE(count));
+    for (int64_t i = 0; i < count; i++)
+        tensor_set_real(range, i, start + (double)i * step);
+    return range;
+}
+
+static Node *lower_range(OnnxNode *node)
+{
+    Element element = onnx_input(node, 0)->type.element;
+    onnx_ignore(node, "stash_type"); /* each element is rounded once, from a double */
+    if (onnx_input(node, 1)->type.element != element || onnx_input(node, 2)->type.element != element)
+        refuse(node->job, "the start, the limit and the step must have one type");
+    if (onnx_constant_real(node, 2, 0) == 0)
+        refuse(node->job, "the step cannot be 0");
+    return build_const(node->graph,
+                       is_float(element) ? real_range(node, element) : integer_range(node, element));
+}
+
+static Node *lower_eye_like(OnnxNode *node)
+{
+    Graph *graph = node->graph;
+    Type type = onnx_input(node, 0)->type;
+    Node *diagonal = build_integer(graph, I32, clamp64(onnx_int(node, "k", 0), INT32_MIN, INT32_MAX));
+    Node *ones = build_binary(graph, FN_EQUAL, op_diagonals(graph, type.shape), diagonal);
+    return build_cast(graph, build_reshape(graph, ones, type.shape),
+                      onnx_element(node, "dtype", type.element));
+}
+
+/* Only of a constant, since the values decide the shape. Exporters use it to count, with a tensor of ones. */
+static Node *lower_non_zero(OnnxNode *node)
+{
+    Shape shape = onnx_input(node, 0)->type.shape;
+    const Tensor *x = onnx_constant(node, 0);
+    int64_t size = shape_count(shape);
+    int64_t count = 0;
+    for (int64_t i = 0; i < size; i++)
+        count += tensor_real(x, i) != 0;
+    Tensor *positions = table_tensor(node->job, I64, SHAPE(shape.rank, count));
+    int64_t index[MAX_RANK] = {0};
+    for (int64_t i = 0, found = 0; i < size; i++, shape_next_index(&shape, index)) {
+        if (tensor_real(x, i) == 0)
+            continue;
+        for (int axis = 0; axis < shape.rank; axis++)
+            tensor_set_integer(positions, axis * count + found, index[axis]);
+        found++;
+    }
+    return build_const(node->graph, positions);
+}
+
+const OnnxOperator onnx_constant_operators[] = {
+    {"", "Constant", lower_constant, 0}, {"", "ConstantOfShape", lower_constant_of_shape, 0},
+    {"", "EyeLike", lower_eye_like, 0},  {"", "NonZero", lower_non_zero, 0},
+    {"", "Range", lower_range, 0},       {"", "Shape", lower_shape, 0},
+    {"", "Size", lower_size, 0},         {0},
+};

@@ -1,0 +1,175 @@
+/* Operators that gather, scatter or choose elements. */
+#include "import/onnx/lowering.h"
+#include "ops/arithmetic.h"
+#include "ops/common.h"
+#include "ops/indexing.h"
+#include "ops/rearrange.h"
+#include "support/numbers.h"
+
+static Node *lower_gather(OnnxNode *node)
+{
+    Node *x = onnx_input(node, 0);
+    Node *indices = onnx_input(node, 1);
+    return op_gather(node->graph, x, indices, onnx_axis(node, "axis", 0, x->type.shape));
+}
+
+static Node *lower_gather_elements(OnnxNode *node)
+{
+    Node *x = onnx_input(node, 0);
+    Node *indices = onnx_input(node, 1);
+    return op_gather_elements(node->graph, x, indices, onnx_axis(node, "axis", 0, x->type.shape));
+}
+
+static Node *lower_gather_nd(OnnxNode *node)
+{
+    Node *x = onnx_input(node, 0);
+    Node *indices = onnx_input(node, 1);
+    return op_gather_nd(node->graph, x, indices, (int)clamp64(onnx_int(node, "batch_dims", 0), -1, MAX_RANK));
+}
+
+static Node *lower_array_feature_extractor(OnnxNode *node)
+{
+    Graph *graph = node->graph;
+    Node *x = onnx_input(node, 0);
+    Node *indices = onnx_input(node, 1);
+    indices = build_reshape(graph, indices, SHAPE(shape_count(indices->type.shape)));
+    return op_gather(graph, op_insert_axes(graph, x, x->type.shape.rank == 1), indices, -1);
+}
+
+enum { BY_ELEMENT, BY_COORDINATES };
+
+static Node *lower_scatter(OnnxNode *node)
+{
+    static const Reduction reductions[] = {REDUCE_REPLACE, REDUCE_SUM, REDUCE_PRODUCT, REDUCE_MAX,
+                                           REDUCE_MIN};
+    Reduction reduction = reductions[ONNX_CHOICE(node, "reduction", "none", "add", "mul", "max", "min")];
+    Node *x = onnx_input(node, 0);
+    Node *indices = onnx_input(node, 1);
+    Node *updates = onnx_input(node, 2);
+    if (node->variant == BY_COORDINATES)
+        return op_scatter_nd(node->graph, x, indices, updates, reduction);
+    return op_scatter_elements(node->graph, x, indices, updates, onnx_axis(node, "axis", 0, x->type.shape),
+                               reduction);
+}
+
+/* Whole rows are written: one for each position of the axes up to the sequence axis. */
+static Node *lower_tensor_scatter(OnnxNode *node)
+{
+    Graph *graph = node->graph;
+    Node *cache = onnx_input(node, 0);
+    Node *update = onnx_input(node, 1);
+    Node *starts = onnx_optional_input(node, 2);
+    bool circular = ONNX_CHOICE(node, "mode", "linear", "circular");
+    Shape shape = cache->type.shape;
+    int axis = onnx_axis(node, "axis", -2, shape);
+    int64_t room = shape.dims[axis];
+    Shape written = shape;
+    written.dims[axis] = min64(update->type.shape.dims[axis], room);
+    if (!axis || !shape_equal(written, update->type.shape) ||
+        (starts && !shape_equal(starts->type.shape, SHAPE(shape.dims[0]))))
+        refuse(node->job, "the update %s or its indices do not suit the cache %s along axis %d",
+               shape_text(node->job, update->type.shape), shape_text(node->job, shape), axis);
+    Shape rows = SHAPE(shape.dims[0], shape_product(shape, 1, axis), written.dims[axis]);
+    Node *slots = op_coordinates(graph, rows, 2);
+    if (starts && circular)
+        starts = op_floor_mod(graph, starts, build_integer(graph, starts->type.element, room));
+    if (starts)
+        slots =
+            build_binary(graph, FN_ADD, slots, op_along_axis(graph, build_cast(graph, starts, I32), 0, 3));
+    if (circular)
+        slots = build_with_number(graph, FN_REM, slots, (double)room);
+    int64_t sequences = shape_product(shape, 0, axis);
+    int64_t width = shape_product(shape, axis + 1, shape.rank);
+    Node *sequence =
+        build_reshape(graph, build_iota(graph, I32, sequences), SHAPE(rows.dims[0], rows.dims[1], 1));
+    slots = build_binary(graph, FN_ADD, build_with_number(graph, FN_MUL, sequence, (double)room), slots);
+    cache = op_scatter_nd(graph, build_reshape(graph, cache, SHAPE(sequences * room, width)),
+                          build_reshape(graph, slots, SHAPE(shape_count(rows), 1)),
+                          build_reshape(graph, update, SHAPE(shape_count(rows), width)), REDUCE_REPLACE);
+    return build_reshape(graph, cache, shape);
+}
+
+static Node *lower_compress(OnnxNode *node)
+{
+    Graph *graph = node->graph;
+    Node *x = onnx_input(node, 0);
+    OnnxInts keep = onnx_constant_ints(node, 1);
+    if (!keep.given)
+        refuse(node->job, "input 1 is missing");
+    if (!onnx_has(node, "axis"))
+        x = build_reshape(graph, x, SHAPE(shape_count(x->type.shape)));
+    int axis = onnx_axis(node, "axis", 0, x->type.shape);
+    LIST(int64_t) kept = {0};
+    for (int i = 0; i < min64(keep.count, x->type.shape.dims[axis]); i++)
+        if (keep.items[i])
+            PUSH(node->job, kept, i);
+    return op_gather(graph, x, build_integers(graph, I32, kept.items, kept.count), axis);
+}
+
+static Node *lower_one_hot(OnnxNode *node)
+{
+    Graph *graph = node->graph;
+    Node *indices = onnx_input(node, 0);
+    int64_t depth = onnx_constant_int(node, 1, -1);
+    Node *values = build_reshape(graph, onnx_input(node, 2), SHAPE(2));
+    indices = build_cast(graph, indices, indices->type.element == I32 ? I32 : I64);
+    if (node->opset >= 11) {
+        Node *from_end = build_with_number(graph, FN_LESS, indices, 0);
+        indices =
+            build_select(graph, from_end, build_with_number(graph, FN_ADD, indices, (double)depth), indices);
+    }
+    int axis = (int)clamp64(onnx_int(node, "axis", -1), INT32_MIN, INT32_MAX);
+    Node *off = op_pick(graph, values, 0, 0);
+    return op_one_hot(graph, indices, depth, axis, off, op_pick(graph, values, 0, 1));
+}
+
+static Node *lower_top_k(OnnxNode *node)
+{
+    Node *x = onnx_input(node, 0);
+    int64_t count = node->opset < 10 ? onnx_int(node, "k", -1) : onnx_constant_int(node, 1, -1);
+    int axis = onnx_axis(node, "axis", -1, x->type.shape);
+    onnx_ignore(node, "sorted"); /* otherwise, any order will do */
+    Node *positions;
+    Node *values = op_top_k(node->graph, x, count, axis, onnx_flag(node, "largest", true), &positions);
+    onnx_set_output(node, 1, positions);
+    return values;
+}
+
+static Node *lower_reverse_sequence(OnnxNode *node)
+{
+    Node *x = onnx_input(node, 0);
+    Node *lengths = onnx_input(node, 1);
+    int batch_axis = onnx_axis(node, "batch_axis", 1, x->type.shape);
+    return op_reverse_sequence(node->graph, x, lengths, batch_axis,
+                               onnx_axis(node, "time_axis", 0, x->type.shape));
+}
+
+static Node *lower_trilu(OnnxNode *node)
+{
+    Graph *graph = node->graph;
+    Node *x = onnx_input(node, 0);
+    Node *k = onnx_has_input(node, 1) ? onnx_input(node, 1) : build_integer(graph, I64, 0);
+    k = build_cast(graph, build_reshape(graph, k, SCALAR_SHAPE), I64);
+    k = build_cast(graph, build_clamp(graph, k, INT32_MIN, INT32_MAX), I32);
+    Node *diagonals = op_diagonals(graph, x->type.shape);
+    Node *kept = onnx_flag(node, "upper", true) ? build_binary(graph, FN_LESS_EQUAL, k, diagonals)
+                                                : build_binary(graph, FN_LESS_EQUAL, diagonals, k);
+    return build_select(graph, kept, x, build_integer(graph, x->type.element, 0));
+}
+
+const OnnxOperator onnx_index_operators[] = {
+    {"", "Compress", lower_compress, 0},
+    {"", "Gather", lower_gather, 0},
+    {"", "GatherElements", lower_gather_elements, 0},
+    {"", "GatherND", lower_gather_nd, 0},
+    {"", "OneHot", lower_one_hot, 0},
+    {"", "ReverseSequence", lower_reverse_sequence, 0},
+    {"", "Scatter", lower_scatter, BY_ELEMENT},
+    {"", "ScatterElements", lower_scatter, BY_ELEMENT},
+    {"", "ScatterND", lower_scatter, BY_COORDINATES},
+    {"", "TensorScatter", lower_tensor_scatter, 0},
+    {"", "TopK", lower_top_k, 0},
+    {"", "Trilu", lower_trilu, 0},
+    {"ai.onnx.ml", "ArrayFeatureExtractor", lower_array_feature_extractor, 0},
+    {0},
+};
