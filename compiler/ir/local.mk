@@ -24,3 +24,10 @@ libcompiler_a_SOURCES += \
 	compiler/ir/verify.c \
 	compiler/ir/view.c \
 	compiler/ir/view.h
+libcompiler_a_SOURCES += compiler/ir/borders.c
+libcompiler_a_SOURCES += compiler/ir/borders.h
+libcompiler_a_SOURCES += compiler/ir/interval_maps.c
+libcompiler_a_SOURCES += compiler/ir/interval_math.h
+libcompiler_a_SOURCES += compiler/ir/sums.c
+libcompiler_a_SOURCES += compiler/ir/sums.h
+libcompiler_a_SOURCES += compiler/ir/witness.c
