@@ -9,13 +9,19 @@ ARFLAGS = cr
 bin_PROGRAMS =
 check_PROGRAMS =
 TESTS =
-BUILT_SOURCES =
-CLEANFILES =
+EMBEDDED =
+BUILT_SOURCES = $(EMBEDDED)
+CLEANFILES = $(EMBEDDED)
 EXTRA_DIST = LICENSE
 noinst_LIBRARIES = libcompiler.a
 libcompiler_a_SOURCES =
 nodist_libcompiler_a_SOURCES =
 LDADD = libcompiler.a $(LIBRARIES_LIBS)
+
+# A file that the program carries inside itself becomes a list of its bytes, for an array's initializer.
+EMBED = $(MKDIR_P) $(@D) && od -A n -v -t u1 $< | sed 's/[0-9][0-9]*/&,/g' >$@.tmp && mv $@.tmp $@
+.c.inc:
+	$(AM_V_GEN)$(EMBED)
 
 include runtime/local.mk
 include grammar/local.mk

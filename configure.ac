@@ -12,7 +12,7 @@ AC_PROG_RANLIB
 AC_PROG_LEX([noyywrap])
 AC_PROG_YACC
 AC_PATH_PROG([PROTOC_C], [protoc-c], [protoc-c])
-AC_SEARCH_LIBS([exp], [m])
+LIBS="$LIBS -lm"
 PKG_CHECK_MODULES([LIBRARIES], [jansson libzip libprotobuf-c])
 PKG_CHECK_MODULES([CHECK], [check], [], [AC_MSG_WARN([make check needs the Check library])])
 

@@ -1,0 +1,28 @@
+bin_PROGRAMS += tenon
+
+# Stands in for the parts that have not landed yet.
+noinst_LIBRARIES += libpending.a
+libpending_a_SOURCES = compiler/cli/pending.c
+tenon_LDADD = libcompiler.a libpending.a $(LIBRARIES_LIBS)
+
+tenon_SOURCES =
+tenon_SOURCES += \
+	compiler/cli/bench.c \
+	compiler/cli/check.c \
+	compiler/cli/command.c \
+	compiler/cli/command.h \
+	compiler/cli/compile.c \
+	compiler/cli/help.c \
+	compiler/cli/help.h \
+	compiler/cli/main.c \
+	compiler/cli/model.c \
+	compiler/cli/model.h \
+	compiler/cli/opt.c \
+	compiler/cli/options.c \
+	compiler/cli/options.h \
+	compiler/cli/record.c \
+	compiler/cli/run.c \
+	compiler/cli/stored_options.c \
+	compiler/cli/stored_options.h \
+	compiler/cli/suite.h \
+	compiler/cli/test.c

@@ -31,7 +31,6 @@ Graph *import_onnx(Job *job, const char *path, Bytes contents, ImportOptions *op
  * rank unknown. Applies --shape, and gives a constant instead if --set names the input. */
 Node *import_input(Graph *graph, ImportOptions *options, const char *name, int position, Type type);
 
-bool setting_names_a_file(const Setting *setting);
 void refuse_unused_settings(const Graph *graph, const char *path, const ImportOptions *options);
 
 #endif

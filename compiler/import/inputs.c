@@ -116,13 +116,6 @@ static const Tensor *parse_values(Job *job, const Setting *setting, Type type)
     return tensor;
 }
 
-bool setting_names_a_file(const Setting *setting)
-{
-    const char *text = setting->text;
-    return path_has_extension(text, ".npy") || path_has_extension(text, ".npz") ||
-           path_has_extension(text, ".safetensors");
-}
-
 static const Tensor *load_values(Job *job, const Setting *setting, Type type)
 {
     const Tensor *tensor = convert_tensor(job, setting->text, load_tensor(job, setting->text), type.element);
@@ -139,7 +132,7 @@ Node *import_input(Graph *graph, ImportOptions *options, const char *name, int p
         type.shape = fit_shape(job, "--shape", shape, type.shape, parse_shape(job, shape));
     if (value) {
         Tensor *tensor = NEW(job, Tensor);
-        *tensor = *(setting_names_a_file(value) ? load_values : parse_values)(job, value, type);
+        *tensor = *(is_tensor_file(value->text) ? load_values : parse_values)(job, value, type);
         tensor->type.quantization = type.quantization;
         return build_const(graph, tensor);
     }

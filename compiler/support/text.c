@@ -77,3 +77,8 @@ const char *text_string(const Text *text)
 {
     return text->bytes ? text->bytes : "";
 }
+
+Bytes text_bytes(const Text *text)
+{
+    return (Bytes){(const uint8_t *)text_string(text), text->length};
+}

@@ -2,7 +2,7 @@
 #ifndef TENON_SUPPORT_TEXT_H
 #define TENON_SUPPORT_TEXT_H
 
-#include "support/job.h"
+#include "support/files.h"
 
 /* Make one with `Text text = {.job = job}`. */
 typedef struct Text {
@@ -25,5 +25,6 @@ void text_close(Text *text);
 
 /* Never NULL; valid until the next write. */
 const char *text_string(const Text *text);
+Bytes text_bytes(const Text *text);
 
 #endif

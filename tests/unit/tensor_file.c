@@ -15,7 +15,7 @@ static Bytes npy_with(Job *job, const char *header, Bytes data)
     text_append(&file, (uint8_t[]){(uint8_t)strlen(header), 0}, 2);
     text_print(&file, "%s", header);
     text_append(&file, data.data, data.size);
-    return (Bytes){(const uint8_t *)file.bytes, file.length};
+    return text_bytes(&file);
 }
 
 static Bytes safetensors_with(Job *job, const char *header, Bytes data)
@@ -24,7 +24,7 @@ static Bytes safetensors_with(Job *job, const char *header, Bytes data)
     text_append(&file, (uint8_t[8]){(uint8_t)strlen(header)}, 8);
     text_print(&file, "%s", header);
     text_append(&file, data.data, data.size);
-    return (Bytes){(const uint8_t *)file.bytes, file.length};
+    return text_bytes(&file);
 }
 
 static Tensor *counting(Job *job, Element element, Shape shape)

@@ -178,5 +178,5 @@ Bytes write_npy(Job *job, const Tensor *tensor)
     append_little_endian(&file, header.length + 1, 2);
     text_print(&file, "%s\n", text_string(&header));
     append_stored(&file, tensor);
-    return (Bytes){(const uint8_t *)file.bytes, file.length};
+    return text_bytes(&file);
 }

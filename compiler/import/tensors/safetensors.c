@@ -122,5 +122,5 @@ Bytes write_safetensors(Job *job, NamedTensorList tensors)
     text_append(&file, json, padded);
     for (int i = 0; i < tensors.count; i++)
         append_stored(&file, tensors.items[i].tensor);
-    return (Bytes){(const uint8_t *)file.bytes, file.length};
+    return text_bytes(&file);
 }

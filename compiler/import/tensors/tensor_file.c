@@ -4,6 +4,12 @@
 
 #include <inttypes.h>
 
+bool is_tensor_file(const char *path)
+{
+    return path_has_extension(path, ".npy") || path_has_extension(path, ".npz") ||
+           path_has_extension(path, ".safetensors");
+}
+
 NamedTensorList load_tensors(Job *job, const char *path)
 {
     Bytes contents = read_file(job, path);

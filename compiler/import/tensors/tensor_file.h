@@ -20,6 +20,8 @@ NamedTensorList read_safetensors(Job *job, const char *path, Bytes contents);
 Bytes write_npy(Job *job, const Tensor *tensor);
 Bytes write_safetensors(Job *job, NamedTensorList tensors);
 
+bool is_tensor_file(const char *path); /* by its extension */
+
 /* Reads any of the three, by extension. The tensor of a .npy file is named after the file's stem. */
 NamedTensorList load_tensors(Job *job, const char *path);
 

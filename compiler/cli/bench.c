@@ -1,0 +1,36 @@
+#include "cli/model.h"
+#include "report/timing.h"
+
+#include <stdio.h>
+
+static int bench(Job *job, const Options *options)
+{
+    const char *path = options->operands.items[0];
+    Graph *graph = prepare_model(job, path, options);
+    StringList files = {options->operands.items + 1, options->operands.count - 1, 0};
+    Samples inputs = files.count ? load_inputs(graph, files) : random_inputs(graph, 0);
+    const Program *program = build_model(graph, path, options, false);
+    Timing timing = time_program(program, inputs, options->seconds);
+    if (options->layers) {
+        /* Reading the clock between layers costs time, so the whole is measured without it. */
+        program = build_model(prepare_model(job, path, options), path, options, true);
+        timing.layers = time_program(program, inputs, options->seconds).layers;
+    }
+    const char *target = target_name(emit_options(job, path, options).target);
+    fputs((options->json ? timing_json : timing_text)(job, target, program_code(program), timing), stdout);
+    if (program_is_emulated(program))
+        fputs("tenon: these times are an emulator's, not the processor's\n", stderr);
+    return STATUS_SUCCESS;
+}
+
+const Command bench_command = {
+    .name = "bench",
+    .usage = "MODEL [INPUT.npy...] [--layers]",
+    .summary = "Time the generated code, whole or by layer",
+    .details = "The time is that of one run in the fastest of many batches. Without input files\n"
+               "it uses seeded ones.\n",
+    .example = "tenon bench model.tflite --layers",
+    .options = "layers seconds json" MODEL_OPTIONS CODE_OPTIONS BUILD_OPTIONS,
+    .several_operands = true,
+    .run = bench,
+};

@@ -1,0 +1,140 @@
+#include "cli/command.h"
+
+#include "cli/help.h"
+#include "host/process.h"
+
+#include <ctype.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { OPERAND = 1, FIRST_LONG_OPTION = 256 };
+
+static const Command *current_command;
+
+void misuse(const char *pattern, ...)
+{
+    va_list arguments;
+    va_start(arguments, pattern);
+    fputs("tenon: ", stderr);
+    vfprintf(stderr, pattern, arguments);
+    va_end(arguments);
+    fprintf(stderr, "\nTry 'tenon %s%s--help'.\n", current_command ? current_command->name : "",
+            current_command ? " " : "");
+    exit(STATUS_MISUSE);
+}
+
+/* Editors find FILE:LINE:COLUMN only at the start of a line. */
+static bool starts_with_place(const char *message)
+{
+    const char *colon = message + strcspn(message, ":\n");
+    return *colon == ':' && isdigit((unsigned char)colon[1]);
+}
+
+void print_refusal(const char *message)
+{
+    fflush(stdout);
+    size_t length = strlen(message);
+    fprintf(stderr, "%s%s%s", starts_with_place(message) ? "" : "tenon: ", message,
+            length && message[length - 1] == '\n' ? "" : "\n");
+}
+
+OptionList command_options(Job *job, const Command *command)
+{
+    StringList names = {0};
+    push_words(job, &names, command->options);
+    OptionList options = {0};
+    for (int i = 0; i < names.count; i++) {
+        ASSERT(option_named(names.items[i]));
+        PUSH(job, options, option_named(names.items[i]));
+    }
+    return options;
+}
+
+typedef struct Parser {
+    Job *job;
+    OptionList known;
+    ChoiceList choices;
+    Options options;
+} Parser;
+
+static struct option *long_options(Job *job, OptionList known)
+{
+    struct option *table = NEW_ARRAY(job, struct option, known.count + 2);
+    for (int i = 0; i < known.count; i++)
+        table[i] =
+            (struct option){known.items[i]->name, known.items[i]->value ? required_argument : no_argument,
+                            NULL, FIRST_LONG_OPTION + i};
+    table[known.count] = (struct option){"help", no_argument, NULL, 'h'};
+    return table;
+}
+
+static const char *short_options(Job *job, OptionList known)
+{
+    Text letters = {.job = job};
+    text_print(&letters, "-:h"); /* operands come in their order, and we word the errors */
+    for (int i = 0; i < known.count; i++)
+        if (known.items[i]->letter)
+            text_print(&letters, "%c%s", known.items[i]->letter, known.items[i]->value ? ":" : "");
+    return text_string(&letters);
+}
+
+static const Option *option_with_code(OptionList known, int code)
+{
+    for (int i = 0; i < known.count; i++)
+        if (code == FIRST_LONG_OPTION + i || (code && code == known.items[i]->letter))
+            return known.items[i];
+    return NULL;
+}
+
+static _Noreturn void reject_option(OptionList known, const char *word)
+{
+    const Option *option = option_with_code(known, optopt);
+    if (option && option->value)
+        misuse("--%s needs a value: %s", option->name, option->value);
+    if (option)
+        misuse("--%s takes no value", option->name);
+    if (optopt)
+        misuse("%s has no option -%c", current_command->name, optopt);
+    misuse("%s has no option %s", current_command->name, word);
+}
+
+static void apply_parsed(void *argument)
+{
+    Parser *parser = argument;
+    parser->options = apply_choices(parser->job, parser->choices);
+}
+
+Options parse_command_line(Job *job, const Command *command, int count, char **words)
+{
+    current_command = command;
+    Parser parser = {.job = job, .known = command_options(job, command)};
+    const struct option *table = long_options(job, parser.known);
+    const char *letters = short_options(job, parser.known);
+    StringList operands = {0};
+    const Option *option = NULL;
+    for (int code; (code = getopt_long(count, words, letters, table, NULL)) != -1;) {
+        if (code == 'h') {
+            print_command_help(job, command);
+            exit(STATUS_SUCCESS);
+        }
+        if (code != OPERAND && !(option = option_with_code(parser.known, code)))
+            reject_option(parser.known, words[optind - 1]);
+        if (code == OPERAND && !(option && option->kind == SOME_TENSORS && is_sample_file(optarg)))
+            option = NULL;
+        if (option)
+            PUSH(job, parser.choices, (Choice){option, optarg});
+        else
+            PUSH(job, operands, optarg);
+    }
+    for (; optind < count; optind++)
+        PUSH(job, operands, words[optind]);
+    const char *message = attempt(job, apply_parsed, &parser);
+    if (message)
+        misuse("%s", message);
+    if (!operands.count || (operands.count > 1 && !command->several_operands))
+        misuse("usage: tenon %s %s", command->name, command->usage);
+    parser.options.operands = operands;
+    return parser.options;
+}

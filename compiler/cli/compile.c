@@ -1,0 +1,45 @@
+#include "cli/model.h"
+#include "host/depfile.h"
+#include "host/packaging.h"
+#include "report/summary.h"
+
+#include <stdio.h>
+
+static int compile(Job *job, const Options *options)
+{
+    const char *path = options->operands.items[0];
+    const char *folder = options->output ? options->output : ".";
+    EmitOptions emit = emit_options(job, path, options);
+    Graph *graph = prepare_model(job, path, options);
+    const Emitted *code = emit_model(graph, &emit);
+    OutputFileList sources = options->arduino       ? as_arduino_library(graph, &emit, code->files)
+                             : options->single_file ? as_single_file(job, code->files)
+                                                    : code->files;
+    OutputFileList files = {0};
+    for (int i = 0; i < sources.count; i++)
+        PUSH(job, files,
+             (OutputFile){path_join(job, folder, sources.items[i].path), sources.items[i].contents});
+    const char *main_source = files.items[1].path;
+    if (options->depfile)
+        PUSH(job, files,
+             (OutputFile){options->depfile, depfile_for(job, options->stamp ? options->stamp : main_source)});
+    write_files(job, ".", files);
+    if (options->stamp)
+        touch_file(job, options->stamp);
+    printf("wrote       %s and %s\n%s", files.items[0].path, main_source, compile_summary(job, &emit, code));
+    return STATUS_SUCCESS;
+}
+
+const Command compile_command = {
+    .name = "compile",
+    .usage = "MODEL [-o DIR] [--name NAME]",
+    .summary = "Write a model as C",
+    .details = "Writes NAME.h, its C and the headers that it needs, and prints the flags to\n"
+               "build them with. A file whose contents stay the same keeps its time stamp.\n"
+               "\n"
+               "Targets: native, portable, x86-avx2, x86-avx512, arm64-neon, arm64-dot,\n"
+               "cortex-m4, cortex-m55.\n",
+    .example = "tenon compile kws.tflite -o out --name kws",
+    .options = "output name" CODE_OPTIONS MODEL_OPTIONS "single-file arduino depfile stamp",
+    .run = compile,
+};

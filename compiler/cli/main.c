@@ -1,0 +1,67 @@
+#include "cli/help.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+static const Command *const commands[] = {
+    &compile_command, //
+    &run_command,     //
+    &test_command,    //
+    &bench_command,   //
+    &opt_command,     //
+    NULL,
+};
+
+typedef struct Invocation {
+    Job job;
+    int count;
+    char **words; /* after the program's name */
+    int status;
+} Invocation;
+
+static const Command *command_named(const char *name)
+{
+    for (const Command *const *command = commands; *command; command++)
+        if (!strcmp((*command)->name, name))
+            return *command;
+    misuse("there is no %s '%s'", *name == '-' ? "option" : "command", name);
+}
+
+static void dispatch(void *argument)
+{
+    Invocation *invocation = argument;
+    Job *job = &invocation->job;
+    if (invocation->count < 1)
+        misuse("usage: tenon COMMAND MODEL [OPTION...]");
+    const char *first = invocation->words[0];
+    bool help = !strcmp(first, "--help") || !strcmp(first, "-h") || !strcmp(first, "help");
+    if (help && invocation->count > 1) {
+        print_command_help(job, command_named(invocation->words[1]));
+    } else if (help) {
+        print_overview(commands);
+    } else if (!strcmp(first, "--version")) {
+        printf("tenon %s\n", PACKAGE_VERSION);
+    } else if (!strcmp(first, "--manual-page")) {
+        print_manual_page(job, commands);
+    } else {
+        const Command *command = command_named(first);
+        Options options = parse_command_line(job, command, invocation->count, invocation->words);
+        invocation->status = command->run(job, &options);
+    }
+    if (fflush(stdout) || ferror(stdout))
+        refuse(job, "cannot write to standard output: %s", strerror(errno));
+}
+
+int main(int count, char **words)
+{
+    signal(SIGXFSZ, SIG_IGN); /* so that a write past a size limit fails like any other */
+    static Invocation invocation;
+    invocation = (Invocation){.count = count - 1, .words = words + 1};
+    const char *message = attempt(&invocation.job, dispatch, &invocation);
+    if (message)
+        print_refusal(message);
+    job_free(&invocation.job);
+    return message ? STATUS_FAILURE : invocation.status;
+}

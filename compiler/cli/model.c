@@ -1,0 +1,90 @@
+#include "cli/model.h"
+
+#include <ctype.h>
+#include <string.h>
+
+static SettingList copy_settings(Job *job, SettingList settings)
+{
+    SettingList copy = {0};
+    for (int i = 0; i < settings.count; i++)
+        PUSH(job, copy, settings.items[i]);
+    return copy;
+}
+
+Graph *load_model(Job *job, const char *path, const Options *options)
+{
+    ImportOptions import = options->import; /* importing marks the settings that it uses */
+    import.shapes = copy_settings(job, import.shapes);
+    import.values = copy_settings(job, import.values);
+    return import_model(job, path, &import);
+}
+
+PassOptions pass_options(const Graph *graph, const Options *options)
+{
+    PassOptions passes = default_pass_options;
+    passes.alpha = options->alpha;
+    if (options->dtype)
+        passes.dtype = element_named(options->dtype);
+    if (options->calibration.count)
+        passes.calibration = load_data_set(graph, options->calibration).tensors;
+    return passes;
+}
+
+Graph *prepare_model(Job *job, const char *path, const Options *options)
+{
+    Graph *graph = load_model(job, path, options);
+    PassOptions passes = pass_options(graph, options);
+    const char *named = options->passes ? options->passes : "";
+    if (options->passes && options->interpret)
+        run_passes(graph, named, &passes);
+    else
+        run_passes(graph, format(job, "%s%sdefault", named, *named ? "," : ""), &passes);
+    return graph;
+}
+
+static const char *as_identifier(Job *job, const char *text)
+{
+    char *name = format(job, "%s%s", isalpha((unsigned char)*text) ? "" : "model_", text);
+    for (char *at = name; *at; at++)
+        if (!isalnum((unsigned char)*at))
+            *at = '_';
+    return name;
+}
+
+EmitOptions emit_options(Job *job, const char *path, const Options *options)
+{
+    const char *name = as_identifier(job, options->name ? options->name : path_stem(job, path));
+    if (options->name && strcmp(name, options->name) != 0)
+        misuse("--name takes a letter and then letters, digits and underscores, such as %s", name);
+    if (options->targets.count != 1)
+        misuse("give one --target");
+    return (EmitOptions){
+        .name = name,
+        .target = target_named(job, options->targets.items[0]),
+        .threads = (int)options->threads,
+        .favor = !strcmp(options->favor, "ram")     ? FAVOR_RAM
+                 : !strcmp(options->favor, "flash") ? FAVOR_FLASH
+                                                    : FAVOR_SPEED,
+        .overlay_io = options->overlay_io,
+        .max_ram = options->max_ram,
+    };
+}
+
+Program *build_model(Graph *graph, const char *path, const Options *options, bool layer_hook)
+{
+    Job *job = graph->job;
+    EmitOptions emit = emit_options(job, path, options);
+    emit.name = "tenon_model"; /* so that it hides no header or function of the user's */
+    emit.layer_hook = layer_hook;
+    BuildOptions build = options->build;
+    build.include_folders = (StringList){0};
+    for (int i = 0; i < options->build.include_folders.count; i++)
+        PUSH(job, build.include_folders, options->build.include_folders.items[i]);
+    PUSH(job, build.include_folders, path_folder(job, path));
+    return build_program(graph, &emit, &build);
+}
+
+Runner make_runner(Graph *graph, const char *path, const Options *options)
+{
+    return (Runner){graph, options->interpret ? NULL : build_model(graph, path, options, false)};
+}

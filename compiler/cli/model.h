@@ -1,0 +1,26 @@
+/* The steps from a model file to something that runs, as the options direct them. */
+#ifndef TENON_CLI_MODEL_H
+#define TENON_CLI_MODEL_H
+
+#include "cli/command.h"
+#include "host/runner.h"
+#include "passes/passes.h"
+
+/* With --shape and --set; no pass has run. */
+Graph *load_model(Job *job, const char *path, const Options *options);
+
+/* With --calibration loaded. */
+PassOptions pass_options(const Graph *graph, const Options *options);
+
+/* Loads it, and runs the passes of --pass and then the default ones. With both --pass and --interpret, the
+ * default ones are left out. */
+Graph *prepare_model(Job *job, const char *path, const Options *options);
+
+/* These need `options` to name one target. */
+EmitOptions emit_options(Job *job, const char *path, const Options *options);
+Program *build_model(Graph *graph, const char *path, const Options *options, bool layer_hook);
+
+/* The interpreter with --interpret, and otherwise a program. `graph` is from prepare_model(). */
+Runner make_runner(Graph *graph, const char *path, const Options *options);
+
+#endif

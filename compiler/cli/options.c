@@ -1,0 +1,155 @@
+#include "cli/options.h"
+
+#include "host/process.h"
+#include "passes/passes.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define OPTION(long_name, value_name, value_kind, member, ...) \
+    {.name = long_name,                                        \
+     .value = value_name,                                      \
+     .kind = value_kind,                                       \
+     .field = offsetof(Options, member),                       \
+     .help = __VA_ARGS__}
+
+static const Option all_options[] = {
+    OPTION("output", "PATH", ONE_TEXT, output, "where to write", .letter = 'o'),
+
+    OPTION("shape", "INPUT=1x3x48", SOME_SETTINGS, import.shapes, "fix an input's symbolic dimensions"),
+    OPTION("set", "INPUT=VALUE", SOME_SETTINGS, import.values, "make an input constant: numbers or FILE.npy"),
+    OPTION("dtype", "f32|f16|bf16", ONE_CHOICE, dtype, "convert the float tensors inside the model"),
+    OPTION("pass", "P,...", ONE_TEXT, passes, "run these passes; 'tenon opt --help' lists them"),
+    OPTION("calibration", "X.npy...", SOME_TENSORS, calibration, "typical samples, a file per input"),
+    OPTION("alpha", "A", ONE_REAL, alpha, "share of an activation's range to move into weights", .high = 1),
+
+    OPTION("name", "NAME", ONE_TEXT, name, "prefix of files and symbols (the model's file name)"),
+    OPTION("target", "T", SOME_WORDS, targets, "the processor to generate code for (native)"),
+    OPTION("threads", "N", ONE_INTEGER, threads, "parallel loops, through OpenMP (1)", .low = 1,
+           .high = 1024),
+    OPTION("favor", "speed|ram|flash", ONE_CHOICE, favor, "what to prefer where they conflict (speed)"),
+    OPTION("overlay-io", NULL, NO_VALUE, overlay_io, "keep inputs and outputs inside the context"),
+    OPTION("max-ram", "BYTES", ONE_BYTE_COUNT, max_ram, "refuse a context larger than this, such as 64K"),
+    OPTION("single-file", NULL, NO_VALUE, single_file, "write just NAME.c and NAME.h"),
+    OPTION("arduino", NULL, NO_VALUE, arduino, "write an Arduino library, in a folder NAME"),
+    OPTION("depfile", "FILE", ONE_TEXT, depfile, "list every file read, for Make and Ninja"),
+    OPTION("stamp", "FILE", ONE_TEXT, stamp, "touch this file, and make it the depfile's target"),
+
+    OPTION("interpret", NULL, NO_VALUE, interpret, "use the interpreter; needs no C compiler"),
+    OPTION("cc", "COMMAND", ONE_TEXT, build.compiler, "the C compiler ($CC, or cc); $CFLAGS is added"),
+    OPTION("source", "FILE.c", SOME_PATHS, build.sources, "build with this file of your own kernels"),
+    OPTION("include", "DIR", SOME_PATHS, build.include_folders, "look for their headers here too",
+           .letter = 'I'),
+
+    OPTION("absolute", "E", ONE_REAL, tolerance.absolute, "a float may be off by this much (1e-4)",
+           .high = INFINITY),
+    OPTION("relative", "E", ONE_REAL, tolerance.relative, "and by this much of the largest one (1e-4)",
+           .high = INFINITY),
+    OPTION("random", "N", ONE_INTEGER, random, "use N seeded inputs", .low = 1, .high = 100000),
+    OPTION("seed", "N", ONE_INTEGER, seed, "the first seed (0)", .high = 1e15),
+    OPTION("worst-case", NULL, NO_VALUE, worst_case, "use the inputs that drive sums to their bounds"),
+    OPTION("against", "MODEL", ONE_TEXT, against, "take the wanted outputs from another model"),
+    OPTION("record", NULL, NO_VALUE, record, "write cases instead of checking them"),
+    OPTION("layers", NULL, NO_VALUE, layers, "report by layer"),
+    OPTION("verbose", NULL, NO_VALUE, verbose, "show every value that differs", .letter = 'v'),
+    OPTION("format", "text|tap|junit", ONE_CHOICE, format, "the form of the results (text)"),
+    OPTION("seconds", "S", ONE_REAL, seconds, "how long to measure (1)", .high = 3600),
+
+    OPTION("json", NULL, NO_VALUE, json, "print JSON"),
+    OPTION("html", "FILE", ONE_TEXT, html, "write a report, as one page"),
+    OPTION("worst-input", "DIR", ONE_TEXT, worst_input, "write the inputs that drive sums to their bounds"),
+};
+
+const Option *option_named(const char *name)
+{
+    for (int i = 0; i < COUNT_OF(all_options); i++)
+        if (!strcmp(all_options[i].name, name))
+            return &all_options[i];
+    return NULL;
+}
+
+static const char *parse_choice(Job *job, Choice choice)
+{
+    if (strchr(choice.value, '|') ||
+        !strstr(format(job, "|%s|", choice.option->value), format(job, "|%s|", choice.value)))
+        refuse(job, "--%s takes one of %s, not '%s'", choice.option->name, choice.option->value,
+               choice.value);
+    return choice.value;
+}
+
+static double parse_number(Job *job, Choice choice)
+{
+    const Option *option = choice.option;
+    char *end;
+    double value = strtod(choice.value, &end);
+    bool whole = option->kind == ONE_INTEGER;
+    if (*end || !(value >= option->low && value <= option->high) || (whole && value != floor(value)))
+        refuse(job, "--%s takes a %s from %.0f %s, not '%s'", option->name, whole ? "whole number" : "number",
+               option->low, isinf(option->high) ? "up" : format(job, "to %.0f", option->high), choice.value);
+    return value;
+}
+
+static int64_t parse_byte_count(Job *job, Choice choice)
+{
+    static const char units[] = "KMG";
+    char *end;
+    double value = strtod(choice.value, &end);
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit) {
+        value = ldexp(value, 10 * (int)(unit - units + 1));
+        end += !strcmp(end + 1, "iB") ? 3 : !strcmp(end + 1, "B") ? 2 : 1;
+    }
+    if (*end || !(value >= 1 && value < 0x1p62))
+        refuse(job, "--%s takes a size such as 50000, 64K or 2M, not '%s'", choice.option->name,
+               choice.value);
+    return (int64_t)value;
+}
+
+static void add_setting(Job *job, SettingList *settings, Choice choice)
+{
+    const char *equals = strchr(choice.value, '=');
+    if (!equals)
+        refuse(job, "--%s takes %s, not '%s'", choice.option->name, choice.option->value, choice.value);
+    Setting setting = {copy_string(job, choice.value, (size_t)(equals - choice.value)), equals + 1, false};
+    PUSH(job, *settings, setting);
+}
+
+static void apply_choice(Job *job, Options *options, Choice choice)
+{
+    const Option *option = choice.option;
+    void *field = (char *)options + option->field;
+    if (option->kind != NO_VALUE && !*choice.value && field != &options->passes)
+        refuse(job, "--%s needs a value: %s", option->name, option->value);
+    switch (option->kind) {
+    case NO_VALUE: *(bool *)field = true; break;
+    case ONE_TEXT: *(const char **)field = choice.value; break;
+    case ONE_CHOICE: *(const char **)field = parse_choice(job, choice); break;
+    case SOME_WORDS: push_parts(job, field, choice.value, ","); break;
+    case SOME_PATHS:
+    case SOME_TENSORS: PUSH(job, *(StringList *)field, choice.value); break;
+    case SOME_SETTINGS: add_setting(job, field, choice); break;
+    case ONE_INTEGER: *(int64_t *)field = (int64_t)parse_number(job, choice); break;
+    case ONE_BYTE_COUNT: *(int64_t *)field = parse_byte_count(job, choice); break;
+    case ONE_REAL: *(double *)field = parse_number(job, choice); break;
+    }
+}
+
+Options apply_choices(Job *job, ChoiceList choices)
+{
+    Options options = {
+        .choices = choices,
+        .alpha = default_pass_options.alpha,
+        .threads = 1,
+        .favor = "speed",
+        .tolerance = {1e-4, 1e-4},
+        .format = "text",
+        .seconds = 1,
+    };
+    for (int i = 0; i < choices.count; i++)
+        apply_choice(job, &options, choices.items[i]);
+    if (!options.targets.count)
+        PUSH(job, options.targets, "native");
+    return options;
+}

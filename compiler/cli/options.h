@@ -1,0 +1,82 @@
+/* The options of every command, from one table. */
+#ifndef TENON_CLI_OPTIONS_H
+#define TENON_CLI_OPTIONS_H
+
+#include "host/compare.h"
+#include "host/program.h"
+#include "import/import.h"
+
+typedef struct Option Option;
+
+/* An option as it was given. */
+typedef struct Choice {
+    const Option *option;
+    const char *value;
+} Choice;
+
+typedef LIST(Choice) ChoiceList;
+
+/* To add an option: a field here, a row in options.c, and its name in the commands that take it. */
+typedef struct Options {
+    StringList operands;
+    ChoiceList choices;
+    const char *output;
+
+    ImportOptions import;
+    const char *dtype;
+    const char *passes;
+    StringList calibration;
+    double alpha;
+
+    const char *name;
+    StringList targets;
+    int64_t threads;
+    const char *favor;
+    bool overlay_io;
+    int64_t max_ram;
+    bool single_file, arduino;
+    const char *depfile, *stamp;
+
+    bool interpret;
+    BuildOptions build;
+
+    Tolerance tolerance;
+    int64_t random, seed;
+    const char *against;
+    bool worst_case, record, layers, verbose;
+    const char *format;
+    double seconds;
+
+    bool json;
+    const char *html, *worst_input;
+} Options;
+
+typedef enum ValueKind {
+    NO_VALUE,       /* bool */
+    ONE_TEXT,       /* const char *; the last one given counts */
+    ONE_CHOICE,     /* const char *; one of the row's `value`, which are joined by | */
+    SOME_WORDS,     /* StringList; repeated, or joined by commas */
+    SOME_PATHS,     /* StringList; repeated */
+    SOME_TENSORS,   /* StringList; the tensor files that follow it count too */
+    SOME_SETTINGS,  /* SettingList; repeated */
+    ONE_INTEGER,    /* int64_t, from `low` to `high` */
+    ONE_BYTE_COUNT, /* int64_t; may end in K or M */
+    ONE_REAL,       /* double, from `low` to `high` */
+} ValueKind;
+
+struct Option {
+    const char *name;
+    const char *value; /* as --help shows it */
+    ValueKind kind;
+    size_t field; /* in Options */
+    const char *help;
+    double low, high;
+    char letter;
+};
+
+const Option *option_named(const char *name); /* NULL if there is none */
+
+/* The defaults, changed by each choice in turn. Refuses a bad value. */
+Options apply_choices(Job *job, ChoiceList choices);
+
+#endif

@@ -1,0 +1,13 @@
+/* Options kept beside golden cases, in a file named tenon.options: one a line, as `--name value`. */
+#ifndef TENON_CLI_STORED_OPTIONS_H
+#define TENON_CLI_STORED_OPTIONS_H
+
+#include "cli/options.h"
+
+/* Those stored in `folder`, if any, overridden by those of the command line. */
+Options with_stored_options(Job *job, const char *folder, const Options *given);
+
+/* Adds the file for `folder` if the command line has options that its cases depend on. */
+void add_stored_options(Job *job, OutputFileList *files, const char *folder, const Options *given);
+
+#endif

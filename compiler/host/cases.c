@@ -1,0 +1,103 @@
+#include "host/cases.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void close_folder(void *folder)
+{
+    closedir(folder);
+}
+
+/* Puts test_2 before test_10. */
+static int compare_names(const void *left, const void *right)
+{
+    static const char digits[] = "0123456789";
+    const char *a = *(const char *const *)left;
+    const char *b = *(const char *const *)right;
+    for (;; a++, b++) {
+        size_t a_digits = strspn(a, digits);
+        size_t b_digits = strspn(b, digits);
+        if (a_digits != b_digits)
+            return a_digits < b_digits ? -1 : 1;
+        if (*a != *b || !*a)
+            return (unsigned char)*a - (unsigned char)*b;
+    }
+}
+
+bool is_folder(Job *job, const char *path)
+{
+    return path_exists(format(job, "%s/.", path));
+}
+
+StringList find_cases(Job *job, const char *folder)
+{
+    DIR *listing = opendir(folder);
+    if (!listing)
+        refuse(job, "%s: cannot read the folder: %s", folder, strerror(errno));
+    defer(job, close_folder, listing);
+    StringList cases = {0};
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        const char *path = path_join(job, folder, format(job, "%s", entry->d_name));
+        if (!strncmp(entry->d_name, "test_", strlen("test_")) && is_folder(job, path))
+            PUSH(job, cases, path);
+    }
+    if (cases.count)
+        qsort(cases.items, (size_t)cases.count, sizeof *cases.items, compare_names);
+    return cases;
+}
+
+/* NULL if there is none. */
+static const char *find_file(Job *job, const char *folder, const char *role, int position)
+{
+    static const char *const extensions[] = {"npy", "NPY", "pb", "PB"};
+    for (int i = 0; i < COUNT_OF(extensions); i++) {
+        const char *path = path_join(job, folder, format(job, "%s_%d.%s", role, position, extensions[i]));
+        if (path_exists(path))
+            return path;
+    }
+    return NULL;
+}
+
+static StringList find_files(Job *job, const char *folder, const char *role, PortList ports)
+{
+    StringList paths = {0};
+    for (int i = 0; i < ports.count; i++) {
+        const Port *port = &ports.items[i];
+        const char *path = find_file(job, folder, role, port->position);
+        if (!path)
+            refuse(job, "%s: it has no %s_%d.npy for '%s'%s", folder, role, port->position, port->name,
+                   strcmp(role, "output") != 0 ? "" : "; --record writes outputs");
+        PUSH(job, paths, path);
+    }
+    return paths;
+}
+
+Samples load_case_inputs(const Graph *graph, const char *folder)
+{
+    return load_inputs(graph, find_files(graph->job, folder, "input", graph->inputs));
+}
+
+const Tensor **load_case_outputs(const Graph *graph, const char *folder)
+{
+    Job *job = graph->job;
+    const char *spare = find_file(job, folder, "output", graph->outputs.count);
+    if (spare)
+        refuse(job, "%s: the model has no such output; it has %d", spare, graph->outputs.count);
+    StringList paths = find_files(job, folder, "output", graph->outputs);
+    const Tensor **tensors = NEW_ARRAY(job, const Tensor *, paths.count);
+    for (int i = 0; i < paths.count; i++)
+        tensors[i] = load_sample_file(job, paths.items[i]);
+    return tensors;
+}
+
+void add_case_files(Job *job, OutputFileList *files, const char *folder, const char *role, PortList ports,
+                    Samples samples)
+{
+    for (int i = 0; i < ports.count; i++) {
+        OutputFile file = {path_join(job, folder, format(job, "%s_%d.npy", role, ports.items[i].position)),
+                           write_npy(job, samples.tensors[i])};
+        PUSH(job, *files, file);
+    }
+}

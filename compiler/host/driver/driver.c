@@ -1,0 +1,130 @@
+/* The program that tenon builds around generated code. It reads a request from one file and writes the answer
+ * to another, with the C library alone, so that it also runs on an emulated board. glue.h, which
+ * host/program.c writes, describes the model. */
+#define _POSIX_C_SOURCE 200809L
+
+#include "glue.h"
+
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+/* As in host/program.c. */
+enum { RUN_STREAM, RUN_DATA_SET, TIME_RUNS };
+
+static FILE *request, *answer;
+
+static void fail(const char *path)
+{
+    perror(path);
+    exit(EXIT_FAILURE);
+}
+
+static void get(void *data, size_t size)
+{
+    if (fread(data, 1, size, request) != size)
+        fail(REQUEST_PATH);
+}
+
+static void put(const void *data, size_t size)
+{
+    if (fwrite(data, 1, size, answer) != size)
+        fail(ANSWER_PATH);
+}
+
+static void get_inputs(void)
+{
+    for (int i = 0; i < INPUT_COUNT; i++)
+        get(buffer_at(i), buffer_sizes[i]);
+}
+
+static void run_samples(int64_t count, int reset_each)
+{
+    for (int64_t run = 0; run < count; run++) {
+        if (reset_each)
+            reset_model();
+        get_inputs();
+        run_model();
+        for (int i = INPUT_COUNT; i < INPUT_COUNT + OUTPUT_COUNT; i++)
+            put(buffer_at(i), buffer_sizes[i]);
+    }
+}
+
+/* A board has a clock of its own, and names it with -DNANOSECONDS=. */
+#ifdef NANOSECONDS
+int64_t NANOSECONDS(void);
+#else
+static int64_t NANOSECONDS(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+#endif
+
+/* One for each layer, then one that measures the clock itself, then the whole run. */
+enum { CLOCK = LAYER_COUNT, WHOLE, TIMER_COUNT };
+static int64_t spent[TIMER_COUNT], last_tick;
+
+void AFTER_LAYER(int index)
+{
+    int64_t tick = NANOSECONDS();
+    spent[index] += tick - last_tick;
+    last_tick = tick;
+}
+
+static void time_batch(int64_t runs)
+{
+    memset(spent, 0, sizeof spent);
+    int64_t start = last_tick = NANOSECONDS();
+    for (int64_t run = 0; run < runs; run++) {
+        run_model();
+        if (LAYER_COUNT)
+            AFTER_LAYER(CLOCK);
+    }
+    spent[WHOLE] = NANOSECONDS() - start;
+}
+
+/* Answers with the runs per batch, the batches, and each timer's least time for a batch. */
+static void time_runs(int64_t duration)
+{
+    enum { BATCH_NANOSECONDS = 200000, FEWEST_BATCHES = 3 };
+    static int64_t least[TIMER_COUNT];
+    get_inputs();
+    run_model();
+    int64_t runs = 1;
+    for (time_batch(runs); spent[WHOLE] < BATCH_NANOSECONDS && runs < BATCH_NANOSECONDS; time_batch(runs))
+        runs *= 2;
+    int64_t batches = 0;
+    for (int64_t start = NANOSECONDS(); batches < FEWEST_BATCHES || NANOSECONDS() - start < duration;
+         batches++) {
+        time_batch(runs);
+        for (int i = 0; i < TIMER_COUNT; i++)
+            least[i] = batches && least[i] < spent[i] ? least[i] : spent[i];
+    }
+    put(&runs, sizeof runs);
+    put(&batches, sizeof batches);
+    put(least, sizeof least);
+}
+
+int main(void)
+{
+    if (!(request = fopen(REQUEST_PATH, "rb")))
+        fail(REQUEST_PATH);
+    if (!(answer = fopen(ANSWER_PATH, "wb")))
+        fail(ANSWER_PATH);
+    int64_t order[2];
+    get(order, sizeof order);
+    memset(&context, 0x7F, sizeof context); /* nothing may rely on zeroed memory */
+    reset_model();
+    if (order[0] == TIME_RUNS)
+        time_runs(order[1]);
+    else
+        run_samples(order[1], order[0] == RUN_DATA_SET);
+    if (fclose(answer))
+        fail(ANSWER_PATH);
+    fclose(request);
+    return EXIT_SUCCESS;
+}

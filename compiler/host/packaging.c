@@ -1,0 +1,119 @@
+#include "host/packaging.h"
+
+#include "support/numbers.h"
+#include "support/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+typedef struct Merge {
+    OutputFileList files;
+    bool *taken;
+    Text text;
+} Merge;
+
+/* The file that the line includes, or -1. */
+static int included_file(const Merge *merge, const char *line, size_t length)
+{
+    static const char directive[] = "#include \"";
+    size_t start = strlen(directive);
+    if (length <= start || memcmp(line, directive, start) != 0)
+        return -1;
+    for (int i = 0; i < merge->files.count; i++) {
+        const char *path = merge->files.items[i].path;
+        if (length > start + strlen(path) && !memcmp(line + start, path, strlen(path)) &&
+            line[start + strlen(path)] == '"')
+            return i;
+    }
+    return -1;
+}
+
+static void append_file(Merge *merge, int index)
+{
+    merge->taken[index] = true;
+    Bytes contents = merge->files.items[index].contents;
+    const char *end = (const char *)contents.data + contents.size;
+    for (const char *line = (const char *)contents.data; line < end;) {
+        const char *line_break = memchr(line, '\n', (size_t)(end - line));
+        size_t length = (size_t)((line_break ? line_break + 1 : end) - line);
+        int included = included_file(merge, line, length);
+        if (included < 0 || (included == 0 && index != 0)) /* the model's header stays a file */
+            text_append(&merge->text, line, length);
+        else if (!merge->taken[included])
+            append_file(merge, included);
+        line += length;
+    }
+}
+
+OutputFileList as_single_file(Job *job, OutputFileList files)
+{
+    Merge merge = {files, NEW_ARRAY(job, bool, files.count), {.job = job}};
+    OutputFileList merged = {0};
+    append_file(&merge, 0);
+    PUSH(job, merged, (OutputFile){files.items[0].path, text_bytes(&merge.text)});
+    merge.text = (Text){.job = job};
+    for (int i = 1; i < files.count; i++)
+        if (!merge.taken[i] && path_has_extension(files.items[i].path, ".c"))
+            append_file(&merge, i);
+    PUSH(job, merged, (OutputFile){files.items[1].path, text_bytes(&merge.text)});
+    return merged;
+}
+
+static const char *c_type(Job *job, Element element)
+{
+    if (element == F32 || element == F64)
+        return element == F32 ? "float" : "double";
+    return element == BOOL
+               ? "bool"
+               : format(job, "%sint%d_t", is_signed(element) ? "" : "u", 8 * element_size(element));
+}
+
+/* Returns them as further arguments. */
+static const char *declare_buffers(Text *sketch, const char *role, PortList ports)
+{
+    Text arguments = {.job = sketch->job};
+    for (int i = 0; i < ports.count; i++) {
+        Type type = ports.items[i].node->type;
+        text_line(sketch, "static %s %s_%d[%" PRId64 "]; // %s", c_type(sketch->job, type.element), role, i,
+                  max64(shape_count(type.shape), 1), type_text(sketch->job, type));
+        text_print(&arguments, ", %s_%d", role, i);
+    }
+    return text_string(&arguments);
+}
+
+static Bytes example_sketch(const Graph *graph, const EmitOptions *options)
+{
+    const char *name = options->name;
+    Text sketch = {.job = graph->job};
+    text_line(&sketch, "// Runs the model once a second, and prints how long that takes.\n#include <%s.h>\n",
+              name);
+    text_line(&sketch, "static %s_context context;", name);
+    const char *inputs = options->overlay_io ? "" : declare_buffers(&sketch, "input", graph->inputs);
+    const char *outputs = options->overlay_io ? "" : declare_buffers(&sketch, "output", graph->outputs);
+    text_line(&sketch, "\nvoid setup()\n{\n    Serial.begin(115200);\n    %s_reset(&context);\n}", name);
+    text_line(&sketch, "\nvoid loop()\n{\n    // Fill the inputs here.\n    unsigned long start = micros();");
+    text_line(&sketch, "    %s_run(&context%s%s);", name, inputs, outputs);
+    text_line(&sketch,
+              "    Serial.print(micros() - start);\n    Serial.println(\" us\");\n    delay(1000);\n}");
+    return text_bytes(&sketch);
+}
+
+OutputFileList as_arduino_library(const Graph *graph, const EmitOptions *options, OutputFileList files)
+{
+    Job *job = graph->job;
+    const char *name = options->name;
+    OutputFileList library = as_single_file(job, files);
+    for (int i = 0; i < library.count; i++)
+        library.items[i].path = format(job, "%s/src/%s", name, library.items[i].path);
+    Text properties = {.job = job};
+    text_line(&properties, "name=%s\nversion=1.0.0\nauthor=Tenon\nmaintainer=Tenon", name);
+    text_line(&properties, "sentence=The neural network %s, compiled for the target %s.", name,
+              target_name(options->target));
+    text_line(&properties, "paragraph=\ncategory=Data Processing\nurl=\narchitectures=*\nincludes=%s.h",
+              name);
+    PUSH(job, library, (OutputFile){format(job, "%s/library.properties", name), text_bytes(&properties)});
+    PUSH(job, library,
+         (OutputFile){format(job, "%s/examples/run_%s/run_%s.ino", name, name, name),
+                      example_sketch(graph, options)});
+    return library;
+}

@@ -1,0 +1,12 @@
+/* Other arrangements of the files that emit_model() gives. Each keeps NAME.h first and NAME.c second. */
+#ifndef TENON_HOST_PACKAGING_H
+#define TENON_HOST_PACKAGING_H
+
+#include "emit/emit.h"
+
+OutputFileList as_single_file(Job *job, OutputFileList files);
+
+/* In a folder named after the model, with a sketch that calls it. */
+OutputFileList as_arduino_library(const Graph *graph, const EmitOptions *options, OutputFileList files);
+
+#endif

@@ -1,0 +1,217 @@
+#include "host/program.h"
+
+#include "host/platform.h"
+#include "host/process.h"
+#include "support/numbers.h"
+#include "support/text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const uint8_t driver_source[] = {
+#include "host/driver/driver.inc"
+};
+
+/* As in the driver. */
+typedef enum Order { RUN_STREAM, RUN_DATA_SET, TIME_RUNS } Order;
+
+struct Program {
+    Graph *graph;
+    EmitOptions options;
+    const Emitted *code;
+    const Platform *platform;
+    const char *folder;
+};
+
+static const char *own_file(const Program *program, const char *name)
+{
+    return path_join(program->graph->job, program->folder, name);
+}
+
+static void define_path(Text *glue, const char *macro, const char *path)
+{
+    text_print(glue, "#define %s \"", macro);
+    for (; *path; path++)
+        text_print(glue, "\\%03o", (unsigned char)*path);
+    text_print(glue, "\"\n");
+}
+
+static void write_buffers(Text *glue, const Program *program)
+{
+    const Graph *graph = program->graph;
+    Text pointers = {.job = graph->job};
+    Text sizes = {.job = graph->job};
+    for (int i = 0; i < graph->inputs.count + graph->outputs.count; i++) {
+        bool is_input = i < graph->inputs.count;
+        int index = is_input ? i : i - graph->inputs.count;
+        int64_t size = type_bytes((is_input ? graph->inputs : graph->outputs).items[index].node->type);
+        text_print(&sizes, "%" PRId64 ", ", size);
+        if (program->options.overlay_io) {
+            text_print(&pointers, ", (void *)%s_%s_%d(&context)", program->options.name,
+                       is_input ? "input" : "output", index);
+        } else {
+            text_line(glue, "static _Alignas(64) char buffer_%d[%" PRId64 "];", i, max64(size, 1));
+            text_print(&pointers, ", (void *)buffer_%d", i);
+        }
+    }
+    text_line(glue, "static const size_t buffer_sizes[] = {%s0};", text_string(&sizes));
+    text_line(glue, "static void *buffer_at(int i) { return (void *[]){0%s}[i + 1]; }",
+              text_string(&pointers));
+    text_line(glue, "static void run_model(void) { %s_run(&context%s); }", program->options.name,
+              program->options.overlay_io ? "" : text_string(&pointers));
+}
+
+static Bytes write_glue(const Program *program)
+{
+    const Graph *graph = program->graph;
+    const char *name = program->options.name;
+    Text glue = {.job = graph->job};
+    text_line(&glue, "#include \"../code/%s.h\"\n#include <stddef.h>", name);
+    define_path(&glue, "REQUEST_PATH", own_file(program, "request"));
+    define_path(&glue, "ANSWER_PATH", own_file(program, "answer"));
+    text_line(&glue, "#define AFTER_LAYER %s_after_layer", name);
+    text_line(&glue, "#define INPUT_COUNT %d\n#define OUTPUT_COUNT %d\n#define LAYER_COUNT %d",
+              graph->inputs.count, graph->outputs.count,
+              program->options.layer_hook ? program->code->layers.count : 0);
+    text_line(&glue, "static %s_context context;", name);
+    text_line(&glue, "static void reset_model(void) { %s_reset(&context); }", name);
+    write_buffers(&glue, program);
+    return text_bytes(&glue);
+}
+
+static StringList compiler_command(Job *job, const Platform *platform, const BuildOptions *build)
+{
+    const char *compiler = build->compiler      ? build->compiler
+                           : platform->compiler ? platform->compiler
+                                                : getenv("CC");
+    StringList command = {0};
+    if (compiler && strchr(compiler, '/') && path_exists(compiler))
+        PUSH(job, command, compiler); /* a path may have spaces in it */
+    else
+        push_words(job, &command, compiler);
+    if (!command.count)
+        PUSH(job, command, "cc");
+    if (!is_on_path(job, command.items[0]))
+        refuse(job, "cannot find the C compiler '%s'; install one, or name it with --cc or $CC",
+               command.items[0]);
+    return command;
+}
+
+/* A compiler takes a name that starts with - or @ for an option. */
+static const char *as_operand(Job *job, const char *path)
+{
+    return *path == '/' ? path : format(job, "./%s", path);
+}
+
+static void compile_files(const Program *program, OutputFileList files, const BuildOptions *build)
+{
+    Job *job = program->graph->job;
+    StringList command = compiler_command(job, program->platform, build);
+    push_words(job, &command, program->options.threads > 1 ? "-O2 -fopenmp" : "-O2");
+    push_words(job, &command, target_flags(program->options.target));
+    push_words(job, &command, program->platform->flags);
+    if (program->platform->add_board)
+        program->platform->add_board(job, program->folder, &files, &command);
+    push_words(job, &command, getenv("CFLAGS"));
+    for (int i = 0; i < build->include_folders.count; i++)
+        PUSH(job, command, format(job, "-I%s", as_operand(job, build->include_folders.items[i])));
+    for (int i = 0; i < files.count; i++)
+        if (path_has_extension(files.items[i].path, ".c"))
+            PUSH(job, command, as_operand(job, own_file(program, files.items[i].path)));
+    for (int i = 0; i < build->sources.count; i++)
+        PUSH(job, command, as_operand(job, build->sources.items[i]));
+    push_words(job, &command, "-lm -o");
+    PUSH(job, command, own_file(program, "program"));
+    write_files(job, program->folder, files);
+    run_process(job, "the C compiler", command);
+}
+
+Program *build_program(Graph *graph, const EmitOptions *emit, const BuildOptions *build)
+{
+    Job *job = graph->job;
+    Program *program = NEW(job, Program);
+    *program = (Program){.graph = graph, .options = *emit, .platform = platform_for(job, emit->target)};
+    program->code = emit_model(graph, emit);
+    program->folder = temporary_folder(job);
+    OutputFileList files = {0};
+    for (int i = 0; i < program->code->files.count; i++) {
+        OutputFile file = program->code->files.items[i];
+        PUSH(job, files, (OutputFile){path_join(job, "code", file.path), file.contents});
+    }
+    PUSH(job, files, (OutputFile){"driver/glue.h", write_glue(program)});
+    PUSH(job, files, (OutputFile){"driver/driver.c", {driver_source, sizeof driver_source}});
+    compile_files(program, files, build);
+    return program;
+}
+
+const Emitted *program_code(const Program *program)
+{
+    return program->code;
+}
+
+bool program_is_emulated(const Program *program)
+{
+    return program->platform->emulator != NULL;
+}
+
+static const uint8_t *ask(const Program *program, Order order, int64_t amount, Samples inputs,
+                          int64_t answer_size)
+{
+    Job *job = program->graph->job;
+    Text request = {.job = job};
+    text_append(&request, (int64_t[]){order, amount}, 2 * sizeof(int64_t));
+    for (int64_t run = 0; run < inputs.count; run++) {
+        for (int i = 0; i < program->graph->inputs.count; i++) {
+            const Tensor *input = sample_at(job, inputs, i, run);
+            text_append(&request, input->data, (size_t)type_bytes(input->type));
+        }
+    }
+    write_file(job, own_file(program, "request"), text_bytes(&request));
+    StringList command = {0};
+    push_words(job, &command, program->platform->emulator);
+    PUSH(job, command, own_file(program, "program"));
+    run_process(job, "the generated code", command);
+    Bytes answer = read_file(job, own_file(program, "answer"));
+    if (answer.size != (size_t)answer_size)
+        refuse(job, "the generated code stopped after %zu of %" PRId64 " bytes of results", answer.size,
+               answer_size);
+    return answer.data;
+}
+
+Samples run_program(const Program *program, Samples inputs)
+{
+    const Graph *graph = program->graph;
+    Samples outputs = blank_samples(graph->job, graph->outputs, inputs);
+    int64_t size = 0;
+    for (int i = 0; i < graph->outputs.count; i++)
+        size += type_bytes(outputs.tensors[i]->type);
+    const uint8_t *answer =
+        ask(program, inputs.sequence == DATA_SET ? RUN_DATA_SET : RUN_STREAM, inputs.count, inputs, size);
+    for (int64_t run = 0; run < inputs.count; run++) {
+        for (int i = 0; i < graph->outputs.count; i++) {
+            Tensor *output = sample_at(graph->job, outputs, i, run);
+            memcpy(output->data, answer, (size_t)type_bytes(output->type));
+            answer += type_bytes(output->type);
+        }
+    }
+    return outputs;
+}
+
+Timing time_program(const Program *program, Samples inputs, double seconds)
+{
+    Job *job = program->graph->job;
+    int layer_count = program->options.layer_hook ? program->code->layers.count : 0;
+    int64_t size = (2 + layer_count + 2) * (int64_t)sizeof(int64_t);
+    int64_t *answer = allocate(job, (size_t)size, 1);
+    memcpy(answer, ask(program, TIME_RUNS, (int64_t)(seconds * 1e9), inputs, size), (size_t)size);
+    Timing timing = {.layers = program->options.layer_hook ? NEW_ARRAY(job, double, layer_count) : NULL,
+                     .runs_per_batch = answer[0],
+                     .batches = answer[1]};
+    const int64_t *timers = answer + 2;
+    double unit = 1e-9 / (double)timing.runs_per_batch;
+    for (int i = 0; i < layer_count; i++)
+        timing.layers[i] = unit * (double)max64(timers[i] - timers[layer_count], 0);
+    timing.whole = unit * (double)timers[layer_count + 1];
+    return timing;
+}

@@ -1,0 +1,35 @@
+/* Generated code, built into a program that this machine can run. */
+#ifndef TENON_HOST_PROGRAM_H
+#define TENON_HOST_PROGRAM_H
+
+#include "emit/emit.h"
+#include "host/samples.h"
+
+/* May be all zero. The compiler is given -O2, the target's flags, and then $CFLAGS. */
+typedef struct BuildOptions {
+    const char *compiler; /* NULL: the platform's own, or else $CC, or else cc */
+    StringList sources;   /* the user's kernels: C files, objects or libraries */
+    StringList include_folders;
+} BuildOptions;
+
+typedef struct Program Program;
+
+/* The graph has been through the default passes. The program lasts as long as the graph's job. */
+Program *build_program(Graph *graph, const EmitOptions *emit, const BuildOptions *build);
+
+const Emitted *program_code(const Program *program);
+bool program_is_emulated(const Program *program);
+
+Samples run_program(const Program *program, Samples inputs);
+
+/* Seconds for one run, from the fastest of many batches. */
+typedef struct Timing {
+    double whole;
+    double *layers; /* if it was built with a layer hook: one for each emitted layer */
+    int64_t batches, runs_per_batch;
+} Timing;
+
+/* Repeats the first of the inputs for about `seconds`. */
+Timing time_program(const Program *program, Samples inputs, double seconds);
+
+#endif

@@ -1,0 +1,213 @@
+#include "host/samples.h"
+
+#include "import/onnx/onnx.h"
+#include "support/text.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+static Shape with_leading_axis(Job *job, int64_t count, Shape shape)
+{
+    Shape result = SHAPE(count);
+    for (int i = 0; i < shape.rank; i++)
+        shape_append(job, &result, shape.dims[i]);
+    return result;
+}
+
+static Shape without_leading_axis(Shape shape)
+{
+    Shape result = {.rank = shape.rank - 1};
+    memcpy(result.dims, shape.dims + 1, (size_t)result.rank * sizeof *shape.dims);
+    return result;
+}
+
+static Shape without_leading_ones(Shape shape)
+{
+    while (shape.rank && shape.dims[0] == 1)
+        shape = without_leading_axis(shape);
+    return shape;
+}
+
+Shape samples_shape(Job *job, Samples samples, const Port *port)
+{
+    Shape shape = port->node->type.shape;
+    return samples.sequence == SINGLE_RUN ? shape : with_leading_axis(job, samples.count, shape);
+}
+
+Samples blank_samples(Job *job, PortList ports, Samples like)
+{
+    like.tensors = NEW_ARRAY(job, const Tensor *, ports.count);
+    for (int i = 0; i < ports.count; i++)
+        like.tensors[i] =
+            tensor_new(job, ports.items[i].node->type.element, samples_shape(job, like, &ports.items[i]));
+    return like;
+}
+
+Tensor *sample_at(Job *job, Samples samples, int index, int64_t run)
+{
+    Tensor *sample = NEW(job, Tensor);
+    *sample = *samples.tensors[index];
+    if (samples.sequence != SINGLE_RUN)
+        sample->type.shape = without_leading_axis(sample->type.shape);
+    sample->data = (char *)sample->data + run * type_bytes(sample->type);
+    return sample;
+}
+
+bool is_sample_file(const char *path)
+{
+    return is_tensor_file(path) || path_has_extension(path, ".pb");
+}
+
+const Tensor *load_sample_file(Job *job, const char *path)
+{
+    return path_has_extension(path, ".pb") ? read_onnx_tensor(job, path, read_file(job, path))
+                                           : load_tensor(job, path);
+}
+
+static _Noreturn void refuse_file_count(const Graph *graph, int given)
+{
+    Text inputs = {.job = graph->job};
+    for (int i = 0; i < graph->inputs.count; i++)
+        text_print(&inputs, "\n  '%s': %s", graph->inputs.items[i].name,
+                   type_text(graph->job, graph->inputs.items[i].node->type));
+    refuse(graph->job, "%d input file%s given, but the model takes %d%s", given,
+           given == 1 ? " was" : "s were", graph->inputs.count, text_string(&inputs));
+}
+
+static const Tensor *find_named(Job *job, const char *path, NamedTensorList tensors, const char *name)
+{
+    for (int i = 0; i < tensors.count; i++)
+        if (!strcmp(tensors.items[i].name, name))
+            return tensors.items[i].tensor;
+    refuse(job, "%s: it has no tensor named '%s'; add one, or give a file per input", path, name);
+}
+
+/* A tensor per input, in its element type, each named by its file. */
+static NamedTensor *load_files(const Graph *graph, StringList paths)
+{
+    Job *job = graph->job;
+    bool bundled =
+        paths.count == 1 && graph->inputs.count > 1 &&
+        (path_has_extension(paths.items[0], ".npz") || path_has_extension(paths.items[0], ".safetensors"));
+    if (!bundled && paths.count != graph->inputs.count)
+        refuse_file_count(graph, paths.count);
+    NamedTensorList bundle = bundled ? load_tensors(job, paths.items[0]) : (NamedTensorList){0};
+    NamedTensor *files = NEW_ARRAY(job, NamedTensor, graph->inputs.count);
+    for (int i = 0; i < graph->inputs.count; i++) {
+        const Port *port = &graph->inputs.items[i];
+        const char *path = paths.items[bundled ? 0 : i];
+        const Tensor *tensor =
+            bundled ? find_named(job, path, bundle, port->name) : load_sample_file(job, path);
+        files[i] = (NamedTensor){path, convert_tensor(job, path, tensor, port->node->type.element)};
+    }
+    return files;
+}
+
+static Samples count_runs(Job *job, NamedTensor file, const Port *port, Sequence several)
+{
+    Shape given = file.tensor->type.shape;
+    Shape wanted = port->node->type.shape;
+    if (given.rank && shape_equal(without_leading_axis(given), wanted))
+        return (Samples){.count = given.dims[0], .sequence = several};
+    if (several == DATA_SET && given.rank &&
+        shape_equal(without_leading_ones(without_leading_axis(given)), without_leading_ones(wanted)))
+        return (Samples){.count = given.dims[0], .sequence = DATA_SET};
+    if (shape_equal(without_leading_ones(given), without_leading_ones(wanted)))
+        return (Samples){.count = 1, .sequence = several == DATA_SET ? DATA_SET : SINGLE_RUN};
+    refuse(job, "%s: its shape is %s, but the input '%s' takes %s, or %s", file.name, shape_text(job, given),
+           port->name, shape_text(job, wanted),
+           several == STREAM ? "one more leading axis for a stream"
+                             : "that for each index of a leading axis");
+}
+
+static Samples load_samples(const Graph *graph, StringList paths, Sequence several)
+{
+    Job *job = graph->job;
+    NamedTensor *files = load_files(graph, paths);
+    Samples samples = {NEW_ARRAY(job, const Tensor *, graph->inputs.count), 1, SINGLE_RUN};
+    for (int i = 0; i < graph->inputs.count; i++) {
+        const Port *port = &graph->inputs.items[i];
+        Samples own = count_runs(job, files[i], port, several);
+        if (!own.count)
+            refuse(job, "%s: it holds no samples", files[i].name);
+        if (i && own.count != samples.count)
+            refuse(job, "%s: it holds %" PRId64 " samples, but %s holds %" PRId64, files[i].name, own.count,
+                   files[0].name, samples.count);
+        samples.count = own.count;
+        samples.sequence = i ? samples.sequence : own.sequence;
+        samples.tensors[i] = tensor_reshaped(job, files[i].tensor, samples_shape(job, samples, port));
+    }
+    return samples;
+}
+
+Samples load_inputs(const Graph *graph, StringList paths)
+{
+    return load_samples(graph, paths, STREAM);
+}
+
+Samples load_data_set(const Graph *graph, StringList paths)
+{
+    return load_samples(graph, paths, DATA_SET);
+}
+
+static bool has_one_scale(const Port *port)
+{
+    return port->quantization && is_integer(port->node->type.element) &&
+           tensor_count(port->quantization->scale) == 1;
+}
+
+static bool means_reals(const Port *port)
+{
+    return has_one_scale(port) || is_float(port->node->type.element);
+}
+
+bool ports_are_comparable(const Port *a, const Port *b)
+{
+    return type_equal(a->node->type, b->node->type) ||
+           (shape_equal(a->node->type.shape, b->node->type.shape) && means_reals(a) && means_reals(b));
+}
+
+static bool have_same_codes(const Port *a, const Port *b)
+{
+    return has_one_scale(a) && has_one_scale(b) &&
+           tensor_equal(a->quantization->scale, b->quantization->scale) &&
+           tensor_equal(a->quantization->zero_point, b->quantization->zero_point);
+}
+
+const Tensor *translate_tensor(Job *job, const Tensor *tensor, const Port *from, const Port *to)
+{
+    Element element = to->node->type.element;
+    if (tensor->type.element == element &&
+        (!has_one_scale(from) || !has_one_scale(to) || have_same_codes(from, to)))
+        return tensor;
+    Tensor *result = tensor_new(job, element, tensor->type.shape);
+    for (int64_t i = 0, count = tensor_count(tensor); i < count; i++) {
+        double value = tensor_real(tensor, i);
+        if (has_one_scale(from))
+            value = (value - tensor_real(from->quantization->zero_point, 0)) *
+                    tensor_real(from->quantization->scale, 0);
+        if (has_one_scale(to))
+            value = nearbyint(value / tensor_real(to->quantization->scale, 0)) +
+                    tensor_real(to->quantization->zero_point, 0);
+        tensor_set_real(result, i, value);
+    }
+    return result;
+}
+
+Samples translate_samples(Job *job, Samples samples, PortList from, PortList to)
+{
+    if (from.count != to.count)
+        refuse(job, "the two models differ in their number of inputs or outputs: %d and %d", from.count,
+               to.count);
+    const Tensor **tensors = NEW_ARRAY(job, const Tensor *, from.count);
+    for (int i = 0; i < from.count; i++) {
+        if (!ports_are_comparable(&from.items[i], &to.items[i]))
+            refuse(job, "the two models do not match: '%s' is %s in one and %s in the other",
+                   from.items[i].name, type_text(job, from.items[i].node->type),
+                   type_text(job, to.items[i].node->type));
+        tensors[i] = translate_tensor(job, samples.tensors[i], &from.items[i], &to.items[i]);
+    }
+    samples.tensors = tensors;
+    return samples;
+}

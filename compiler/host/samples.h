@@ -1,0 +1,49 @@
+/* Values for all of a model's inputs, or all of its outputs, over several runs. */
+#ifndef TENON_HOST_SAMPLES_H
+#define TENON_HOST_SAMPLES_H
+
+#include "import/tensors/tensor_file.h"
+#include "ir/graph.h"
+
+typedef enum Sequence {
+    SINGLE_RUN, /* each tensor has its port's shape */
+    STREAM,     /* one more leading axis; the state is kept from run to run */
+    DATA_SET,   /* one more leading axis; the state is reset before each run */
+} Sequence;
+
+typedef struct Samples {
+    const Tensor **tensors; /* one per port */
+    int64_t count;          /* of runs */
+    Sequence sequence;
+} Samples;
+
+/* The shape that holds all the runs of one port. */
+Shape samples_shape(Job *job, Samples samples, const Port *port);
+
+/* Zeroed tensors for the ports, with the count and sequence of `like`. */
+Samples blank_samples(Job *job, PortList ports, Samples like);
+
+/* One run's part of samples.tensors[index], with the port's shape. Shares the data. */
+Tensor *sample_at(Job *job, Samples samples, int index, int64_t run);
+
+/* A .npy file or the like, or one of ONNX's .pb tensors. */
+bool is_sample_file(const char *path);
+const Tensor *load_sample_file(Job *job, const char *path);
+
+/* A file per input, or one .npz or .safetensors file that has them all by name. Types are converted as by
+ * convert_tensor. The first gives a single run or a stream; in the second, samples replace a leading 1 or add
+ * a leading axis. */
+Samples load_inputs(const Graph *graph, StringList paths);
+Samples load_data_set(const Graph *graph, StringList paths);
+
+/* The same for the same seed. A model with state gets a stream. */
+Samples random_inputs(const Graph *graph, uint64_t seed);
+
+/* Whether they have one shape, and either one type or a known way to real numbers. */
+bool ports_are_comparable(const Port *a, const Port *b);
+
+/* What suits one model's ports, as another's want it: quantized, dequantized or converted. */
+const Tensor *translate_tensor(Job *job, const Tensor *tensor, const Port *from, const Port *to);
+Samples translate_samples(Job *job, Samples samples, PortList from, PortList to);
+
+#endif

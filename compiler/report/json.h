@@ -1,0 +1,12 @@
+/* JSON through jansson. */
+#ifndef TENON_REPORT_JSON_H
+#define TENON_REPORT_JSON_H
+
+#include "support/job.h"
+
+#include <jansson.h>
+
+/* Takes over `value`. The text is indented, and ends in a line break. */
+const char *json_text(Job *job, json_t *value);
+
+#endif

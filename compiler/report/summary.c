@@ -1,0 +1,17 @@
+#include "report/summary.h"
+
+#include "report/words.h"
+
+const char *compile_summary(Job *job, const EmitOptions *options, const Emitted *code)
+{
+    const char *flags = target_flags(options->target);
+    Text text = {.job = job};
+    text_line(&text, "target      %s", target_name(options->target));
+    text_line(&text, "RAM         %s bytes of context", count_text(job, code->context_bytes));
+    text_line(&text, "flash       %s bytes of weights, and the code", count_text(job, code->weight_bytes));
+    text_line(&text, "operations  %s multiply-adds in %d layer%s", count_text(job, code->macs),
+              code->layers.count, code->layers.count == 1 ? "" : "s");
+    text_line(&text, "C flags     -O2%s%s%s", *flags ? " " : "", flags,
+              options->threads > 1 ? " -fopenmp" : "");
+    return text_string(&text);
+}
