@@ -96,8 +96,13 @@ Node *op_gelu_tanh(Graph *graph, Node *x)
 
 Node *op_silu(Graph *graph, Node *x)
 {
+    return op_swish(graph, x, 1);
+}
+
+Node *op_swish(Graph *graph, Node *x, double alpha)
+{
     Node *wide = op_widen(graph, x);
-    return gated(graph, x, wide, build_unary(graph, FN_SIGMOID, wide));
+    return gated(graph, x, wide, build_unary(graph, FN_SIGMOID, times(graph, wide, alpha)));
 }
 
 Node *op_mish(Graph *graph, Node *x)

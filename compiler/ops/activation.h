@@ -15,6 +15,7 @@ Node *op_selu(Graph *graph, Node *x, double alpha, double gamma);
 Node *op_gelu(Graph *graph, Node *x);
 Node *op_gelu_tanh(Graph *graph, Node *x);
 Node *op_silu(Graph *graph, Node *x);
+Node *op_swish(Graph *graph, Node *x, double alpha); /* x * sigmoid(alpha * x) */
 Node *op_mish(Graph *graph, Node *x);
 Node *op_softplus(Graph *graph, Node *x);
 Node *op_softsign(Graph *graph, Node *x);

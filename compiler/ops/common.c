@@ -54,3 +54,9 @@ Node *op_reciprocal(Graph *graph, Node *x)
 {
     return build_binary(graph, FN_DIV, build_real(graph, x->type.element, 1), x);
 }
+
+Node *op_zeros(Graph *graph, Element element, Shape shape)
+{
+    shape_check(graph->job, shape);
+    return build_broadcast(graph, build_integer(graph, element, 0), shape);
+}

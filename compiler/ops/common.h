@@ -7,6 +7,7 @@
 /* x, cast to f32 if it has a half type. Refuses anything but floats. */
 Node *op_widen(Graph *graph, Node *x);
 
+Node *op_zeros(Graph *graph, Element element, Shape shape);
 Node *op_reciprocal(Graph *graph, Node *x);
 
 /* A zeroed tensor that a lowering fills itself. Refuses past the limit on folding. */

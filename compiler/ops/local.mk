@@ -8,8 +8,11 @@ libcompiler_a_SOURCES += \
 	compiler/ops/common.h \
 	compiler/ops/convolution.c \
 	compiler/ops/convolution.h \
+	compiler/ops/einsum.c \
 	compiler/ops/fixed_point.c \
 	compiler/ops/fixed_point.h \
+	compiler/ops/fourier.c \
+	compiler/ops/fourier.h \
 	compiler/ops/indexing.c \
 	compiler/ops/indexing.h \
 	compiler/ops/matmul.c \
@@ -26,5 +29,9 @@ libcompiler_a_SOURCES += \
 	compiler/ops/quantized_softmax.c \
 	compiler/ops/rearrange.c \
 	compiler/ops/rearrange.h \
+	compiler/ops/recurrent.c \
+	compiler/ops/recurrent.h \
 	compiler/ops/resize.c \
-	compiler/ops/resize.h
+	compiler/ops/resize.h \
+	compiler/ops/sample.c \
+	compiler/ops/sample.h

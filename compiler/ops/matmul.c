@@ -77,6 +77,17 @@ Node *op_matmul(Graph *graph, Node *a, Node *b)
     return op_matmul_codes(graph, a, b, 0, NO_ELEMENT);
 }
 
+static Element accumulator_for(Element element)
+{
+    return is_integer(element) && element_bits(element) > 32 ? I64 : NO_ELEMENT;
+}
+
+Node *op_matmul_wrapping(Graph *graph, Node *a, Node *b)
+{
+    Element element = a->type.element;
+    return build_cast(graph, op_matmul_codes(graph, a, b, 0, accumulator_for(element)), element);
+}
+
 static Node *hadamard_matrix(Graph *graph, Element element, int64_t size)
 {
     Tensor *matrix = tensor_new(graph->job, element, SHAPE(size, size));
@@ -103,8 +114,7 @@ Node *op_hadamard(Graph *graph, Node *x, bool normalize)
         int64_t radix = min64(left, RADIX);
         Node *matrix = hadamard_matrix(graph, is_float(element) ? y->type.element : I8, radix);
         y = build_dot(graph, build_reshape(graph, y, SHAPE(rows, size / radix, radix)), matrix, NULL,
-                      (Dot){.groups = 1},
-                      is_integer(element) && element_bits(element) > 32 ? I64 : NO_ELEMENT);
+                      (Dot){.groups = 1}, accumulator_for(element));
         y = transposed(graph, y);
         left /= radix;
     } while (left > 1);

@@ -45,8 +45,9 @@ static int64_t clamp_position(const Axis *axis, double position)
 static int64_t nearest_index(const Axis *axis, int64_t output)
 {
     double position = source_position(axis, output);
-    return clamp_position(
-        axis, round_real(fabs(position) < 1 << 20 ? (float)position : position, axis->resize->nearest));
+    bool ceiling = axis->resize->ceiling_when_shrinking && axis->length < (double)axis->input;
+    position = fabs(position) < 1 << 20 ? (float)position : position;
+    return clamp_position(axis, round_real(position, ceiling ? ROUND_CEILING : axis->resize->nearest));
 }
 
 static Tensor *nearest_indices(Job *job, const Axis *axis)

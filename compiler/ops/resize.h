@@ -25,11 +25,12 @@ typedef struct ResizeAxis {
 typedef struct Resize {
     Interpolation interpolation;
     Coordinates coordinates;
-    Rounding nearest;         /* of a position to an index; ROUND_HALF_TOWARD_ZERO prefers the lower */
-    double cubic_coefficient; /* usually -0.75 */
-    bool exclude_outside;     /* taps outside the input weigh nothing, instead of reading its edge */
-    bool antialias;           /* widen the filter when shrinking */
-    double outside_value;     /* of COORDINATES_CROP */
+    Rounding nearest;            /* of a position to an index; ROUND_HALF_TOWARD_ZERO prefers the lower */
+    bool ceiling_when_shrinking; /* overrides that along an axis that shrinks */
+    double cubic_coefficient;    /* usually -0.75 */
+    bool exclude_outside;        /* taps outside the input weigh nothing, instead of reading its edge */
+    bool antialias;              /* widen the filter when shrinking */
+    double outside_value;        /* of COORDINATES_CROP */
     ResizeAxis axes[MAX_RANK];
 } Resize;
 

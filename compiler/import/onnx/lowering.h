@@ -36,6 +36,19 @@ extern const OnnxOperator onnx_reduction_operators[];
 extern const OnnxOperator onnx_sequence_operators[];
 extern const OnnxOperator onnx_shape_operators[];
 
+/* In neural/. */
+extern const OnnxOperator onnx_activation_operators[];
+extern const OnnxOperator onnx_attention_operators[];
+extern const OnnxOperator onnx_convolution_operators[];
+extern const OnnxOperator onnx_loss_operators[];
+extern const OnnxOperator onnx_matrix_operators[];
+extern const OnnxOperator onnx_norm_operators[];
+extern const OnnxOperator onnx_pool_operators[];
+extern const OnnxOperator onnx_recurrent_operators[];
+extern const OnnxOperator onnx_resize_operators[];
+extern const OnnxOperator onnx_sampling_operators[];
+extern const OnnxOperator onnx_signal_operators[];
+
 /* Inputs. One that the node has, but that the lowering never asks for, is refused. */
 Node *onnx_input(OnnxNode *node, int index);
 Node *onnx_optional_input(OnnxNode *node, int index); /* NULL if omitted */

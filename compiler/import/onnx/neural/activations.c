@@ -1,0 +1,132 @@
+#include "import/onnx/lowering.h"
+#include "ops/activation.h"
+#include "ops/common.h"
+
+enum { RELU, HARD_SWISH, MISH, SOFTPLUS, SOFTSIGN };
+
+static Node *lower_plain(OnnxNode *node)
+{
+    static Node *(*const functions[])(Graph *, Node *) = {op_relu, op_hard_swish, op_mish, op_softplus,
+                                                          op_softsign};
+    return functions[node->variant](node->graph, onnx_input(node, 0));
+}
+
+enum { CELU, ELU, LEAKY_RELU, THRESHOLDED_RELU };
+
+static Node *lower_with_alpha(OnnxNode *node)
+{
+    static Node *(*const functions[])(Graph *, Node *, double) = {op_celu, op_elu, op_leaky_relu,
+                                                                  op_thresholded_relu};
+    double alpha = onnx_real(node, "alpha", node->variant == LEAKY_RELU ? 0.01 : 1);
+    return functions[node->variant](node->graph, onnx_input(node, 0), alpha);
+}
+
+static Node *lower_prelu(OnnxNode *node)
+{
+    return op_prelu(node->graph, onnx_input(node, 0), onnx_input(node, 1));
+}
+
+static Node *lower_selu(OnnxNode *node)
+{
+    return op_selu(node->graph, onnx_input(node, 0), onnx_real(node, "alpha", 1.6732632423543772),
+                   onnx_real(node, "gamma", 1.0507009873554805));
+}
+
+static Node *lower_gelu(OnnxNode *node)
+{
+    Node *x = onnx_input(node, 0);
+    return ONNX_CHOICE(node, "approximate", "none", "tanh") ? op_gelu_tanh(node->graph, x)
+                                                            : op_gelu(node->graph, x);
+}
+
+static Node *lower_hard_sigmoid(OnnxNode *node)
+{
+    return op_hard_sigmoid(node->graph, onnx_input(node, 0), onnx_real(node, "alpha", 0.2),
+                           onnx_real(node, "beta", 0.5));
+}
+
+static Node *lower_swish(OnnxNode *node)
+{
+    return op_swish(node->graph, onnx_input(node, 0), onnx_real(node, "alpha", 1));
+}
+
+static Node *lower_shrink(OnnxNode *node)
+{
+    Graph *graph = node->graph;
+    Element element = onnx_input(node, 0)->type.element;
+    Node *x = is_float(element) ? op_widen(graph, onnx_input(node, 0))
+                                : build_cast(graph, onnx_input(node, 0), F64);
+    double bias = onnx_real(node, "bias", 0);
+    double threshold = onnx_real(node, "lambd", 0.5);
+    Node *above = build_binary(graph, FN_LESS, build_real(graph, x->type.element, threshold), x);
+    Node *y = build_select(graph, above, build_with_number(graph, FN_SUB, x, bias),
+                           build_real(graph, x->type.element, 0));
+    y = build_select(graph, build_with_number(graph, FN_LESS, x, -threshold),
+                     build_with_number(graph, FN_ADD, x, bias), y);
+    return build_cast(graph, y, element);
+}
+
+static Node *hardmax(Graph *graph, Node *x, int axis)
+{
+    Shape shape = x->type.shape;
+    Node *best = build_cast(graph, build_reduce(graph, x, REDUCE_ARGMAX, 1U << axis, NO_ELEMENT), I32);
+    Node *positions = op_along_axis(graph, build_iota(graph, I32, shape.dims[axis]), axis, shape.rank);
+    return build_cast(graph, build_binary(graph, FN_EQUAL, positions, best), x->type.element);
+}
+
+enum { SOFTMAX, LOG_SOFTMAX, HARDMAX };
+
+/* Before opset 13 these work over all the axes from `axis` on. */
+static Node *lower_along_axis(OnnxNode *node)
+{
+    static Node *(*const functions[])(Graph *, Node *, int) = {op_softmax, op_log_softmax, hardmax};
+    Node *x = onnx_input(node, 0);
+    Shape shape = x->type.shape;
+    int axis = onnx_axis(node, "axis", node->opset < 13 && shape.rank > 1 ? 1 : -1, shape);
+    if (node->opset < 13) {
+        Shape rows = shape;
+        rows.rank = axis + 1;
+        rows.dims[axis] = shape_product(shape, axis, shape.rank);
+        x = build_reshape(node->graph, x, rows);
+    }
+    return build_reshape(node->graph, functions[node->variant](node->graph, x, axis), shape);
+}
+
+static Node *lower_dropout(OnnxNode *node)
+{
+    Node *x = onnx_input(node, 0);
+    onnx_ignore(node, "seed");
+    onnx_ignore(node, "ratio");
+    onnx_optional_input(node, 1);
+    if (onnx_constant_int(node, 2, 0) && onnx_constant_real(node, 1, 0.5) != 0)
+        refuse(node->job, "dropout in training mode needs random numbers; export the model for inference");
+    if (onnx_wants_output(node, 1)) {
+        Node *kept = build_integer(node->graph, node->opset < 10 ? x->type.element : BOOL, 1);
+        onnx_set_output(node, 1, build_broadcast(node->graph, kept, x->type.shape));
+    }
+    return x;
+}
+
+const OnnxOperator onnx_activation_operators[] = {
+    {"", "Celu", lower_with_alpha, CELU},
+    {"", "Dropout", lower_dropout, 0},
+    {"", "Elu", lower_with_alpha, ELU},
+    {"", "Gelu", lower_gelu, 0},
+    {"", "HardSigmoid", lower_hard_sigmoid, 0},
+    {"", "HardSwish", lower_plain, HARD_SWISH},
+    {"", "Hardmax", lower_along_axis, HARDMAX},
+    {"", "LeakyRelu", lower_with_alpha, LEAKY_RELU},
+    {"", "LogSoftmax", lower_along_axis, LOG_SOFTMAX},
+    {"", "Mish", lower_plain, MISH},
+    {"", "PRelu", lower_prelu, 0},
+    {"", "Relu", lower_plain, RELU},
+    {"", "Selu", lower_selu, 0},
+    {"", "Shrink", lower_shrink, 0},
+    {"", "Softmax", lower_along_axis, SOFTMAX},
+    {"", "Softplus", lower_plain, SOFTPLUS},
+    {"", "Softsign", lower_plain, SOFTSIGN},
+    {"", "Swish", lower_swish, 0},
+    {"", "ThresholdedRelu", lower_with_alpha, THRESHOLDED_RELU},
+    {"com.microsoft", "Gelu", lower_gelu, 0},
+    {0},
+};

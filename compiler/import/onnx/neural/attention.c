@@ -1,0 +1,304 @@
+#include "import/onnx/neural/windows.h"
+#include "ops/activation.h"
+#include "ops/common.h"
+#include "ops/matmul.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+/* From [B, L, heads * E] to [B, L, heads, E]. */
+static Node *split_heads(OnnxNode *node, Node *x, const char *attribute)
+{
+    onnx_expect_rank(node, "an input whose heads are joined", x, 3);
+    Shape shape = x->type.shape;
+    int64_t heads = onnx_int(node, attribute, 0);
+    if (heads <= 0 || shape.dims[2] % heads)
+        refuse(node->job, "'%s' must divide the last dimension of %s", attribute,
+               shape_text(node->job, shape));
+    return build_reshape(node->graph, x, SHAPE(shape.dims[0], shape.dims[1], heads, shape.dims[2] / heads));
+}
+
+static Node *join_heads(Graph *graph, Node *x)
+{
+    Shape shape = x->type.shape;
+    return build_reshape(graph, x, SHAPE(shape.dims[0], shape.dims[1], shape_product(shape, 2, shape.rank)));
+}
+
+/* [B, heads, L, E], from either of the two forms. */
+static Node *heads_first(OnnxNode *node, int index, const char *attribute)
+{
+    Node *x = onnx_input(node, index);
+    onnx_ignore(node, attribute);
+    return x->type.shape.rank == 4 ? x : build_move_axis(node->graph, split_heads(node, x, attribute), 2, 1);
+}
+
+static int64_t heads_per_group(Job *job, int64_t heads, int64_t groups)
+{
+    if (!groups || heads % groups)
+        refuse(job, "%" PRId64 " query heads cannot share %" PRId64 " key and value heads", heads, groups);
+    return heads / groups;
+}
+
+/* a [B, heads, L, K] times b [B, groups, K, N]. The heads of a group are only more rows. */
+static Node *grouped_product(Graph *graph, Node *a, Node *b)
+{
+    Shape shape = a->type.shape;
+    int64_t groups = b->type.shape.dims[1];
+    int64_t rows = heads_per_group(graph->job, shape.dims[1], groups) * shape.dims[2];
+    Node *y = op_matmul(graph, build_reshape(graph, a, SHAPE(shape.dims[0], groups, rows, shape.dims[3])),
+                        build_cast(graph, b, a->type.element));
+    shape.dims[3] = shape_channels(b->type.shape);
+    return build_reshape(graph, y, shape);
+}
+
+static Node *scaled_scores(OnnxNode *node, Node *query, Node *key)
+{
+    Graph *graph = node->graph;
+    double scale = onnx_real(node, "scale", 1 / sqrt((double)shape_channels(query->type.shape)));
+    Node *scores = grouped_product(graph, op_widen(graph, query), build_move_axis(graph, key, 3, 2));
+    scores = build_with_number(graph, FN_MUL, scores, scale);
+    return onnx_element(node, "softmax_precision", F32) == F64 ? build_cast(graph, scores, F64) : scores;
+}
+
+static Node *with_past(OnnxNode *node, Node *x, int index)
+{
+    Node *past = onnx_optional_input(node, index);
+    return past ? build_concat(node->graph, (Node *[]){past, x}, 2, 2) : x;
+}
+
+static Node *hide(Graph *graph, Node *hidden, Node *scores)
+{
+    return build_select(graph, hidden, build_real(graph, scores->type.element, -INFINITY), scores);
+}
+
+/* Keys beyond the end of a short mask are hidden. */
+static Node *apply_mask(Graph *graph, Node *scores, Node *mask)
+{
+    Element element = scores->type.element;
+    if (mask->type.element == BOOL)
+        mask = hide(graph, build_unary(graph, FN_NOT, mask), build_real(graph, element, 0));
+    mask = build_cast(graph, mask, element);
+    int64_t missing = shape_channels(scores->type.shape) - shape_channels(mask->type.shape);
+    if (missing > 0 && mask->type.shape.rank) {
+        Pad pad = {0};
+        pad.after[mask->type.shape.rank - 1] = missing;
+        mask = build_pad(graph, mask, build_real(graph, element, -INFINITY), pad);
+    }
+    return build_binary(graph, FN_ADD, scores, mask);
+}
+
+static Node *masked_scores(OnnxNode *node, Node *scores, int64_t past_length)
+{
+    Graph *graph = node->graph;
+    Shape shape = scores->type.shape;
+    Node *keys = build_iota(graph, I32, shape.dims[3]);
+    if (onnx_has_input(node, 3))
+        scores = apply_mask(graph, scores, onnx_input(node, 3));
+    if (onnx_flag(node, "is_causal", false)) {
+        Node *newest =
+            build_with_number(graph, FN_ADD, build_iota(graph, I32, shape.dims[2]), (double)past_length);
+        scores = hide(graph, build_binary(graph, FN_LESS, op_along_axis(graph, newest, 2, 4), keys), scores);
+    }
+    if (onnx_has_input(node, 6)) {
+        Node *lengths = op_along_axis(graph, build_cast(graph, onnx_input(node, 6), I32), 0, 4);
+        scores = hide(graph, build_binary(graph, FN_LESS_EQUAL, lengths, keys), scores);
+    }
+    onnx_expect_shape(node, "the masked scores", scores, shape);
+    return scores;
+}
+
+static Node *soft_capped(Graph *graph, Node *scores, double cap)
+{
+    if (!(cap > 0))
+        return scores;
+    return build_with_number(graph, FN_MUL,
+                             build_unary(graph, FN_TANH, build_with_number(graph, FN_DIV, scores, cap)), cap);
+}
+
+static Node *lower_attention(OnnxNode *node)
+{
+    Graph *graph = node->graph;
+    Node *query = heads_first(node, 0, "q_num_heads");
+    Node *new_keys = heads_first(node, 1, "kv_num_heads");
+    Node *keys = with_past(node, new_keys, 4);
+    Node *values = with_past(node, heads_first(node, 2, "kv_num_heads"), 5);
+    onnx_set_output(node, 1, keys);
+    onnx_set_output(node, 2, values);
+
+    Node *stages[4] = {scaled_scores(node, query, keys)};
+    stages[1] = soft_capped(graph, stages[0], onnx_real(node, "softcap", 0));
+    stages[2] = masked_scores(node, stages[1], keys->type.shape.dims[2] - new_keys->type.shape.dims[2]);
+    stages[3] = op_softmax(graph, stages[2], -1);
+    int64_t shown = onnx_int(node, "qk_matmul_output_mode", 0);
+    if (shown < 0 || shown >= COUNT_OF(stages))
+        refuse(node->job, "'qk_matmul_output_mode' must be 0 to 3, not %" PRId64, shown);
+    onnx_set_output(node, 3, build_cast(graph, stages[shown], query->type.element));
+
+    Node *y = build_cast(graph, grouped_product(graph, stages[3], values), query->type.element);
+    return onnx_input(node, 0)->type.shape.rank == 4 ? y : join_heads(graph, build_move_axis(graph, y, 1, 2));
+}
+
+static Node *modified(OnnxNode *node, const char *name, Node *x)
+{
+    if (!onnx_has(node, name))
+        return x;
+    Node *y = onnx_apply_body(node, name, &x, 1);
+    onnx_expect_shape(node, name, y, x->type.shape);
+    return build_cast(node->graph, y, x->type.element);
+}
+
+static Node *lower_flex_attention(OnnxNode *node)
+{
+    static const char *const names[] = {"Q", "K", "V"};
+    for (int i = 0; i < COUNT_OF(names); i++)
+        onnx_expect_rank(node, names[i], onnx_input(node, i), 4);
+    Graph *graph = node->graph;
+    Node *values = onnx_input(node, 2);
+    Node *scores = scaled_scores(node, onnx_input(node, 0), onnx_input(node, 1));
+    scores = build_cast(graph, scores, onnx_element(node, "softmax_precision", scores->type.element));
+    Node *weights = modified(node, "prob_mod", op_softmax(graph, modified(node, "score_mod", scores), -1));
+    return build_cast(graph, grouped_product(graph, op_widen(graph, weights), values), values->type.element);
+}
+
+/* [B, L, 1, half] */
+static Node *rotation_table(OnnxNode *node, int index, int64_t half)
+{
+    Node *table = onnx_input(node, index);
+    if (onnx_has_input(node, 3))
+        table = build_gather(node->graph, table, onnx_input(node, 3), 0, 0);
+    Shape shape = table->type.shape;
+    onnx_expect_shape(node, "the cache, at the positions", table, SHAPE(shape.dims[0], shape.dims[1], half));
+    return op_widen(node->graph,
+                    build_reshape(node->graph, table, SHAPE(shape.dims[0], shape.dims[1], 1, half)));
+}
+
+static Node *lower_rotary_embedding(OnnxNode *node)
+{
+    Graph *graph = node->graph;
+    Node *input = onnx_input(node, 0);
+    bool joined = input->type.shape.rank != 4;
+    onnx_ignore(node, "num_heads");
+    Node *x =
+        op_widen(graph, joined ? split_heads(node, input, "num_heads") : build_move_axis(graph, input, 1, 2));
+    Shape shape = x->type.shape;
+    int64_t width = onnx_int(node, "rotary_embedding_dim", 0);
+    width = width ? width : shape.dims[3];
+    if (width < 0 || width > shape.dims[3] || width % 2)
+        refuse(node->job, "cannot rotate %" PRId64 " of a head's %" PRId64 " channels in pairs", width,
+               shape.dims[3]);
+    bool interleaved = onnx_flag(node, "interleaved", false);
+    int64_t half = width / 2;
+    Node *cosine = rotation_table(node, 1, half);
+    Node *sine = rotation_table(node, 2, half);
+    Node *a = build_slice(graph, x, 3, 0, half, 1 + interleaved);
+    Node *b = build_slice(graph, x, 3, interleaved ? 1 : half, half, 1 + interleaved);
+    Node *parts[] = {
+        build_binary(graph, FN_SUB, build_binary(graph, FN_MUL, a, cosine),
+                     build_binary(graph, FN_MUL, b, sine)),
+        build_binary(graph, FN_ADD, build_binary(graph, FN_MUL, a, sine),
+                     build_binary(graph, FN_MUL, b, cosine)),
+    };
+    for (int i = 0; i < 2 && interleaved; i++)
+        parts[i] =
+            build_reshape(graph, parts[i], SHAPE(shape.dims[0], shape.dims[1], shape.dims[2], half, 1));
+    Node *y = build_reshape(graph, build_concat(graph, parts, 2, 3 + interleaved),
+                            SHAPE(shape.dims[0], shape.dims[1], shape.dims[2], width));
+    if (width < shape.dims[3])
+        y = build_concat(graph, (Node *[]){y, build_slice(graph, x, 3, width, shape.dims[3] - width, 1)}, 2,
+                         3);
+    return build_cast(graph, joined ? join_heads(graph, y) : build_move_axis(graph, y, 2, 1),
+                      input->type.element);
+}
+
+/* Each is [B, T, groups, ...]; the last two may be NULL. */
+typedef struct Tokens {
+    Node *queries, *keys, *values, *decays, *rates;
+} Tokens;
+
+/* The token at `time`, as a row [B, groups, 1, E] or as a column [B, groups, E, 1]. */
+static Node *token_vector(Graph *body, Node *all, Node *time, bool column)
+{
+    Shape shape = all->type.shape;
+    return build_reshape(
+        body, build_gather(body, all, time, 1, 0),
+        SHAPE(shape.dims[0], shape.dims[2], column ? shape.dims[3] : 1, column ? 1 : shape.dims[3]));
+}
+
+static void attend_linearly(Graph *body, const Tokens *tokens, Node *time, Node *state)
+{
+    if (tokens->decays)
+        state = build_binary(body, FN_MUL, state, token_vector(body, tokens->decays, time, true));
+    Node *value = token_vector(body, tokens->values, time, false);
+    if (tokens->rates) {
+        Node *recalled = op_matmul(body, token_vector(body, tokens->keys, time, false), state);
+        value = build_binary(body, FN_MUL, build_binary(body, FN_SUB, value, recalled),
+                             token_vector(body, tokens->rates, time, false));
+    }
+    state = build_binary(body, FN_ADD, state,
+                         build_binary(body, FN_MUL, token_vector(body, tokens->keys, time, true), value));
+    graph_add_output(body, "state", state);
+    graph_add_output(body, "output", op_matmul(body, build_gather(body, tokens->queries, time, 1, 0), state));
+}
+
+static Node *token_input(OnnxNode *node, int index, const char *attribute)
+{
+    Node *x = split_heads(node, op_widen(node->graph, onnx_input(node, index)), attribute);
+    Shape query = onnx_input(node, 0)->type.shape;
+    onnx_expect_shape(node, "an input, by heads,", x,
+                      SHAPE(query.dims[0], query.dims[1], x->type.shape.dims[2], x->type.shape.dims[3]));
+    return x;
+}
+
+static Tokens read_tokens(OnnxNode *node)
+{
+    enum { GATED_DELTA, GATED, DELTA };
+    Graph *graph = node->graph;
+    int rule = ONNX_CHOICE(node, "update_rule", "gated_delta", "gated", "delta", "linear");
+    Tokens tokens = {.queries = token_input(node, 0, "q_num_heads"),
+                     .keys = token_input(node, 1, "kv_num_heads"),
+                     .values = token_input(node, 2, "kv_num_heads")};
+    Shape shape = tokens.queries->type.shape;
+    int64_t groups = tokens.keys->type.shape.dims[2];
+    double scale = onnx_real(node, "scale", 0);
+    Node *queries = build_with_number(graph, FN_MUL, tokens.queries,
+                                      scale != 0 ? scale : 1 / sqrt((double)shape.dims[3]));
+    tokens.queries = build_reshape(graph, queries,
+                                   SHAPE(shape.dims[0], shape.dims[1], groups,
+                                         heads_per_group(node->job, shape.dims[2], groups), shape.dims[3]));
+    if (rule == GATED_DELTA || rule == GATED)
+        tokens.decays = build_unary(graph, FN_EXP, token_input(node, 4, "kv_num_heads"));
+    if (rule == GATED_DELTA || rule == DELTA) {
+        Node *rates = build_broadcast(graph, op_widen(graph, onnx_input(node, 5)),
+                                      SHAPE(shape.dims[0], shape.dims[1], groups));
+        tokens.rates = split_heads(node, rates, "kv_num_heads");
+    }
+    return tokens;
+}
+
+static Node *lower_linear_attention(OnnxNode *node)
+{
+    Graph *graph = node->graph;
+    onnx_ignore(node, "chunk_size");
+    Tokens tokens = read_tokens(node);
+    Shape keys = tokens.keys->type.shape;
+    Shape shape = SHAPE(keys.dims[0], keys.dims[2], keys.dims[3], shape_channels(tokens.values->type.shape));
+    Element element = onnx_input(node, 0)->type.element;
+    Node *past = onnx_has_input(node, 3) ? onnx_input(node, 3) : op_zeros(graph, element, shape);
+    onnx_expect_shape(node, "past_state", past, shape);
+
+    Node *state = build_cast(graph, past, tokens.keys->type.element);
+    Graph *body = build_loop_body(graph, &state, 1);
+    attend_linearly(body, &tokens, body->inputs.items[0].node, body->inputs.items[1].node);
+    Node *loop = build_loop(graph, body, &state, (Loop){.trips = keys.dims[1], .carried_count = 1});
+    onnx_set_output(node, 1, build_cast(graph, build_result(graph, loop, 0), past->type.element));
+    return build_cast(graph, join_heads(graph, build_move_axis(graph, build_result(graph, loop, 1), 0, 1)),
+                      element);
+}
+
+const OnnxOperator onnx_attention_operators[] = {
+    {"", "Attention", lower_attention, 0},
+    {"", "LinearAttention", lower_linear_attention, 0},
+    {"", "RotaryEmbedding", lower_rotary_embedding, 0},
+    {"ai.onnx.preview", "FlexAttention", lower_flex_attention, 0},
+    {0},
+};

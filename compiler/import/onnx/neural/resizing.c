@@ -1,0 +1,156 @@
+#include "import/onnx/neural/windows.h"
+#include "ops/resize.h"
+
+#include <math.h>
+
+typedef struct Axes {
+    int items[MAX_RANK];
+    int count;
+} Axes;
+
+static Axes resized_axes(OnnxNode *node, Shape shape)
+{
+    OnnxInts listed = onnx_ints(node, "axes");
+    onnx_axis_set(node, listed, shape.rank);
+    Axes axes = {.count = listed.count ? listed.count : shape.rank};
+    for (int i = 0; i < axes.count; i++)
+        axes.items[i] = listed.count ? shape_axis(node->job, shape, listed.items[i]) : i;
+    return axes;
+}
+
+/* An empty tensor counts as omitted. */
+static const Tensor *list_input(OnnxNode *node, int index, const char *name, int64_t count)
+{
+    Node *list = onnx_optional_input(node, index);
+    if (!list || !shape_count(list->type.shape))
+        return NULL;
+    onnx_expect_shape(node, name, list, SHAPE(count));
+    return onnx_constant(node, index);
+}
+
+static int64_t whole_size(OnnxNode *node, double size)
+{
+    if (!(size >= 0 && size <= MAX_ELEMENTS))
+        refuse(node->job, "cannot resize an axis to %g positions", size);
+    return (int64_t)size;
+}
+
+static Shape apply_scales(OnnxNode *node, Resize *resize, Shape shape, Axes axes, const Tensor *scales)
+{
+    for (int i = 0; i < axes.count; i++) {
+        int64_t *dim = &shape.dims[axes.items[i]];
+        double scale = tensor_real(scales, i);
+        resize->axes[axes.items[i]].scale = scale;
+        if (scale != 1)
+            *dim = whole_size(node, (float)((double)*dim * scale));
+    }
+    return shape;
+}
+
+enum { STRETCH, NOT_LARGER, NOT_SMALLER };
+
+static Shape apply_sizes(OnnxNode *node, Resize *resize, Shape shape, Axes axes, const Tensor *sizes,
+                         int policy)
+{
+    double common = policy == NOT_LARGER ? INFINITY : 0;
+    for (int i = 0; i < axes.count; i++) {
+        double scale = tensor_real(sizes, i) / (double)shape.dims[axes.items[i]];
+        common = policy == NOT_LARGER ? fmin(common, scale) : fmax(common, scale);
+    }
+    for (int i = 0; i < axes.count; i++) {
+        int64_t *dim = &shape.dims[axes.items[i]];
+        resize->axes[axes.items[i]].scale = policy == STRETCH ? 0 : common;
+        *dim = whole_size(node, policy == STRETCH ? tensor_real(sizes, i) : common * (double)*dim + 0.5);
+    }
+    return shape;
+}
+
+/* Integers are interpolated as floats, and rounded. */
+static Node *resized(OnnxNode *node, Shape shape, const Resize *resize)
+{
+    Graph *graph = node->graph;
+    Node *x = onnx_input(node, 0);
+    Element element = x->type.element;
+    if (is_float(element) || resize->interpolation == INTERPOLATE_NEAREST)
+        return op_resize(graph, x, shape, resize);
+    Node *y = op_resize(graph, build_cast(graph, x, element_bits(element) > 16 ? F64 : F32), shape, resize);
+    return build_cast(graph, build_round(graph, y, ROUND_HALF_EVEN), element);
+}
+
+static Interpolation read_mode(OnnxNode *node)
+{
+    static const Interpolation modes[] = {INTERPOLATE_NEAREST, INTERPOLATE_LINEAR, INTERPOLATE_CUBIC,
+                                          INTERPOLATE_LINEAR};
+    return modes[ONNX_CHOICE(node, "mode", "nearest", "linear", "cubic", "bilinear")];
+}
+
+/* Also Resize in opset 10, where a shrinking axis rounds positions up. */
+static Node *lower_upsample(OnnxNode *node)
+{
+    Shape shape = onnx_input(node, 0)->type.shape;
+    Resize resize = {.interpolation = read_mode(node),
+                     .coordinates = COORDINATES_ASYMMETRIC,
+                     .nearest = ROUND_FLOOR,
+                     .cubic_coefficient = -0.75,
+                     .ceiling_when_shrinking = true};
+    OnnxReals listed = onnx_reals(node, "scales");
+    const Tensor *scales = listed.count ? tensor_from_data(node->job, F32, SHAPE(listed.count), listed.items)
+                                        : list_input(node, 1, "scales", shape.rank);
+    if (!scales || tensor_count(scales) != shape.rank)
+        refuse(node->job, "'scales' needs a value for each of %d axes", shape.rank);
+    return resized(node, apply_scales(node, &resize, shape, resized_axes(node, shape), scales), &resize);
+}
+
+static Resize read_resize(OnnxNode *node)
+{
+    static const Rounding roundings[] = {ROUND_HALF_TOWARD_ZERO, ROUND_HALF_UP, ROUND_FLOOR, ROUND_CEILING};
+    return (Resize){
+        .interpolation = read_mode(node),
+        .coordinates = ONNX_CHOICE(node, "coordinate_transformation_mode", "half_pixel",
+                                   "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                                   "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"),
+        .nearest = roundings[ONNX_CHOICE(node, "nearest_mode", "round_prefer_floor", "round_prefer_ceil",
+                                         "floor", "ceil")],
+        .cubic_coefficient = onnx_real(node, "cubic_coeff_a", -0.75),
+        .exclude_outside = onnx_flag(node, "exclude_outside", false),
+        .antialias = onnx_flag(node, "antialias", false),
+        .outside_value = onnx_real(node, "extrapolation_value", 0),
+    };
+}
+
+static void read_region(OnnxNode *node, Resize *resize, Axes axes)
+{
+    onnx_optional_input(node, 1);
+    const Tensor *region =
+        resize->coordinates == COORDINATES_CROP ? list_input(node, 1, "roi", 2 * (int64_t)axes.count) : NULL;
+    for (int axis = 0; axis < MAX_RANK; axis++)
+        resize->axes[axis].end = 1;
+    for (int i = 0; region && i < axes.count; i++) {
+        resize->axes[axes.items[i]].start = tensor_real(region, i);
+        resize->axes[axes.items[i]].end = tensor_real(region, axes.count + i);
+    }
+}
+
+static Node *lower_resize(OnnxNode *node)
+{
+    if (node->opset < 11)
+        return lower_upsample(node);
+    Shape shape = onnx_input(node, 0)->type.shape;
+    Resize resize = read_resize(node);
+    Axes axes = resized_axes(node, shape);
+    read_region(node, &resize, axes);
+    int policy = ONNX_CHOICE(node, "keep_aspect_ratio_policy", "stretch", "not_larger", "not_smaller");
+    const Tensor *scales = list_input(node, 2, "scales", axes.count);
+    const Tensor *sizes = list_input(node, 3, "sizes", axes.count);
+    if (!scales == !sizes)
+        refuse(node->job, "it needs exactly one of 'scales' and 'sizes'");
+    shape = scales ? apply_scales(node, &resize, shape, axes, scales)
+                   : apply_sizes(node, &resize, shape, axes, sizes, policy);
+    return resized(node, shape, &resize);
+}
+
+const OnnxOperator onnx_resize_operators[] = {
+    {"", "Resize", lower_resize, 0},
+    {"", "Upsample", lower_upsample, 0},
+    {0},
+};

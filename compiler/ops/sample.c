@@ -1,0 +1,104 @@
+#include "ops/sample.h"
+
+#include <math.h>
+
+enum { MOST_TAPS = 4 };
+
+/* The pixels that a position reads along one axis. */
+typedef struct Taps {
+    Node *indices[MOST_TAPS], *weights[MOST_TAPS];
+    int count;
+} Taps;
+
+static Node *polynomial(Graph *graph, Node *x, const double *coefficients)
+{
+    Node *y = build_real(graph, x->type.element, coefficients[0]);
+    for (int i = 1; i < 4; i++)
+        y = build_with_number(graph, FN_ADD, build_binary(graph, FN_MUL, y, x), coefficients[i]);
+    return y;
+}
+
+static Node *tap_weight(Graph *graph, Interpolation interpolation, Node *fraction, int tap)
+{
+    /* Keys' cubic filter with a = -0.75, as polynomials in the fraction. */
+    static const double cubic[4][4] = {
+        {-0.75, 1.5, -0.75, 0}, {1.25, -2.25, 0, 1}, {-1.25, 1.5, 0.75, 0}, {0.75, -0.75, 0, 0}};
+    Node *one = build_real(graph, fraction->type.element, 1);
+    if (interpolation == INTERPOLATE_CUBIC)
+        return polynomial(graph, fraction, cubic[tap]);
+    return interpolation == INTERPOLATE_NEAREST ? one
+           : tap                                ? fraction
+                                                : build_binary(graph, FN_SUB, one, fraction);
+}
+
+static Node *mirrored(Graph *graph, Node *index, int64_t size, bool at_edges)
+{
+    double margin = at_edges ? 0.5 : 0;
+    double period = fmax(2 * ((double)size - 1 + 2 * margin), 1);
+    Node *distance = build_unary(graph, FN_ABS, build_with_number(graph, FN_ADD, index, margin));
+    Node *phase = build_with_number(graph, FN_REM, distance, period);
+    Node *back = build_binary(graph, FN_SUB, build_real(graph, index->type.element, period), phase);
+    return build_with_number(graph, FN_SUB, build_binary(graph, FN_MIN, phase, back), margin);
+}
+
+static Taps axis_taps(Graph *graph, const Sampling *sampling, Node *position, int64_t size)
+{
+    static const int counts[] = {
+        [INTERPOLATE_NEAREST] = 1, [INTERPOLATE_LINEAR] = 2, [INTERPOLATE_CUBIC] = 4};
+    Taps taps = {.count = counts[sampling->interpolation]};
+    Node *whole = build_round(graph, position, taps.count == 1 ? ROUND_HALF_EVEN : ROUND_FLOOR);
+    Node *fraction = build_binary(graph, FN_SUB, position, whole);
+    for (int tap = 0; tap < taps.count; tap++) {
+        Node *index = build_with_number(graph, FN_ADD, whole, tap - (taps.count == 4));
+        if (sampling->outside >= OUTSIDE_MIRROR_EDGES)
+            index = mirrored(graph, index, size, sampling->outside == OUTSIDE_MIRROR_EDGES);
+        Node *clamped = build_clamp(graph, index, 0, (double)(size - 1));
+        Node *weight = tap_weight(graph, sampling->interpolation, fraction, tap);
+        if (sampling->outside == OUTSIDE_ZERO)
+            weight = build_select(graph, build_binary(graph, FN_EQUAL, index, clamped), weight,
+                                  build_real(graph, weight->type.element, 0));
+        taps.indices[tap] = build_cast(graph, clamped, I32);
+        taps.weights[tap] = weight;
+    }
+    return taps;
+}
+
+typedef struct Sampler {
+    Graph *graph;
+    Shape shape;
+    Node *pixels; /* [N * spatial, C] */
+    Function combine;
+    Taps taps[MAX_RANK];
+} Sampler;
+
+/* Combines the terms of every choice of taps along the axes from `axis` on. */
+static Node *combine_taps(const Sampler *sampler, int axis, Node *index, Node *weight)
+{
+    Graph *graph = sampler->graph;
+    if (axis == sampler->shape.rank - 1) {
+        Shape shape = weight->type.shape;
+        shape_append(graph->job, &shape, 1);
+        return build_binary(graph, FN_MUL, build_gather(graph, sampler->pixels, index, 0, 0),
+                            build_reshape(graph, weight, shape));
+    }
+    const Taps *taps = &sampler->taps[axis];
+    Node *start = build_with_number(graph, FN_MUL, index, (double)sampler->shape.dims[axis]);
+    Node *result = NULL;
+    for (int tap = 0; tap < taps->count; tap++) {
+        Node *term = combine_taps(sampler, axis + 1, build_binary(graph, FN_ADD, start, taps->indices[tap]),
+                                  build_binary(graph, FN_MUL, weight, taps->weights[tap]));
+        result = result ? build_binary(graph, sampler->combine, result, term) : term;
+    }
+    return result;
+}
+
+Node *op_sample(Graph *graph, Node *x, const Sampling *sampling)
+{
+    Shape shape = x->type.shape;
+    Sampler sampler = {.graph = graph, .shape = shape, .combine = sampling->largest_term ? FN_MAX : FN_ADD};
+    sampler.pixels =
+        build_reshape(graph, x, SHAPE(shape_product(shape, 0, shape.rank - 1), shape_channels(shape)));
+    for (int axis = 1; axis < shape.rank - 1; axis++)
+        sampler.taps[axis] = axis_taps(graph, sampling, sampling->positions[axis - 1], shape.dims[axis]);
+    return combine_taps(&sampler, 1, sampling->images, build_real(graph, x->type.element, 1));
+}
