@@ -187,9 +187,8 @@ static void evaluate_reduce(const Node *node, const Tensor *input, Tensor *resul
     }
 }
 
-/* For an output pixel, the input pixel under each tap, or -1 where it falls outside. */
-static void locate_taps(const Geometry *geometry, const Shape *input, const Shape *output, int64_t pixel,
-                        int64_t *taps)
+void locate_taps(const Geometry *geometry, const Shape *input, const Shape *output, int64_t pixel,
+                 int64_t *taps)
 {
     int first_axis = input->rank - 1 - geometry->rank;
     for (int64_t tap = 0, count = geometry_tap_count(geometry); tap < count; tap++) {

@@ -16,6 +16,10 @@ const Tensor *interpret_node(Job *job, const Node *node, const Tensor *const *op
 /* The value that a reduction of nothing gives. */
 Scalar reduction_start(Reduction reduction, Element element);
 
+/* For an output pixel of a dot or a window, the input pixel under each tap, or -1 where it falls outside. */
+void locate_taps(const Geometry *geometry, const Shape *input, const Shape *output, int64_t pixel,
+                 int64_t *taps);
+
 typedef struct Interpreter {
     Graph *graph;
     Tensor **states;

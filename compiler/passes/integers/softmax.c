@@ -23,8 +23,7 @@ static Node *divisor_of(Node *node)
     return has_reciprocal ? node->inputs[1]->inputs[1] : NULL;
 }
 
-/* The x of softmax(x), and its axes. */
-static Node *softmax_operand(Node *node, unsigned *axes)
+Node *softmax_operand(Node *node, unsigned *axes)
 {
     Node *sum = divisor_of(node);
     if (!sum || !is_reduction_of(sum, REDUCE_SUM, node->inputs[0]) || !node_is_map(node->inputs[0], FN_EXP))

@@ -1,0 +1,35 @@
+/* The values that a tensor took during calibration, and the grid of codes that suits them. */
+#ifndef TENON_QUANTIZE_HISTOGRAM_H
+#define TENON_QUANTIZE_HISTOGRAM_H
+
+#include "quantize/quantize.h"
+
+/* A bin for each sign, exponent and first four fraction bits of an f32, so no range is needed in advance. */
+enum { BIN_BITS = 13, BIN_COUNT = 1 << BIN_BITS };
+
+/* Ready for use when zeroed. Values that are not finite are left out. */
+typedef struct Histogram {
+    double least, most; /* they span 0 */
+    double sum_of_squares;
+    int64_t count;
+    int64_t bins[BIN_COUNT]; /* without the zeros, which every grid holds exactly */
+} Histogram;
+
+void histogram_add(Histogram *histogram, const Tensor *values);
+double histogram_power(const Histogram *histogram); /* the mean square */
+
+/* Real value = scale * (code - zero), for codes from low to high. */
+typedef struct Grid {
+    Element element;
+    float scale;
+    int64_t zero, low, high;
+} Grid;
+
+/* Grids of up to 8 bits are i8 with a zero point; wider ones are i16, and symmetric. */
+Grid grid_spanning(double least, double most, int bits);
+Grid choose_grid(const Histogram *histogram, int bits, RangeMethod method, double percentile);
+
+/* The mean squared error from rounding and clipping. */
+double grid_noise(const Histogram *histogram, Grid grid);
+
+#endif

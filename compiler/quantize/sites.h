@@ -1,0 +1,56 @@
+/* Where a model's tensors are stored as codes. Between those places, find-integers does the arithmetic. */
+#ifndef TENON_QUANTIZE_SITES_H
+#define TENON_QUANTIZE_SITES_H
+
+#include "quantize/histogram.h"
+#include "quantize/moments.h"
+
+typedef enum Kind {
+    KIND_REAL,      /* it stays a float */
+    KIND_SUM,       /* wide integers, still to be rescaled */
+    KIND_POINTWISE, /* a function of the codes of `source` alone, so at most a table */
+    KIND_CODES,     /* stored, or moved from a tensor that is */
+} Kind;
+
+typedef enum Fit {
+    FIT_CLIPPED, /* by the user's method */
+    FIT_WHOLE,   /* its extremes matter most, as do the largest of some logits */
+    FIT_ROOMY,   /* it only becomes floats again: 16 bits, with room past what calibration saw */
+} Fit;
+
+typedef struct Site Site;
+struct Site {
+    Node *node;
+    Kind kind;
+    bool is_stored;
+    bool is_quantized_dot;
+    bool feeds_dot;  /* some quantized dot comes after it */
+    bool in_softmax; /* a step of one, other than the last */
+    Site *source;    /* of a pointwise function, or of codes */
+    Site *owner;     /* of codes: the site whose grid they are on, which may have an owner in turn */
+    const Site *dot; /* whose sums this finishes */
+    Fit fit;
+    int bits;
+
+    /* Filled in by calibration. */
+    Histogram *histogram; /* if stored */
+    Moments *moments;     /* of a quantized dot with constant weights */
+    Grid grid;            /* if it has no owner */
+};
+
+/* A site per node, by id. */
+Site *plan_sites(Graph *model, const QuantizeOptions *options);
+
+static inline Site *grid_owner(Site *site)
+{
+    while (site->owner)
+        site = site->owner;
+    return site;
+}
+
+/* Whether the dot's weights are rounded a row at a time, rather than stored as an activation is. */
+bool has_constant_rows(const Node *dot);
+
+bool is_kept_float(const Node *node, const QuantizeOptions *options);
+
+#endif
