@@ -9,6 +9,7 @@ typedef struct Format {
 } Format;
 
 static const Format formats[] = {
+    {".tenon", FILE_UNKNOWN, import_language},
     {".tflite", FILE_TFLITE, import_tflite},
     {".onnx", FILE_UNKNOWN, import_onnx},
     {NULL, FILE_UNKNOWN, NULL},

@@ -4,6 +4,7 @@ libcompiler_a_SOURCES += \
 	compiler/import/import.c \
 	compiler/import/import.h \
 	compiler/import/inputs.c
+libcompiler_a_SOURCES += compiler/import/kernels.c compiler/import/kernels.h
 
 include compiler/import/language/local.mk
 include compiler/import/onnx/local.mk

@@ -16,6 +16,13 @@ libcompiler_a_SOURCES += \
 	compiler/ir/interpret.h \
 	compiler/ir/intervals.c \
 	compiler/ir/intervals.h \
+	compiler/ir/print.c \
+	compiler/ir/print.h \
+	compiler/ir/print_attributes.c \
+	compiler/ir/print_literals.c \
+	compiler/ir/print_parts.h \
+	compiler/ir/quantization.c \
+	compiler/ir/quantization.h \
 	compiler/ir/rewrite.c \
 	compiler/ir/tensor.c \
 	compiler/ir/tensor.h \

@@ -7,6 +7,8 @@ libcompiler_a_SOURCES += \
 	compiler/support/job.h \
 	compiler/support/limits.h \
 	compiler/support/numbers.h \
+	compiler/support/spelling.c \
+	compiler/support/spelling.h \
 	compiler/support/table.c \
 	compiler/support/table.h \
 	compiler/support/text.c \

@@ -1,0 +1,186 @@
+/* A .tenon file's declarations, and the model's inputs and outputs. */
+#include "import/language/operators.h"
+
+#include "ir/print.h"
+
+#include <limits.h>
+#include <string.h>
+
+static const char *port_name(const Syntax *port)
+{
+    return port->label ? port->label : port->text;
+}
+
+/* Counts the ports of one side. */
+typedef struct Ports {
+    ImportOptions *options;
+    int next_position;
+} Ports;
+
+static int take_position(Translator *translator, const Syntax *port, Ports *ports)
+{
+    if (port->position) {
+        Value position = evaluate(translator, port->position, (Demand){0});
+        ports->next_position = (int)as_integer(translator, &position, ports->next_position, INT_MAX / 2);
+    }
+    return ports->next_position++;
+}
+
+static const Pattern *input_pattern(Translator *translator, const Syntax *port)
+{
+    const Pattern *pattern = port->type ? evaluate_type(translator, port->type, true).type : NULL;
+    if (!pattern || pattern->shape.rank < 0)
+        fail_at(translator, port,
+                "the input '%s' needs a type with a shape, such as f32[1, 16]; a scalar's shape is []",
+                port->text);
+    translator->span = port->span;
+    return pattern;
+}
+
+/* A dimension that --shape fixes for one input is fixed for all that share its name. */
+static void bind_given_dimensions(Translator *translator, const Syntax *port, void *argument)
+{
+    ImportOptions *options = argument;
+    for (int i = 0; i < options->shapes.count; i++) {
+        if (strcmp(options->shapes.items[i].input, port_name(port)) != 0)
+            continue;
+        const Pattern *pattern = input_pattern(translator, port);
+        Type type = {.element = pattern->element, .shape = pattern->shape};
+        const Node *probe = import_input(graph_new(translator->job, ""), options, port_name(port), 0, type);
+        bind_dimensions(translator, pattern, probe->type.shape);
+    }
+}
+
+static void declare_input(Translator *translator, const Syntax *port, void *argument)
+{
+    Ports *ports = argument;
+    Graph *graph = translator->place.graph;
+    int position = take_position(translator, port, ports);
+    const Pattern *pattern = input_pattern(translator, port);
+    Type type = {.element = pattern->element, .shape = pattern->shape};
+    Node *node = import_input(graph, ports->options, port_name(port), position, type);
+    bind_dimensions(translator, pattern, node->type.shape);
+    Value value = tensor_value(node);
+    if (node->op == OP_INPUT) {
+        node->type = pattern_type(translator, pattern, node->type.shape);
+        graph->inputs.items[graph->inputs.count - 1].quantization = node->type.quantization;
+    } else {
+        value = conform(translator, port, pattern, value, 0);
+    }
+    define_variable(translator, port, ROLE_VARIABLE, value);
+}
+
+static void declare_output(Translator *translator, const Syntax *port, void *argument)
+{
+    Graph *graph = translator->place.graph;
+    int position = take_position(translator, port, argument);
+    const Variable *variable = find_variable(translator->place.scope, port->text);
+    if (!variable)
+        fail_at(translator, port, "the output '%s' is never assigned", port->text);
+    Value value = variable->value;
+    value.origin = port;
+    const Pattern *pattern = evaluate_annotation(translator, port);
+    if (pattern) {
+        Pattern plain = {.element = pattern->element, .shape = pattern->shape};
+        value = conform(translator, port, &plain, value, 0);
+    }
+    Type type = as_node(translator, &value, NO_ELEMENT)->type;
+    if (pattern && pattern->scale)
+        type = pattern_type(translator, pattern, type.shape);
+    graph_add_output(graph, port_name(port), hand_over(translator, port, &value, type));
+    graph->outputs.items[graph->outputs.count - 1].quantization = type.quantization;
+    graph->outputs.items[graph->outputs.count - 1].position = position;
+}
+
+static void translate_model(Translator *translator, const Syntax *model, void *options)
+{
+    translator->place.graph->name = model->text;
+    translator->place.scope = scope_new(translator, &translator->globals, false);
+    bool *failed = NEW_ARRAY(translator->job, bool, model->items.count);
+    for (int i = 0; i < model->items.count; i++)
+        failed[i] = !try_part(translator, bind_given_dimensions, model->items.items[i], options);
+    Ports inputs = {options, 0};
+    for (int i = 0; i < model->items.count; i++)
+        if (failed[i] || !try_part(translator, declare_input, model->items.items[i], &inputs))
+            mark_failed(translator, model->items.items[i]);
+    run_model_statements(translator, model->body);
+    Ports outputs = {options, 0};
+    for (int i = 0; i < model->results.count; i++)
+        try_part(translator, declare_output, model->results.items[i], &outputs);
+}
+
+static void declare_function(Translator *translator, const Syntax *definition, void *unused)
+{
+    const Syntax *earlier = table_get(&translator->functions, definition->text);
+    if (earlier)
+        fail_at(translator, definition, "'%s' is defined already, on line %d", definition->text,
+                source_line(translator->source, earlier->span.start));
+    table_set(translator->job, &translator->functions, definition->text, (void *)definition);
+    PUSH(translator->job, translator->function_list, definition);
+    if (definition->kind == SYNTAX_EXTERN)
+        check_extern(translator, definition, unused);
+}
+
+static void require_version(Source *source, const Syntax *file)
+{
+    if (strcmp(file->text, format(source->job, "%d", LANGUAGE_VERSION)) != 0)
+        source_error(
+            source, file->span,
+            format(source->job,
+                   "this release reads version %d of the language; a later version needs a newer release",
+                   LANGUAGE_VERSION));
+    source_refuse_errors(source);
+}
+
+/* Blocks and files may be declared anywhere, and constants in the order of their use. */
+static const Syntax *translate_declarations(Translator *translator, SyntaxList declarations)
+{
+    const Syntax *model = NULL;
+    for (int i = 0; i < declarations.count; i++) {
+        const Syntax *declaration = declarations.items[i];
+        if (declaration->kind == SYNTAX_WEIGHTS && !try_part(translator, declare_weights, declaration, NULL))
+            translator->lacks_weights = true;
+        if (declaration->kind == SYNTAX_DEF || declaration->kind == SYNTAX_EXTERN)
+            try_part(translator, declare_function, declaration, NULL);
+        if (declaration->kind == SYNTAX_MODEL && model)
+            source_error(translator->source, declaration->span,
+                         "a file holds one model; put this one in another, or make it a 'def'");
+        else if (declaration->kind == SYNTAX_MODEL)
+            model = declaration;
+    }
+    for (int i = 0; i < declarations.count; i++)
+        if (declarations.items[i]->kind == SYNTAX_CONST &&
+            !try_part(translator, declare_constant, declarations.items[i], NULL))
+            mark_failed(translator, declarations.items[i]);
+    return model;
+}
+
+static void sweep(Graph *graph, void *unused)
+{
+    (void)unused;
+    graph_sweep(graph);
+}
+
+Graph *import_language(Job *job, const char *path, Bytes contents, ImportOptions *options)
+{
+    Source *source = source_new(job, path, contents);
+    const Syntax *file = parse_source(source);
+    require_version(source, file);
+    Graph *graph = graph_new(job, "");
+    Translator *translator = NEW(job, Translator);
+    /* A file may take steps in proportion to its size; only expansion is limited. */
+    *translator = (Translator){
+        .job = job, .source = source, .steps_left = MAX_EXPANSION_STEPS + 4 * (int64_t)source->size};
+    translator->place = (Place){.graph = graph, .scope = &translator->globals, .prefix = ""};
+    list_operators(translator);
+
+    const Syntax *model = translate_declarations(translator, file->body);
+    if (model)
+        try_part(translator, translate_model, model, options);
+    else
+        source_error(source, file->span,
+                     "the file has no model; add: model name(x: f32[1, 16]) -> (y) { ... }");
+    source_refuse_errors(source);
+    graph_visit_nested(graph, sweep, NULL);
+    return graph;
+}

@@ -1,0 +1,11 @@
+/* A graph as files that import_language reads back. */
+#ifndef TENON_IMPORT_LANGUAGE_SAVE_H
+#define TENON_IMPORT_LANGUAGE_SAVE_H
+
+#include "ir/graph.h"
+
+/* Writes the text to `path` and, unless all constants are small, a .safetensors file of the same name beside
+ * it. Both are replaced, or neither. Returns how many bytes they take. */
+int64_t save_model(const Graph *graph, const char *path);
+
+#endif

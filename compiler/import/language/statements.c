@@ -1,0 +1,194 @@
+/* Assignments, constants, states, layers and `return`. */
+#include "import/language/operators.h"
+
+#include "ops/quantized.h"
+
+#include <string.h>
+
+static void require_storable(Translator *translator, const Value *value)
+{
+    if (value->kind == VALUE_WORD || value->kind == VALUE_RESULTS)
+        fail_expecting(translator, value, "one value");
+}
+
+static Value evaluate_declared(Translator *translator, const Syntax *syntax, const Pattern *pattern)
+{
+    int first_new = translator->place.graph->nodes.count;
+    Value value = evaluate(translator, syntax->value, (Demand){syntax->text, pattern});
+    require_storable(translator, &value);
+    translator->span = syntax->span;
+    value = conform(translator, syntax, pattern, value, first_new);
+    if (value.kind == VALUE_TENSOR && !value.node->is_constant)
+        fail_at(translator, syntax->value, "this depends on an input, a state or a body, so it cannot %s",
+                syntax->kind == SYNTAX_STATE ? "be a state's first value"
+                                             : "be a constant; leave out 'const'");
+    return value;
+}
+
+void declare_constant(Translator *translator, const Syntax *syntax, void *unused)
+{
+    (void)unused;
+    const Pattern *pattern = evaluate_annotation(translator, syntax);
+    define_variable(translator, syntax, ROLE_CONSTANT, evaluate_declared(translator, syntax, pattern));
+}
+
+static void declare_state(Translator *translator, const Syntax *syntax)
+{
+    Graph *graph = translator->place.graph;
+    if (graph->parent)
+        fail_at(translator, syntax,
+                "a loop or a branch cannot have state; declare it outside, and pass it in");
+    const Pattern *pattern = evaluate_annotation(translator, syntax);
+    Value value = evaluate_declared(translator, syntax, pattern);
+    Type type = value.node->type;
+    Tensor *initial = NEW(translator->job, Tensor);
+    *initial = (Tensor){type, as_tensor(translator, &value, type.element, type.shape)->data};
+    const char *name = translator->place.expansion ? made_up_name(translator, syntax->text) : syntax->text;
+    int index = graph_add_state(graph, syntax->label ? syntax->label : name, initial);
+    Variable *variable =
+        define_variable(translator, syntax, ROLE_STATE, tensor_value(graph->states.items[index].node));
+    variable->state_index = index;
+    variable->declared = pattern;
+}
+
+/* The variable that an assignment would change, or NULL if it makes a new one. */
+static Variable *assigned_variable(Translator *translator, const Syntax *target)
+{
+    const Scope *scope = translator->place.scope;
+    Variable *variable = table_get(&scope->by_name, target->text);
+    if (variable && variable->role == ROLE_CONSTANT)
+        fail_at(translator, target, "'%s' is a constant, so it cannot be assigned", target->text);
+    const Variable *outer = scope->is_body ? find_variable(scope->parent, target->text) : NULL;
+    if (!variable && outer && outer->role != ROLE_CONSTANT)
+        fail_at(translator, target,
+                "a body cannot assign '%s', which lies outside it; return the value instead", target->text);
+    return variable;
+}
+
+static void assign_variable(Translator *translator, const Syntax *target, Value value)
+{
+    if (!strcmp(target->text, "_"))
+        return;
+    Variable *variable = assigned_variable(translator, target);
+    if (!variable)
+        variable = define_variable(translator, target, ROLE_VARIABLE, value);
+    if (variable->role == ROLE_STATE) {
+        State *state = &translator->place.graph->states.items[variable->state_index];
+        state->next = hand_over(translator, target, &value, state->node->type);
+        value =
+            tensor_value(quantized_as(translator->place.graph, state->next, state->node->type.quantization));
+    }
+    variable->value = value;
+}
+
+/* A state's own type stands in for a declaration. */
+static const Pattern *declared_type(Translator *translator, const Syntax *target)
+{
+    const Variable *variable = table_get(&translator->place.scope->by_name, target->text);
+    return !target->type && variable ? variable->declared : evaluate_annotation(translator, target);
+}
+
+static void assign(Translator *translator, const Syntax *syntax)
+{
+    SyntaxList targets = syntax->items;
+    bool is_paired = targets.count == syntax->results.count;
+    const Pattern **patterns = NEW_ARRAY(translator->job, const Pattern *, targets.count);
+    spend_steps(translator, targets.count);
+    for (int i = 0; i < targets.count; i++)
+        patterns[i] = declared_type(translator, targets.items[i]);
+    int first_new = translator->place.graph->nodes.count;
+    ValueList values = {0};
+    for (int i = 0; i < syntax->results.count; i++) {
+        Demand demand = {targets.items[is_paired ? i : 0]->text, is_paired ? patterns[i] : NULL};
+        Value value = evaluate(translator, syntax->results.items[i], demand);
+        PUSH(translator->job, values, value);
+    }
+    if (values.count == 1 && values.items[0].kind == VALUE_RESULTS)
+        values = values.items[0].list;
+    if (!values.count && targets.count == 1 && !strcmp(targets.items[0]->text, "_"))
+        return;
+    if (values.count != targets.count)
+        fail_at(translator, syntax, "%d name%s cannot take %d value%s%s", targets.count,
+                targets.count == 1 ? "" : "s", values.count, values.count == 1 ? "" : "s",
+                values.count > targets.count ? "; write _ for one that is not needed" : "");
+    for (int i = 0; i < targets.count; i++) {
+        const Syntax *target = targets.items[i];
+        translator->span = target->span;
+        require_storable(translator, &values.items[i]);
+        assign_variable(
+            translator, target,
+            conform(translator, target, target->type ? patterns[i] : NULL, values.items[i], first_new));
+    }
+}
+
+static void run_sequence(Translator *translator, SyntaxList statements, int count);
+
+static void run_layer(Translator *translator, const Syntax *syntax)
+{
+    Place outer = translator->place;
+    const Layer *outer_layer = outer.graph->layer;
+    if (++translator->place.depth > MAX_DEPTH)
+        fail_at(translator, syntax, "layers and expressions nest past the limit of %d", MAX_DEPTH);
+    enter_layer(translator, format(translator->job, "%s%s", outer.prefix, syntax->text),
+                syntax->label ? syntax->label : "");
+    translator->place.in_layer = true;
+    run_sequence(translator, syntax->body, syntax->body.count);
+    translator->place = outer;
+    outer.graph->layer = outer_layer;
+}
+
+static void run_statement(Translator *translator, const Syntax *syntax, void *unused)
+{
+    translator->span = syntax->span;
+    switch (syntax->kind) {
+    case SYNTAX_ASSIGN: assign(translator, syntax); break;
+    case SYNTAX_CONST: declare_constant(translator, syntax, unused); break;
+    case SYNTAX_STATE: declare_state(translator, syntax); break;
+    case SYNTAX_LAYER: run_layer(translator, syntax); break;
+    default:
+        fail_at(translator, syntax,
+                "'return' can only be the last statement of a block or a body; a model assigns its outputs");
+    }
+}
+
+/* What a failed statement should have defined raises no further errors. */
+void mark_failed(Translator *translator, const Syntax *name)
+{
+    Variable *variable = table_get(&translator->place.scope->by_name, name->text);
+    if (!variable && translator->steps_left > MAX_NESTING + (int64_t)strlen(name->text))
+        define_variable(translator, name, ROLE_VARIABLE, (Value){.kind = VALUE_FAILED});
+    else if (variable && variable->role == ROLE_VARIABLE)
+        variable->value.kind = VALUE_FAILED;
+}
+
+/* Each of the model's own statements may fail by itself. An error in a block or a body ends its caller. */
+static void run_sequence(Translator *translator, SyntaxList statements, int count)
+{
+    bool is_outermost = !translator->place.expansion && !translator->place.graph->parent;
+    for (int i = 0; i < count; i++) {
+        const Syntax *statement = statements.items[i];
+        if (!is_outermost) {
+            run_statement(translator, statement, NULL);
+        } else if (!try_part(translator, run_statement, statement, NULL)) {
+            for (int k = 0; k < statement->items.count; k++)
+                mark_failed(translator, statement->items.items[k]);
+            if (statement->kind == SYNTAX_CONST || statement->kind == SYNTAX_STATE)
+                mark_failed(translator, statement);
+        }
+    }
+}
+
+void run_model_statements(Translator *translator, SyntaxList statements)
+{
+    run_sequence(translator, statements, statements.count);
+}
+
+Value run_statements(Translator *translator, SyntaxList statements, Demand demand)
+{
+    const Syntax *last = statements.count ? statements.items[statements.count - 1] : NULL;
+    bool returns = last && last->kind == SYNTAX_RETURN;
+    run_sequence(translator, statements, statements.count - returns);
+    if (returns && last->results.count == 1)
+        return evaluate(translator, last->results.items[0], demand);
+    return evaluate_list(translator, returns ? last->results : (SyntaxList){0}, VALUE_RESULTS);
+}

@@ -1,0 +1,28 @@
+/* The graph in the language. The text parses back to the same graph, except that a constant moves to just
+ * before its first user, and joins that user's layer. */
+#ifndef TENON_IR_PRINT_H
+#define TENON_IR_PRINT_H
+
+#include "ir/graph.h"
+
+enum {
+    LANGUAGE_VERSION = 1,
+    MAX_INLINE_ELEMENTS = 12, /* when there is a store */
+};
+
+/* A whole file, with every constant inline. */
+const char *print_graph(const Graph *graph);
+
+/* Where large constants go. `keep` returns an expression that gives the tensor back. A tensor comes with a
+ * quantization only if it fits one block (ir/block.h). Names are distinct. */
+typedef struct ConstantStore {
+    const char *(*keep)(void *self, const char *name, const Tensor *tensor);
+    void *self;
+} ConstantStore;
+
+/* The `model` declaration alone. */
+const char *print_model(const Graph *graph, const ConstantStore *store);
+
+const char *print_string(Job *job, const char *string); /* in quotes */
+
+#endif

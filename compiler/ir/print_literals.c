@@ -1,0 +1,108 @@
+/* Strings, numbers and lists. */
+#include "ir/print_parts.h"
+
+#include "support/text.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { LIST_WIDTH = 64, WRAPPED_WIDTH = 96 };
+
+/* The length of the printable UTF-8 sequence here, or 0. */
+static int character_length(const unsigned char *at)
+{
+    if (*at < 0x80)
+        return *at >= ' ' && *at != 0x7F;
+    int length = *at < 0xC2 ? 0 : *at < 0xE0 ? 2 : *at < 0xF0 ? 3 : *at < 0xF5 ? 4 : 0;
+    for (int i = 1; i < length; i++)
+        if ((at[i] & 0xC0) != 0x80)
+            return 0;
+    return length;
+}
+
+const char *print_string(Job *job, const char *string)
+{
+    Text text = {.job = job};
+    for (const unsigned char *at = (const unsigned char *)string; *at;) {
+        int length = character_length(at);
+        if (*at == '"' || *at == '\\')
+            text_append(&text, "\\", 1);
+        if (length)
+            text_append(&text, at, (size_t)length);
+        else
+            text_print(&text, "\\x%02X", *at);
+        at += length ? length : 1;
+    }
+    return format(job, "\"%s\"", text_string(&text));
+}
+
+static const char *print_real(Job *job, double value, Element element)
+{
+    if (value == 0)
+        return signbit(value) ? "-0.0" : "0";
+    if (isinf(value))
+        return value < 0 ? "-inf" : "inf";
+    if (fabs(value) < 1e6 && value == floor(value))
+        return format(job, "%.0f", value);
+    char digits[32];
+    for (int count = 1; count <= DBL_DECIMAL_DIG; count++) {
+        snprintf(digits, sizeof digits, "%.*g", count, value);
+        if (scalar_narrow((Scalar){.real = strtod(digits, NULL)}, element).real == value)
+            break;
+    }
+    return format(job, "%s", digits);
+}
+
+const char *print_element(Job *job, const Tensor *tensor, int64_t index)
+{
+    Element element = tensor->type.element;
+    Scalar value = tensor_get(tensor, index);
+    if (element == BOOL)
+        return value.integer ? "true" : "false";
+    if (!is_float(element))
+        return element == U64 ? format(job, "%" PRIu64, (uint64_t)value.integer)
+                              : format(job, "%" PRId64, value.integer);
+    if (!isnan(value.real))
+        return print_real(job, value.real, element);
+    Tensor words = {{.element = integer_element(false, element_bits(element))}, tensor->data};
+    uint64_t bits = (uint64_t)tensor_get(&words, index).integer;
+    bool is_usual = bits == scalar_to_bits((Scalar){.real = NAN}, element);
+    return is_usual ? "nan" : format(job, "nan(0x%" PRIX64 ")", bits);
+}
+
+/* How many lists begin at this flat index, or end just before it. */
+static int boundaries_at(const Shape *shape, int64_t index)
+{
+    int count = 0;
+    for (int axis = shape->rank - 1; axis >= 0 && index % shape->dims[axis] == 0; axis--, count++)
+        index /= shape->dims[axis];
+    return count;
+}
+
+const char *print_elements(Job *job, const Tensor *tensor, bool may_fill, int depth)
+{
+    static const char opening[MAX_RANK + 1] = "[[[[[[[[[[[[";
+    static const char closing[MAX_RANK + 1] = "]]]]]]]]]]]]";
+    const Shape *shape = &tensor->type.shape;
+    if (!tensor_count(tensor))
+        return "[]";
+    if (!shape->rank || (may_fill && tensor_is_uniform(tensor)))
+        return print_element(job, tensor, 0);
+    Text text = {.job = job};
+    size_t line_end = LIST_WIDTH;
+    for (int64_t i = 0, count = tensor_count(tensor); i < count; i++) {
+        if (text.length > line_end) {
+            line_end = text.length + WRAPPED_WIDTH;
+            text_print(&text, ",\n%*s", 4 * depth + 4, "");
+        } else if (i) {
+            text_print(&text, ", ");
+        }
+        text_print(&text, "%.*s%s%.*s", boundaries_at(shape, i), opening, print_element(job, tensor, i),
+                   boundaries_at(shape, i + 1), closing);
+    }
+    return text_string(&text);
+}

@@ -1,0 +1,17 @@
+/* The pieces that ir/print.c assembles. */
+#ifndef TENON_IR_PRINT_PARTS_H
+#define TENON_IR_PRINT_PARTS_H
+
+#include "ir/print.h"
+
+/* The fewest digits that give the element's bits back. */
+const char *print_element(Job *job, const Tensor *tensor, int64_t index);
+
+/* Nested lists, or one number if all are alike and `may_fill`. Long ones wrap, indented for `depth`. */
+const char *print_elements(Job *job, const Tensor *tensor, bool may_fill, int depth);
+
+/* The primitive's name after its @, and what follows its operands, such as ", axis = 1". */
+const char *print_primitive_name(const Node *node);
+const char *print_attributes(Job *job, const Node *node);
+
+#endif
