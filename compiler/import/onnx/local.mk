@@ -10,6 +10,10 @@ libcompiler_a_SOURCES += \
 	compiler/import/onnx/model.c \
 	compiler/import/onnx/onnx.h \
 	compiler/import/onnx/operators.c \
+	compiler/import/onnx/quantized/dots.c \
+	compiler/import/onnx/quantized/qonnx.c \
+	compiler/import/onnx/quantized/quantizers.c \
+	compiler/import/onnx/quantized/quantizers.h \
 	compiler/import/onnx/reader.h \
 	compiler/import/onnx/reductions.c \
 	compiler/import/onnx/sequences.c \

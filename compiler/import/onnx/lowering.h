@@ -35,6 +35,9 @@ extern const OnnxOperator onnx_index_operators[];
 extern const OnnxOperator onnx_reduction_operators[];
 extern const OnnxOperator onnx_sequence_operators[];
 extern const OnnxOperator onnx_shape_operators[];
+extern const OnnxOperator onnx_qonnx_operators[];
+extern const OnnxOperator onnx_quantized_dot_operators[];
+extern const OnnxOperator onnx_quantizer_operators[];
 
 /* In neural/. */
 extern const OnnxOperator onnx_activation_operators[];

@@ -4,12 +4,13 @@
 #include <string.h>
 
 static const OnnxOperator *const families[] = {
-    onnx_elementwise_operators, onnx_constant_operators,   onnx_control_operators,
-    onnx_index_operators,       onnx_reduction_operators,  onnx_sequence_operators,
-    onnx_shape_operators,       onnx_activation_operators, onnx_attention_operators,
-    onnx_convolution_operators, onnx_loss_operators,       onnx_matrix_operators,
-    onnx_norm_operators,        onnx_pool_operators,       onnx_recurrent_operators,
-    onnx_resize_operators,      onnx_sampling_operators,   onnx_signal_operators,
+    onnx_elementwise_operators, onnx_constant_operators,      onnx_control_operators,
+    onnx_index_operators,       onnx_reduction_operators,     onnx_sequence_operators,
+    onnx_shape_operators,       onnx_activation_operators,    onnx_attention_operators,
+    onnx_convolution_operators, onnx_loss_operators,          onnx_matrix_operators,
+    onnx_norm_operators,        onnx_pool_operators,          onnx_recurrent_operators,
+    onnx_resize_operators,      onnx_sampling_operators,      onnx_signal_operators,
+    onnx_qonnx_operators,       onnx_quantized_dot_operators, onnx_quantizer_operators,
 };
 
 static bool is_standard(const char *domain)

@@ -1,0 +1,268 @@
+/* Convolutions and matrix products of codes. Zero points are subtracted in the open, in a wider type; the
+ * find-integers pass moves them out of the dot again. */
+#include "import/onnx/quantized/quantizers.h"
+
+#include "import/onnx/neural/windows.h"
+#include "ir/interpret.h"
+#include "ops/common.h"
+#include "ops/matmul.h"
+#include "support/numbers.h"
+
+#include <inttypes.h>
+
+static Node *centered(Graph *graph, Node *codes, Node *zero)
+{
+    Job *job = graph->job;
+    Type type = codes->type;
+    if (!is_integer(type.element) || element_bits(type.element) > 16 || zero->type.element != type.element)
+        refuse(job,
+               "codes and their zero point must share an integer type of at most 16 bits, but are %s and %s",
+               element_name(job, type.element), element_name(job, zero->type.element));
+    if (!shape_equal(shape_broadcast(job, type.shape, zero->type.shape), type.shape))
+        refuse(job, "zero points of shape %s do not suit %s", shape_text(job, zero->type.shape),
+               type_text(job, type));
+    double value = 1;
+    if (node_is_uniform(zero, &value) && value == 0)
+        return codes;
+    Element wide = element_size(type.element) == 1 ? I16 : I32;
+    return build_binary(graph, FN_SUB, build_cast(graph, codes, wide), build_cast(graph, zero, wide));
+}
+
+/* The input at `index`, less the zero point at `zero_index`. A vector of zero points lies along the axis that
+ * is `axes_after` from the last. */
+static Node *centered_input(OnnxNode *node, int index, int zero_index, int axes_after)
+{
+    Node *codes = onnx_input(node, index);
+    Node *zero = onnx_zero_point(node, zero_index, codes->type.element);
+    if (zero->type.shape.rank == 1)
+        zero = op_along_axis(node->graph, zero, 0, axes_after + 1);
+    return centered(node->graph, codes, zero);
+}
+
+static Node *scaled(Graph *graph, Node *sums, Node *x_scale, Node *w_scale)
+{
+    Node *scale = build_binary(graph, FN_MUL, op_widen(graph, x_scale), op_widen(graph, w_scale));
+    if (!shape_equal(shape_broadcast(graph->job, sums->type.shape, scale->type.shape), sums->type.shape))
+        refuse(graph->job, "scales of shape %s do not suit a result of shape %s",
+               shape_text(graph->job, scale->type.shape), shape_text(graph->job, sums->type.shape));
+    return build_dequantize(graph, sums, scale, build_integer(graph, I32, 0));
+}
+
+/* Channels come last in the result. */
+static Node *convolve(OnnxNode *node, int x_zero_index, int w_index, int w_zero_index, bool is_channels_last)
+{
+    Graph *graph = node->graph;
+    Node *x = onnx_input(node, 0);
+    x = centered(graph, is_channels_last ? x : onnx_channels_last(node, x),
+                 onnx_zero_point(node, x_zero_index, x->type.element));
+    Node *w = centered_input(node, w_index, w_zero_index, onnx_input(node, w_index)->type.shape.rank - 1);
+    return op_conv(graph, x, onnx_channels_last(node, w), NULL, onnx_convolution(node, w->type.shape));
+}
+
+static Node *lower_conv_integer(OnnxNode *node)
+{
+    return onnx_channels_first(node, convolve(node, 2, 1, 3, false));
+}
+
+static Node *lower_linear_conv(OnnxNode *node)
+{
+    Graph *graph = node->graph;
+    bool is_channels_last = onnx_flag(node, "channels_last", false);
+    Node *sums = op_add_bias(graph, convolve(node, 2, 3, 5, is_channels_last), onnx_optional_input(node, 8));
+    Node *y =
+        onnx_quantized_result(node, scaled(graph, sums, onnx_scale(node, 1), onnx_scale(node, 4)), 6, U8);
+    return is_channels_last ? y : onnx_channels_first(node, y);
+}
+
+static Node *multiply(OnnxNode *node, int a_zero_index, int b_index, int b_zero_index)
+{
+    Node *a = centered_input(node, 0, a_zero_index, 1);
+    return op_matmul(node->graph, a, centered_input(node, b_index, b_zero_index, 0));
+}
+
+static Node *per_row(OnnxNode *node, int index)
+{
+    Node *scale = onnx_scale(node, index);
+    return scale->type.shape.rank == 1 ? op_along_axis(node->graph, scale, 0, 2) : scale;
+}
+
+static Node *lower_matmul_integer(OnnxNode *node)
+{
+    return multiply(node, 2, 1, 3);
+}
+
+static Node *lower_matmul_integer16(OnnxNode *node)
+{
+    Node *a = onnx_input(node, 0);
+    Node *b = onnx_input(node, 1);
+    bool has_sign = !is_unsigned(a->type.element) || !is_unsigned(b->type.element);
+    return build_cast(node->graph, op_matmul(node->graph, a, b), has_sign ? I32 : U32);
+}
+
+static Node *lower_mul_integer(OnnxNode *node)
+{
+    Node *a = build_cast(node->graph, centered_input(node, 0, 1, 0), I32);
+    return build_binary(node->graph, FN_MUL, a, build_cast(node->graph, centered_input(node, 2, 3, 0), I32));
+}
+
+static Node *lower_linear_matmul(OnnxNode *node)
+{
+    Node *sums = multiply(node, 2, 3, 5);
+    return onnx_quantized_result(node, scaled(node->graph, sums, per_row(node, 1), onnx_scale(node, 4)), 6,
+                                 U8);
+}
+
+static Node *lower_matmul_to_float(OnnxNode *node)
+{
+    Graph *graph = node->graph;
+    Node *sums = multiply(node, 4, 1, 5);
+    Node *y = scaled(graph, sums, onnx_scale(node, 2), onnx_scale(node, 3));
+    return op_add_bias(graph, build_cast(graph, y, onnx_input(node, 2)->type.element),
+                       onnx_optional_input(node, 6));
+}
+
+static Node *lower_dynamic_matmul(OnnxNode *node)
+{
+    Graph *graph = node->graph;
+    Quantized a = quantize_dynamically(graph, onnx_input(node, 0));
+    Node *rows = centered(graph, a.codes, a.zero);
+    Node *sums = op_matmul(graph, rows, centered_input(node, 1, 3, 0));
+    return op_add_bias(graph, scaled(graph, sums, a.scale, onnx_scale(node, 2)),
+                       onnx_optional_input(node, 4));
+}
+
+static Node *gemm_operand(OnnxNode *node, int index, const char *transpose_flag)
+{
+    Node *codes = onnx_input(node, index);
+    if (codes->type.shape.rank != 2)
+        refuse(node->job, "the operands must be matrices, not %s", type_text(node->job, codes->type));
+    codes = onnx_flag(node, transpose_flag, false) ? build_move_axis(node->graph, codes, 0, 1) : codes;
+    return centered(node->graph, codes, onnx_zero_point(node, index + 2, codes->type.element));
+}
+
+static Node *lower_gemm(OnnxNode *node)
+{
+    Graph *graph = node->graph;
+    Node *a = gemm_operand(node, 0, "transA");
+    Node *sums = op_matmul(graph, a, gemm_operand(node, 3, "transB"));
+    if (onnx_has_input(node, 6))
+        sums = build_binary(graph, FN_ADD, sums, onnx_input(node, 6));
+    Node *a_scale = build_with_number(graph, FN_MUL, onnx_scale(node, 1), onnx_real(node, "alpha", 1));
+    Node *y = scaled(graph, sums, a_scale, onnx_scale(node, 4));
+    return onnx_has_input(node, 7) ? onnx_quantized_result(node, y, 7, U8) : y;
+}
+
+static int packed_bits(OnnxNode *node)
+{
+    int64_t bits = onnx_int(node, "bits", 4);
+    if (bits != 2 && bits != 4 && bits != 8)
+        refuse(node->job, "codes of %" PRId64 " bits are not supported; use 2, 4 or 8", bits);
+    return (int)bits;
+}
+
+/* The codes inside bytes, low bits first along the last axis. */
+static Node *unpacked(Graph *graph, Node *bytes, int bits)
+{
+    Shape shape = bytes->type.shape;
+    if (bytes->type.element != U8 || !shape.rank)
+        refuse(graph->job, "packed codes must be an array of u8, not %s", type_text(graph->job, bytes->type));
+    Node *shifts = build_with_number(graph, FN_MUL, build_iota(graph, U8, 8 / bits), bits);
+    Node *fields = build_binary(graph, FN_SHIFT_RIGHT,
+                                build_reshape(graph, bytes, SHAPE(shape_count(shape), 1)), shifts);
+    shape.dims[shape.rank - 1] *= 8 / bits;
+    return build_reshape(graph, build_cast(graph, fields, integer_element(false, bits)), shape);
+}
+
+static int64_t positive_size(OnnxNode *node, const char *name, int64_t absent)
+{
+    int64_t size = onnx_int(node, name, absent);
+    if (size < 1 || size > MAX_ELEMENTS)
+        refuse(node->job, "the attribute %s must be a positive size, not %" PRId64, name, size);
+    return size;
+}
+
+/* The zero points of MatMulNBits, [N, blocks]: packed codes, or floats. */
+static Node *block_zeros(OnnxNode *node, Shape shape, int bits)
+{
+    Graph *graph = node->graph;
+    Node *zeros = onnx_optional_input(node, 3);
+    if (!zeros)
+        return build_integer(graph, integer_element(false, bits), 1 << (bits - 1));
+    if (is_float(zeros->type.element))
+        return build_reshape(graph, zeros, shape);
+    Node *rows = build_reshape(graph, zeros, SHAPE(shape.dims[0], divide_up(shape.dims[1] * bits, 8)));
+    return build_slice(graph, unpacked(graph, rows, bits), 1, 0, shape.dims[1], 1);
+}
+
+static Node *lower_matmul_nbits(OnnxNode *node)
+{
+    Graph *graph = node->graph;
+    int bits = packed_bits(node);
+    int64_t depth = positive_size(node, "K", 0);
+    int64_t block_size = positive_size(node, "block_size", 0);
+    Shape blocks = SHAPE(positive_size(node, "N", 0), divide_up(depth, block_size));
+    onnx_ignore(node, "accuracy_level"); /* it permits less precision, and demands none */
+    if (onnx_int(node, "weight_prepacked", 0))
+        refuse(node->job, "weights that are prepacked for a GPU are not supported; export them as they are");
+    Node *codes = build_reshape(graph, unpacked(graph, onnx_input(node, 1), bits),
+                                SHAPE(blocks.dims[0], blocks.dims[1] * block_size));
+    Quantized w = {codes, build_reshape(graph, onnx_input(node, 2), blocks), block_zeros(node, blocks, bits)};
+    if (onnx_has_input(node, 4)) { /* each column names its block */
+        Node *groups = build_slice(graph, onnx_input(node, 4), 0, 0, depth, 1);
+        w = (Quantized){build_slice(graph, codes, 1, 0, depth, 1), build_gather(graph, w.scale, groups, 1, 0),
+                        w.zero->type.shape.rank ? build_gather(graph, w.zero, groups, 1, 0) : w.zero};
+        block_size = 1;
+    }
+    Node *offsets = is_float(w.zero->type.element) ? build_binary(graph, FN_MUL, w.zero, w.scale) : NULL;
+    w.zero = offsets ? build_integer(graph, U8, 0) : w.zero;
+    Node *weights = dequantize_blocks(graph, w, 1, block_size);
+    if (offsets)
+        weights = build_binary(graph, FN_SUB, weights, op_repeat(graph, offsets, (int64_t[]){1, block_size}));
+    return op_linear(graph, onnx_input(node, 0), build_slice(graph, weights, 1, 0, depth, 1),
+                     onnx_optional_input(node, 5));
+}
+
+/* The rows are gathered as codes, so the table stays small. */
+static Node *lower_gather_blocks(OnnxNode *node)
+{
+    Graph *graph = node->graph;
+    Node *indices = onnx_input(node, 1);
+    Quantized table = {onnx_input(node, 0), onnx_input(node, 2), onnx_optional_input(node, 3)};
+    Shape scales = table.scale->type.shape;
+    int bits = packed_bits(node);
+    int gather_axis = onnx_axis(node, "gather_axis", 0, table.codes->type.shape);
+    int block_axis = onnx_axis(node, "quantize_axis", 1, table.codes->type.shape);
+    int64_t block_size = positive_size(node, "block_size", 128);
+    bool is_packed = table.codes->type.element == U8;
+    if (is_packed)
+        table.codes = unpacked(graph, table.codes, bits);
+    if (is_packed && table.zero)
+        table.zero = build_slice(graph, unpacked(graph, table.zero, bits), -1, 0, shape_channels(scales), 1);
+    if (!table.zero)
+        table.zero = build_integer(graph, I32, is_packed ? 1 << (bits - 1) : 0);
+    if (gather_axis == block_axis)
+        return build_gather(graph, dequantize_blocks(graph, table, block_axis, block_size), indices,
+                            gather_axis, 0);
+    Quantized rows = {build_gather(graph, table.codes, indices, gather_axis, 0),
+                      build_gather(graph, table.scale, indices, gather_axis, 0),
+                      table.zero->type.shape.rank ? build_gather(graph, table.zero, indices, gather_axis, 0)
+                                                  : table.zero};
+    block_axis += block_axis > gather_axis ? indices->type.shape.rank - 1 : 0;
+    return dequantize_blocks(graph, rows, block_axis, block_size);
+}
+
+const OnnxOperator onnx_quantized_dot_operators[] = {
+    {"", "ConvInteger", lower_conv_integer, 0},
+    {"", "MatMulInteger", lower_matmul_integer, 0},
+    {"", "QLinearConv", lower_linear_conv, 0},
+    {"", "QLinearMatMul", lower_linear_matmul, 0},
+    {MICROSOFT, "DynamicQuantizeMatMul", lower_dynamic_matmul, 0},
+    {MICROSOFT, "GatherBlockQuantized", lower_gather_blocks, 0},
+    {MICROSOFT, "MatMulInteger16", lower_matmul_integer16, 0},
+    {MICROSOFT, "MatMulIntegerToFloat", lower_matmul_to_float, 0},
+    {MICROSOFT, "MatMulNBits", lower_matmul_nbits, 0},
+    {MICROSOFT, "MulInteger", lower_mul_integer, 0},
+    {MICROSOFT, "QGemm", lower_gemm, 0},
+    {MICROSOFT, "QLinearConv", lower_linear_conv, 0},
+    {0},
+};
