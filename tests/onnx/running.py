@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 
 TENON = Path(os.environ.get("TENON", Path(__file__).resolve().parents[2] / "build/tenon")).resolve()
 
@@ -86,3 +87,13 @@ def mismatch(wanted: list[Any], actual: list[Any], slack: float = 1) -> str:
         return f"wanted {len(wanted)} outputs, not {len(actual)}"
     differences = (array_mismatch(one, other, slack) for one, other in zip(wanted, actual))
     return "; ".join(f"output {k}: {difference}" for k, difference in enumerate(differences) if difference)
+
+
+def save_case(folder: Path, model: Any, inputs: list[Any], outputs: list[Any]) -> None:
+    """In the layout of ONNX's own test data, which `tenon test` reads."""
+    data = folder / "test_data_set_0"
+    data.mkdir(parents=True, exist_ok=True)
+    onnx.save(model, folder / "model.onnx")
+    for role, arrays in ("input", inputs), ("output", outputs):
+        for position, array in enumerate(arrays):
+            onnx.save_tensor(onnx.numpy_helper.from_array(array), data / f"{role}_{position}.pb")
