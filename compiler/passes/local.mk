@@ -26,3 +26,14 @@ libcompiler_a_SOURCES += \
 	compiler/passes/fold_structure.c \
 	compiler/passes/passes.h \
 	compiler/passes/pipeline.c
+libcompiler_a_SOURCES += compiler/passes/bias.h
+libcompiler_a_SOURCES += compiler/passes/bias_column.c
+libcompiler_a_SOURCES += compiler/passes/convert_floats.c
+libcompiler_a_SOURCES += compiler/passes/fuse_bias.c
+libcompiler_a_SOURCES += compiler/passes/infer_widths.c
+libcompiler_a_SOURCES += compiler/passes/merge_dots.c
+libcompiler_a_SOURCES += compiler/passes/propagate_types.c
+libcompiler_a_SOURCES += compiler/passes/prune_channels.c
+libcompiler_a_SOURCES += compiler/passes/types.h
+libcompiler_a_SOURCES += compiler/passes/widen_sums.c
+libcompiler_a_SOURCES += compiler/passes/widths.h

@@ -46,5 +46,10 @@ PassFunction equalize;
 PassFunction equalize_activations;
 PassFunction fold;
 PassFunction fold_keeping_quantizers;
+PassFunction fuse_bias;
+PassFunction bias_to_column;
+PassFunction column_to_bias;
+PassFunction propagate_types;
+PassFunction infer_widths;
 
 #endif

@@ -14,6 +14,14 @@ const Pass all_passes[] = {
     {"fold-keeping-quantizers", fold_keeping_quantizers, WHOLE_MODEL,
      "the same, but quantized constants stay codes and scales"},
     {"find-integers", find_integers, EACH_GRAPH, "compute in integers between a model's quantizers"},
+    {"fuse-bias", fuse_bias, EACH_GRAPH, "fold constant adds and multiplies into the dot beside them"},
+    {"bias-to-column", bias_to_column, EACH_GRAPH,
+     "make each bias a column of weights, against a column of ones"},
+    {"column-to-bias", column_to_bias, EACH_GRAPH, "make the weights of a constant column a bias"},
+    {"propagate-types", propagate_types, WHOLE_MODEL,
+     "apply --dtype, and give each constant the type that it meets"},
+    {"infer-widths", infer_widths, WHOLE_MODEL,
+     "prove each sum's width; drop idle clamps and constant channels"},
 };
 
 const int pass_count = COUNT_OF(all_passes);
@@ -22,6 +30,10 @@ const int pass_count = COUNT_OF(all_passes);
 static const char *const default_passes[] = {
     "fold-keeping-quantizers",
     "find-integers",
+    "fold",
+    "fuse-bias",
+    "propagate-types",
+    "infer-widths",
     "fold",
 };
 /* clang-format on */
@@ -92,6 +104,11 @@ void run_passes(Graph *graph, const char *names, const PassOptions *options)
 {
     PassList passes = parse_pass_list(graph->job, names);
     graph_visit_nested(graph, tidy, NULL);
+    bool applies_dtype = false;
+    for (int i = 0; i < passes.count; i++)
+        applies_dtype = applies_dtype || passes.items[i]->run == propagate_types;
+    if (options->dtype && !applies_dtype)
+        run_pass(graph, pass_named(graph->job, "propagate-types"), options);
     for (int i = 0; i < passes.count; i++)
         run_pass(graph, passes.items[i], options);
 }

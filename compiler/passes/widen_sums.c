@@ -1,0 +1,157 @@
+/* No accumulator wraps: it moves to 64 bits, with the arithmetic that follows it, or the model is refused. */
+#include "ir/build.h"
+#include "ir/interval_math.h"
+#include "ir/intervals.h"
+#include "ir/sums.h"
+#include "passes/constants.h"
+#include "passes/widths.h"
+#include "support/table.h"
+
+#include <inttypes.h>
+
+/* Whether the values came from a narrower type than `element`. */
+static bool was_narrower(const Node *node, Element element)
+{
+    while (element_bits(node->type.element) >= element_bits(element)) {
+        bool moves = node->op == OP_VIEW || node->op == OP_PAD || node->op == OP_GATHER;
+        if (!moves && !node_is_widening(node))
+            return false;
+        node = node->inputs[0];
+    }
+    return true;
+}
+
+/* A sum of i32 values in i32 is the source model's own arithmetic, which wraps by definition, as a lone add
+ * does. An accumulator is a sum of narrower values, a product of them, or either with a bias. */
+static bool is_accumulator(Node *node, int steps)
+{
+    Element element = node->type.element;
+    if (!steps || !is_integer(element))
+        return false;
+    if (node->op != OP_MAP)
+        return node_is_sum(node) && (element_bits(element) < 32 || was_narrower(node->inputs[0], element) ||
+                                     is_accumulator(node_behind_views(node->inputs[0]), steps - 1));
+    if (node->input_count != 2 || node->inputs[0]->is_constant == node->inputs[1]->is_constant)
+        return false;
+    Node *x = node_behind_views(node->inputs[node->inputs[0]->is_constant]);
+    if (node_is_sum(node))
+        return is_accumulator(x, steps - 1);
+    return node_is_map(node, FN_MUL) && was_narrower(x, element);
+}
+
+static bool could_overflow(Node *node)
+{
+    Element element = node->type.element;
+    if (!is_accumulator(node, MAX_NESTING) || node->is_constant)
+        return false;
+    Interval wrapped = node_interval(node);
+    bool is_clearly_inside = node->op != OP_MAP && wrapped.low > element_min(element);
+    return !is_clearly_inside && !interval_fits(sum_bounds(node).hull, element);
+}
+
+static _Noreturn void refuse_overflow(Job *job, const Layer *layer, Interval sums, Element element)
+{
+    const char *place = *layer->name ? format(job, "in the layer '%s', a", layer->name) : "a";
+    if (interval_is_unbounded(sums))
+        refuse(job, "%s sum could overflow 64 bits; use narrower inputs or smaller weights", place);
+    refuse(job,
+           "%s sum can reach %" PRId64
+           ", which needs %d bits, but it is used as %s; sum into i64, rescale the "
+           "sum before it is used, or use narrower inputs or smaller weights",
+           place, sums.high >= ~sums.low ? sums.high : sums.low, interval_signed_bits(sums),
+           element_name(job, element));
+}
+
+/* A widened value reaches its users through a cast back to its old type: a stopgap. Users that can take 64
+ * bits skip it, and one that is left at the end must lose nothing. */
+typedef struct Widening {
+    NodeList stopgaps;
+    Table is_stopgap;
+} Widening;
+
+static Node *build_stopgap(Graph *graph, Node *wide, const Node *like, Widening *widening)
+{
+    Node **key = NEW(graph->job, Node *);
+    *key = build_cast(graph, wide, like->type.element);
+    infer_node_intervals(*key);
+    if (!interval_fits(node_interval(wide), like->type.element))
+        table_set_bytes(graph->job, &widening->is_stopgap, (const void *)key, sizeof(Node *), *key);
+    PUSH(graph->job, widening->stopgaps, *key);
+    return *key;
+}
+
+static Node *wide_value(const Widening *widening, Node *node)
+{
+    return table_get_bytes(&widening->is_stopgap, (const void *)&node, sizeof(Node *)) ? node->inputs[0]
+                                                                                       : NULL;
+}
+
+static bool takes_any_integer(const Node *node)
+{
+    return node_is_map(node, FN_RESCALE) || node_is_map(node, FN_DEQUANTIZE) || node_is_map(node, FN_CAST);
+}
+
+static bool follows_into_64_bits(const Node *node)
+{
+    static const bool follows[FUNCTION_COUNT] = {
+        [FN_ADD] = true,   [FN_SUB] = true,  [FN_MUL] = true,        [FN_DIV] = true,
+        [FN_MIN] = true,   [FN_MAX] = true,  [FN_NEG] = true,        [FN_ABS] = true,
+        [FN_EQUAL] = true, [FN_LESS] = true, [FN_LESS_EQUAL] = true, [FN_SHIFT_RIGHT] = true};
+    if (node->op == OP_WINDOW || node->op == OP_REDUCE)
+        return (node->op == OP_WINDOW ? node->window.reduction : node->reduce.reduction) == REDUCE_SUM;
+    return node->op == OP_VIEW || node->op == OP_DOT || (node->op == OP_MAP && follows[node->map.function]);
+}
+
+static Node *widen_node(Graph *graph, Node *node, void *argument)
+{
+    Widening *widening = argument;
+    bool reads_wide = false;
+    for (int k = 0; k < node->input_count; k++)
+        reads_wide = reads_wide || wide_value(widening, node->inputs[k]);
+    if (reads_wide ? !takes_any_integer(node) && !follows_into_64_bits(node) : !could_overflow(node))
+        return node;
+    if (!reads_wide && element_bits(node->type.element) == 64)
+        refuse_overflow(graph->job, node->layer, UNBOUNDED, I64);
+    Node *operands[MAX_OPERANDS];
+    for (int k = 0; k < node->input_count; k++) {
+        Node *wide = wide_value(widening, node->inputs[k]);
+        bool keeps_type = takes_any_integer(node) || (node->op == OP_DOT ? k < 2 : node->op != OP_MAP);
+        operands[k] = wide ? wide : keeps_type ? node->inputs[k] : build_cast(graph, node->inputs[k], I64);
+        if (!wide && operands[k] != node->inputs[k])
+            infer_node_intervals(operands[k]);
+    }
+    if (takes_any_integer(node) || !is_integer(node->type.element)) {
+        Node *result = build_like(graph, node, operands);
+        result->type.quantization = node->type.quantization;
+        infer_node_intervals(result);
+        return result;
+    }
+    Node prototype = *node;
+    prototype.type.element = I64;
+    Node *wide = build_like(graph, &prototype, operands);
+    infer_node_intervals(wide);
+    return node->type.element == I64 ? wide : build_stopgap(graph, wide, node, widening);
+}
+
+static void widen_graph(Graph *graph, void *widening)
+{
+    graph_rewrite(graph, widen_node, widening);
+}
+
+void widen_sums(Graph *model)
+{
+    infer_intervals(model);
+    Widening widening = {0};
+    for (int known = -1; known < widening.stopgaps.count;) { /* wider sums can make later ones overflow */
+        known = widening.stopgaps.count;
+        graph_visit_nested(model, widen_graph, &widening);
+        if (known < widening.stopgaps.count)
+            infer_intervals(model);
+    }
+    for (int i = 0; i < widening.stopgaps.count; i++) {
+        const Node *stopgap = widening.stopgaps.items[i];
+        Interval sums = node_interval(stopgap->inputs[0]);
+        if (stopgap->use_count && !interval_fits(sums, stopgap->type.element))
+            refuse_overflow(model->job, stopgap->layer, sums, stopgap->type.element);
+    }
+}
