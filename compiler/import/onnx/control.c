@@ -212,7 +212,8 @@ static void forget_problems(OnnxNode *node, int kept)
 static void roll_or_unroll(Looping *loop)
 {
     OnnxNode *node = loop->node;
-    int earlier_problems = node->site->scope->reader->problems.count;
+    const OnnxReader *reader = node->site->scope->reader;
+    int earlier_problems = reader->problems.count;
     const char *rolled = attempt(node->job, keep_rolled, loop);
     bool body_was_refused = node->site->doubtful;
     if (!rolled && !body_was_refused && !loop->folds)
@@ -223,8 +224,13 @@ static void roll_or_unroll(Looping *loop)
         return;
     if (rolled && !body_was_refused)
         refuse(node->job, "%s; nor can the loop be unrolled: %s", rolled, unrolled);
+    /* Once more, for the body's own problems. */
     forget_problems(node, earlier_problems);
-    keep_rolled(loop);
+    int64_t earlier_unknowns = reader->unknowns;
+    attempt(node->job, keep_rolled, loop);
+    node->site->certain = reader->unknowns > earlier_unknowns;
+    if (body_was_refused)
+        refuse(node->job, "its body needs it unrolled, but %s", unrolled);
 }
 
 static Node *lower_loop(OnnxNode *node)

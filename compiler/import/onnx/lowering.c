@@ -73,6 +73,7 @@ static StringList inputs_behind(Job *job, Node *value)
 void onnx_refuse_unknown(OnnxNode *node, Node *value, const char *what)
 {
     Job *job = node->job;
+    node->site->scope->reader->unknowns++;
     StringList names = node->site->doubtful ? (StringList){0} : inputs_behind(job, value);
     if (!names.count)
         refuse(job,

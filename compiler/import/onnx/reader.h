@@ -34,6 +34,7 @@ typedef struct OnnxReader {
     Table functions; /* Wire__Function, likewise */
     LIST(OnnxProblem) problems;
     int64_t steps;     /* nodes lowered and names bound, each time that a body or a function is expanded */
+    int64_t unknowns;  /* how often a value was refused for not being known at compile time */
     const char *fatal; /* why reading cannot go on */
 } OnnxReader;
 
