@@ -10,6 +10,7 @@ libcompiler_a_SOURCES += \
 	compiler/passes/integers/arithmetic.c \
 	compiler/passes/integers/dot.c \
 	compiler/passes/integers/find_integers.c \
+	compiler/passes/integers/pools.c \
 	compiler/passes/integers/reals.c \
 	compiler/passes/integers/reals.h \
 	compiler/passes/integers/requantize.c \

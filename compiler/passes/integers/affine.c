@@ -78,7 +78,7 @@ unsigned form_varying_axes(const Affine *form)
 
 Interval codes_range(Finder *finder, Node *codes)
 {
-    while (codes->op == OP_VIEW)
+    while (codes->op == OP_VIEW && !node_note(&finder->ranges, codes))
         codes = codes->inputs[0];
     const Interval *known = node_note(&finder->ranges, codes);
     if (known)

@@ -66,6 +66,9 @@ Node *find_position_in_integers(Finder *finder, Node *node);
 const Affine *form_of_dot(Finder *finder, Node *node);
 Node *narrow_dot(Graph *graph, Node *node, void *unused);
 
+/* pools.c */
+Node *pool_early(Graph *graph, Node *node, void *unused);
+
 /* requantize.c */
 Node *quantize_in_integers(Finder *finder, Node *node);
 

@@ -77,6 +77,36 @@ static double distance_from(Interval range, Reals *zero)
     return fmax((double)range.high - reals_min(zero), reals_max(zero) - (double)range.low);
 }
 
+static Node *weight_sums(Graph *graph, const Node *dot, Node *weights, Element element)
+{
+    unsigned summed_axes = (1U << weights->type.shape.rank) - (2U << dot->dot.batch_rank);
+    Node *sums =
+        build_reduce(graph, build_cast(graph, weights, element), REDUCE_SUM, summed_axes, NO_ELEMENT);
+    return build_reshape(graph, sums, along_outputs(dot, sums->type.shape));
+}
+
+static bool is_padded(const Geometry *geometry)
+{
+    bool any = false;
+    for (int i = 0; i < geometry->rank; i++)
+        any = any || geometry->axes[i].before || geometry->axes[i].after;
+    return any;
+}
+
+/* The bias, and what the input's offset adds if no zero point can stand for it. NULL if that is no constant.
+ */
+static Reals *dot_offset(Finder *finder, Node *node, Reals *stray_offset)
+{
+    Job *job = finder->job;
+    Reals *bias = node->input_count == 3 ? constant_reals(finder, node->inputs[2]) : reals_number(job, 0);
+    if (!bias || !stray_offset)
+        return bias;
+    Reals *sums = is_padded(&node->dot.geometry)
+                      ? NULL
+                      : constant_reals(finder, weight_sums(finder->graph, node, node->inputs[1], F64));
+    return sums ? reals_map(job, FN_ADD, bias, reals_map(job, FN_MUL, sums, stray_offset)) : NULL;
+}
+
 const Affine *form_of_dot(Finder *finder, Node *node)
 {
     Job *job = finder->job;
@@ -89,10 +119,12 @@ const Affine *form_of_dot(Finder *finder, Node *node)
     if (!w || !is_per_output(node, w->scale->type.shape) || !is_per_output(node, w->offset->type.shape))
         return NULL;
     Reals *x_zero = whole_zero(finder, x);
+    Reals *offset = dot_offset(finder, node, x_zero ? NULL : x->offset);
+    x_zero = x_zero ? x_zero : reals_number(job, 0);
     Reals *w_zero = whole_zero(finder, w);
     Node *x_codes = operand_codes(finder, x);
     Node *weights = operand_codes(finder, w);
-    if (!x_zero || !w_zero || !x_codes || !weights || distance_from(w->range, w_zero) > 0x1p20)
+    if (!offset || !w_zero || !x_codes || !weights || distance_from(w->range, w_zero) > 0x1p20)
         return NULL;
     if (!reals_are(w_zero, 0)) { /* narrow_dot() takes it from here */
         Element wide = distance_from(w->range, w_zero) + reals_magnitude(w_zero) <= INT16_MAX ? I16 : I32;
@@ -106,11 +138,10 @@ const Affine *form_of_dot(Finder *finder, Node *node)
     Dot dot = node->dot;
     dot.input_zero = tensor_integer(x_zero, 0);
     Reals *w_scale = tensor_reshaped(job, w->scale, along_outputs(node, w->scale->type.shape));
-    Reals *bias = node->input_count == 3 ? constant_reals(finder, node->inputs[2]) : reals_number(job, 0);
     return new_form(finder, (Affine){.codes = build_dot(graph, x_codes, weights, NULL, dot, lane_for(reach)),
                                      .range = {(int64_t)-reach, (int64_t)reach},
                                      .scale = reals_map(job, FN_MUL, x->scale, w_scale),
-                                     .offset = bias,
+                                     .offset = offset,
                                      .low = -INFINITY,
                                      .high = INFINITY,
                                      .is_cheaper = true});
@@ -235,18 +266,16 @@ static Node *with_narrow_weights(Graph *graph, Node *node)
 /* Pads with the zero point, so that every output has all of its taps. */
 static Node *pad_with_zero(Graph *graph, Difference x, Geometry *geometry)
 {
+    if (!is_padded(geometry))
+        return x.codes;
     Pad pad = {0};
-    int64_t total = 0;
     for (int i = 0; i < geometry->rank; i++) {
         int axis = x.codes->type.shape.rank - 1 - geometry->rank + i;
         Slide *slide = &geometry->axes[i];
         pad.before[axis] = slide->before;
         pad.after[axis] = slide->after;
-        total += slide->before + slide->after;
         slide->before = slide->after = 0;
     }
-    if (!total)
-        return x.codes;
     Node *zero = x.zero;
     while (zero->op == OP_VIEW && shape_count(zero->inputs[0]->type.shape) == 1)
         zero = zero->inputs[0];
@@ -278,9 +307,5 @@ Node *narrow_dot(Graph *graph, Node *node, void *unused)
     if (!codes)
         return with_narrow_weights(graph, node);
     Node *sums = with_narrow_weights(graph, build_dot(graph, codes, weights, bias, dot, node->type.element));
-    unsigned summed_axes = (1U << weights->type.shape.rank) - (2U << dot.batch_rank);
-    Node *totals = build_reduce(graph, build_cast(graph, weights, node->type.element), REDUCE_SUM,
-                                summed_axes, NO_ELEMENT);
-    return subtract_product(graph, sums, x.zero,
-                            build_reshape(graph, totals, along_outputs(node, totals->type.shape)));
+    return subtract_product(graph, sums, x.zero, weight_sums(graph, node, weights, node->type.element));
 }

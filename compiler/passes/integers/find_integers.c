@@ -44,4 +44,5 @@ void find_integers(Graph *graph, const PassOptions *options)
     graph_rewrite(graph, replace_node, &finder);
     graph_rewrite(graph, narrow_dot, NULL);
     make_tables(graph);
+    graph_rewrite(graph, pool_early, NULL);
 }

@@ -129,8 +129,9 @@ Reals *reals_through_view(Reals *a, const Node *view)
     if (view_of_broadcast(view, a->type.shape, &shape, &strided))
         return shape_count(shape) > MAX_REALS ? NULL
                                               : compacted(job, read_strided(job, a, shape, strided), shape);
-    /* No dot can use weights whose scales are this irregular. */
-    if (view->is_constant || shape_count(source) > MAX_REALS || shape_count(shape) > MAX_REALS)
+    /* No dot can use weights whose scales change along two axes, so those are not worth the time. */
+    bool is_blocked = view->is_constant && tensor_count(a) > a->type.shape.dims[0];
+    if (is_blocked || shape_count(source) > MAX_REALS || shape_count(shape) > MAX_REALS)
         return NULL;
     Tensor dense = {.data = (void *)reals_spread(job, a, source)};
     return compacted(job, read_strided(job, &dense, shape, view->view), shape);

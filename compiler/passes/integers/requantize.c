@@ -83,21 +83,22 @@ static Steps plan_steps(Job *job, Reals *factor, Reals *bias, double magnitude, 
     return (Steps){reals_from(job, gains), reals_from(job, addends), reals_from(job, multipliers), reach};
 }
 
-static Node *clamp_codes(Graph *graph, const Affine *form, Codes to)
-{
-    Node *codes = build_clamp(graph, form->codes, form->range.low < to.low ? (double)to.low : -INFINITY,
-                              form->range.high > to.high ? (double)to.high : INFINITY);
-    return build_cast(graph, codes, to.element);
-}
-
-static void note_range(Finder *finder, Node *node, double reach, const Target *target)
+static Node *with_range(Finder *finder, Node *codes, double low, double high, Codes to)
 {
     Interval *range = NEW(finder->job, Interval);
-    double low = (double)target->codes.low;
-    double high = (double)target->codes.high;
-    range->low = (int64_t)fmin(fmax(floor(reals_min(target->zero) - reach), low), high);
-    range->high = (int64_t)fmin(fmax(ceil(reals_max(target->zero) + reach), low), high);
-    note_node(finder->job, &finder->ranges, node, range);
+    range->low = (int64_t)fmin(fmax(floor(low), (double)to.low), (double)to.high);
+    range->high = (int64_t)fmin(fmax(ceil(high), (double)to.low), (double)to.high);
+    note_node(finder->job, &finder->ranges, codes, range);
+    return codes;
+}
+
+static Node *clamp_codes(Finder *finder, const Affine *form, Codes to)
+{
+    Node *codes =
+        build_clamp(finder->graph, form->codes, form->range.low < to.low ? (double)to.low : -INFINITY,
+                    form->range.high > to.high ? (double)to.high : INFINITY);
+    return with_range(finder, build_cast(finder->graph, codes, to.element), (double)form->range.low,
+                      (double)form->range.high, to);
 }
 
 static Node *rescale_form(Finder *finder, const Affine *form, const Target *target)
@@ -112,7 +113,7 @@ static Node *rescale_form(Finder *finder, const Affine *form, const Target *targ
     Reals *whole_bias = reals_are(factor, 1) ? reals_whole(job, bias) : NULL;
     if (whole_bias && reals_are(reals_map(job, FN_ADD, whole_bias, target->zero), 0) &&
         form->range.low <= to.high && form->range.high >= to.low)
-        return clamp_codes(graph, form, to);
+        return clamp_codes(finder, form, to);
     Steps steps = plan_steps(job, factor, bias, (double)range_magnitude(form->range), to,
                              reals_magnitude(target->zero));
     Element lane = lane_for(fmax(steps.magnitude, (double)range_magnitude(form->range)));
@@ -124,8 +125,8 @@ static Node *rescale_form(Finder *finder, const Affine *form, const Target *targ
                           steps.addend);
     Node *zero = build_reals(graph, target->quantize->inputs[2]->type.element, target->zero);
     Node *result = rescale_by_reals(finder, codes, steps.magnitude, steps.multiplier, zero, to);
-    note_range(finder, result, reals_max(steps.multiplier) * steps.magnitude, target);
-    return result;
+    double reach = reals_max(steps.multiplier) * steps.magnitude;
+    return with_range(finder, result, reals_min(target->zero) - reach, reals_max(target->zero) + reach, to);
 }
 
 static Node *quantize_form(Finder *finder, const Affine *form, Target target, int depth)

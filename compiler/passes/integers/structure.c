@@ -74,11 +74,26 @@ static const Affine *joined(Finder *finder, Node *node, const Affine *first)
     return new_form(finder, result);
 }
 
+/* Reals that do not vary along a gather's axis, with the indices' axes in its place. */
+static Reals *around_indices(Job *job, Reals *a, const Node *gather)
+{
+    Shape source = a->type.shape;
+    int rank = gather->inputs[0]->type.shape.rank;
+    int position = gather->gather.axis - (rank - source.rank);
+    Shape shape = {0};
+    for (int axis = 0; axis < source.rank; axis++)
+        for (int copies = axis == position ? 1 + gather->type.shape.rank - rank : 1; copies > 0; copies--)
+            shape_append(job, &shape, source.dims[axis]);
+    return tensor_reshaped(job, a, shape);
+}
+
 static const Affine *gathered(Finder *finder, Node *node, const Affine *form)
 {
-    if (form_varying_axes(form) & ((2U << node->gather.axis) - 1))
+    if (form_varying_axes(form) >> node->gather.axis & 1)
         return NULL;
     Affine result = moved(finder, form, node, node->inputs[1]);
+    result.scale = around_indices(finder->job, form->scale, node);
+    result.offset = around_indices(finder->job, form->offset, node);
     result.is_cheaper = form->is_cheaper || form->codes->is_constant; /* an embedding stays in codes */
     return new_form(finder, result);
 }
