@@ -1,3 +1,5 @@
+include compiler/passes/layout/local.mk
+
 libcompiler_a_SOURCES += \
 	compiler/passes/equalize/equalize.c \
 	compiler/passes/equalize/factors.c \

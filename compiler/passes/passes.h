@@ -46,6 +46,7 @@ PassFunction equalize;
 PassFunction equalize_activations;
 PassFunction fold;
 PassFunction fold_keeping_quantizers;
+PassFunction layout;
 PassFunction fuse_bias;
 PassFunction bias_to_column;
 PassFunction column_to_bias;

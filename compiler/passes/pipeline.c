@@ -13,6 +13,7 @@ const Pass all_passes[] = {
     {"fold", fold, WHOLE_MODEL, "compute constants, share repeated work, and drop what changes nothing"},
     {"fold-keeping-quantizers", fold_keeping_quantizers, WHOLE_MODEL,
      "the same, but quantized constants stay codes and scales"},
+    {"layout", layout, EACH_GRAPH, "order each tensor's axes so that transposes cancel"},
     {"find-integers", find_integers, EACH_GRAPH, "compute in integers between a model's quantizers"},
     {"fuse-bias", fuse_bias, EACH_GRAPH, "fold constant adds and multiplies into the dot beside them"},
     {"bias-to-column", bias_to_column, EACH_GRAPH,
@@ -28,6 +29,8 @@ const int pass_count = COUNT_OF(all_passes);
 
 /* clang-format off */
 static const char *const default_passes[] = {
+    "fold-keeping-quantizers",
+    "layout",
     "fold-keeping-quantizers",
     "find-integers",
     "fold",
