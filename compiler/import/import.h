@@ -14,9 +14,16 @@ typedef struct Setting {
 
 typedef LIST(Setting) SettingList;
 
+/* An operator of ONNX or TFLite that a user's C function implements: it becomes an OP_CALL. */
+typedef struct CustomOperator {
+    const char *name;
+    const char *symbol, *header; /* as in Call */
+} CustomOperator;
+
 typedef struct ImportOptions {
     SettingList shapes;
     SettingList values;
+    LIST(CustomOperator) custom_operators;
 } ImportOptions;
 
 /* Reads any kind of model. The graph is swept and verified; no pass has run. */

@@ -8,20 +8,12 @@
 
 static Node *lower_constant(OnnxNode *node)
 {
-    Graph *graph = node->graph;
-    if (onnx_has(node, "value") || onnx_has(node, "sparse_value"))
-        return build_const(graph, onnx_tensor(node, onnx_has(node, "value") ? "value" : "sparse_value"));
-    if (onnx_has(node, "value_float"))
-        return build_real(graph, F32, onnx_real(node, "value_float", 0));
-    if (onnx_has(node, "value_int"))
-        return build_integer(graph, I64, onnx_int(node, "value_int", 0));
-    OnnxReals reals = onnx_reals(node, "value_floats");
-    if (reals.given)
-        return build_const(graph, tensor_from_data(node->job, F32, SHAPE(reals.count), reals.items));
-    OnnxInts ints = onnx_ints(node, "value_ints");
-    if (!ints.given)
-        refuse(node->job, "it has no numeric value, and strings are not supported");
-    return build_integers(graph, I64, ints.items, ints.count);
+    static const char *const names[] = {"value",        "sparse_value", "value_float",
+                                        "value_floats", "value_int",    "value_ints"};
+    for (int i = 0; i < COUNT_OF(names); i++)
+        if (onnx_has(node, names[i]))
+            return build_const(node->graph, onnx_as_tensor(node, names[i]));
+    refuse(node->job, "it has no numeric value, and strings are not supported");
 }
 
 static Node *lower_constant_of_shape(OnnxNode *node)

@@ -294,6 +294,28 @@ StringList onnx_strings(OnnxNode *node, const char *name)
     return strings;
 }
 
+const Tensor *onnx_as_tensor(OnnxNode *node, const char *name)
+{
+    Job *job = node->job;
+    if (attribute_has_kind(node, name, REAL))
+        return tensor_from_data(job, F32, SCALAR_SHAPE, &read_attribute(node, name, REAL)->real);
+    if (attribute_has_kind(node, name, INT))
+        return tensor_from_data(job, I64, SCALAR_SHAPE, &read_attribute(node, name, INT)->integer);
+    if (attribute_has_kind(node, name, REALS)) {
+        OnnxReals reals = onnx_reals(node, name);
+        return tensor_from_data(job, F32, SHAPE(reals.count), reals.items);
+    }
+    if (attribute_has_kind(node, name, INTS)) {
+        OnnxInts ints = onnx_ints(node, name);
+        return tensor_from_data(job, I64, SHAPE(ints.count), ints.items);
+    }
+    if (attribute_has_kind(node, name, STRING)) {
+        const char *text = onnx_string(node, name, "");
+        return tensor_from_data(job, U8, SHAPE((int64_t)strlen(text) + 1), text);
+    }
+    return onnx_tensor(node, name);
+}
+
 int onnx_choice(OnnxNode *node, const char *name, const char *const *choices)
 {
     const char *chosen = onnx_string(node, name, choices[0]);

@@ -88,7 +88,8 @@ int64_t onnx_int(OnnxNode *node, const char *name, int64_t absent);
 bool onnx_flag(OnnxNode *node, const char *name, bool absent);
 double onnx_real(OnnxNode *node, const char *name, double absent);
 const char *onnx_string(OnnxNode *node, const char *name, const char *absent);
-const Tensor *onnx_tensor(OnnxNode *node, const char *name); /* NULL if absent */
+const Tensor *onnx_tensor(OnnxNode *node, const char *name);    /* NULL if absent */
+const Tensor *onnx_as_tensor(OnnxNode *node, const char *name); /* of any kind; a string as in C, in u8 */
 OnnxInts onnx_ints(OnnxNode *node, const char *name);
 OnnxReals onnx_reals(OnnxNode *node, const char *name);
 StringList onnx_strings(OnnxNode *node, const char *name);

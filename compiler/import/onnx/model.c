@@ -8,7 +8,6 @@ typedef struct Import {
     OnnxReader reader;
     OnnxScope scope;
     Bytes contents;
-    Table symbols; /* the size that --shape gave to a named dimension; -1 if it gave several */
     bool failed;
 
     /* The input or output at hand. */
@@ -37,40 +36,51 @@ static const char *dimension_symbol(const Wire__Declaration *port, int axis)
     return !*symbol || !strcmp(symbol, "?") || !strcmp(symbol, "None") || *symbol == '-' ? NULL : symbol;
 }
 
-static void learn_symbols(void *argument)
+Type onnx_declared_type(const OnnxReader *reader, const Wire__Declaration *declaration)
 {
-    Import *import = argument;
-    Job *job = import->reader.job;
+    Type type = onnx_decode_type(reader->job, declaration);
+    for (int axis = 0; axis < type.shape.rank; axis++) {
+        const char *symbol = type.shape.dims[axis] < 0 ? dimension_symbol(declaration, axis) : NULL;
+        const int64_t *size = symbol ? table_get(&reader->symbols, symbol) : NULL;
+        if (size)
+            type.shape.dims[axis] = *size;
+    }
+    return type;
+}
+
+/* A size that one input's named dimension gets, the others' get too, unless they have a setting of their own.
+ */
+static Node *settle_input(Import *import, Graph *graph)
+{
+    OnnxReader *reader = &import->reader;
     const Wire__Declaration *port = import->port;
-    Type declared = onnx_decode_type(job, port);
-    Shape shape =
-        import_input(graph_new(job, ""), import->reader.options, port->name, 0, declared)->type.shape;
-    for (int axis = 0; axis < declared.shape.rank && axis < shape.rank; axis++) {
+    Type type = is_adjusted(import, port->name) ? onnx_decode_type(reader->job, port)
+                                                : onnx_declared_type(reader, port);
+    Node *node = import_input(graph, reader->options, port->name, import->position, type);
+    for (int axis = 0; axis < type.shape.rank; axis++) {
         const char *symbol = dimension_symbol(port, axis);
         if (!symbol)
             continue;
-        const int64_t *earlier = table_get(&import->symbols, symbol);
-        int64_t *size = NEW(job, int64_t);
-        *size = earlier && *earlier != shape.dims[axis] ? -1 : shape.dims[axis];
-        table_set(job, &import->symbols, symbol, size);
+        const int64_t *earlier = table_get(&reader->symbols, symbol);
+        int64_t *size = NEW(reader->job, int64_t);
+        *size = earlier && *earlier != node->type.shape.dims[axis] ? -1 : node->type.shape.dims[axis];
+        table_set(reader->job, &reader->symbols, symbol, size);
     }
+    return node;
+}
+
+static void learn_symbols(void *argument)
+{
+    Import *import = argument;
+    settle_input(import, graph_new(import->reader.job, ""));
 }
 
 static void add_input(void *argument)
 {
     Import *import = argument;
-    const Wire__Declaration *port = import->port;
-    Graph *graph = import->scope.graph;
-    Type type = onnx_decode_type(graph->job, port);
-    for (int axis = 0; axis < type.shape.rank && !is_adjusted(import, port->name); axis++) {
-        const char *symbol = type.shape.dims[axis] < 0 ? dimension_symbol(port, axis) : NULL;
-        const int64_t *size = symbol ? table_get(&import->symbols, symbol) : NULL;
-        if (size)
-            type.shape.dims[axis] = *size;
-    }
-    graph_set_layer(graph, port->name, "Input");
-    Node *node = import_input(graph, import->reader.options, port->name, import->position, type);
-    onnx_bind(&import->scope, port->name, (OnnxValue){.tensor = node});
+    graph_set_layer(import->scope.graph, import->port->name, "Input");
+    onnx_bind(&import->scope, import->port->name,
+              (OnnxValue){.tensor = settle_input(import, import->scope.graph)});
 }
 
 static void add_output(void *argument)

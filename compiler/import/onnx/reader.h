@@ -32,6 +32,7 @@ typedef struct OnnxReader {
     ImportOptions *options;
     Table operators; /* OnnxOperator, by onnx_operator_key() */
     Table functions; /* Wire__Function, likewise */
+    Table symbols;   /* the size of each named dimension of the inputs; -1 if they disagree */
     LIST(OnnxProblem) problems;
     int64_t steps;     /* nodes lowered and names bound, each time that a body or a function is expanded */
     int64_t unknowns;  /* how often a value was refused for not being known at compile time */
@@ -68,6 +69,14 @@ struct OnnxSite {
     bool doubtful;       /* an input is, so a refusal may be a mere consequence... */
     bool certain;        /* ...unless this is set */
 };
+
+/* model.c */
+Type onnx_declared_type(const OnnxReader *reader,
+                        const Wire__Declaration *declaration); /* symbols filled in */
+
+/* custom.c: false if the user gave no function for the operator. Its attributes follow its inputs, by name.
+ */
+bool onnx_lower_custom(OnnxNode *node);
 
 /* walk.c */
 void onnx_take_steps(OnnxReader *reader, size_t count); /* refuses past the limit on expansion */

@@ -247,11 +247,10 @@ static void lower_operator(void *argument)
         onnx_check_opset(node);
         node->variant = row->variant;
         onnx_set_output(node, 0, row->lower(node));
-    } else {
+    } else if (!onnx_lower_custom(node)) {
         onnx_refuse_operator(node);
     }
-    if (site->attributes.count || node->input_count)
-        refuse_what_was_not_read(node);
+    refuse_what_was_not_read(node);
 }
 
 typedef struct Guess {
@@ -263,7 +262,7 @@ typedef struct Guess {
 static void guess_declared_type(void *argument)
 {
     Guess *guess = argument;
-    Type type = onnx_decode_type(guess->node->job, guess->declaration);
+    Type type = onnx_declared_type(guess->node->site->scope->reader, guess->declaration);
     for (int axis = 0; axis < type.shape.rank; axis++)
         type.shape.dims[axis] = type.shape.dims[axis] < 0 ? 1 : type.shape.dims[axis];
     shape_check(guess->node->job, type.shape);
