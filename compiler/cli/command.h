@@ -25,8 +25,10 @@ typedef struct Command {
 
 extern const Command bench_command;
 extern const Command compile_command;
+extern const Command eval_command;
 extern const Command inspect_command;
 extern const Command opt_command;
+extern const Command quantize_command;
 extern const Command run_command;
 extern const Command test_command;
 

@@ -12,6 +12,7 @@ tenon_SOURCES += \
 	compiler/cli/command.c \
 	compiler/cli/command.h \
 	compiler/cli/compile.c \
+	compiler/cli/eval.c \
 	compiler/cli/help.c \
 	compiler/cli/help.h \
 	compiler/cli/main.c \
@@ -20,6 +21,7 @@ tenon_SOURCES += \
 	compiler/cli/opt.c \
 	compiler/cli/options.c \
 	compiler/cli/options.h \
+	compiler/cli/quantize.c \
 	compiler/cli/record.c \
 	compiler/cli/run.c \
 	compiler/cli/stored_options.c \

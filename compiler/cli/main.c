@@ -6,11 +6,13 @@
 #include <string.h>
 
 static const Command *const commands[] = {
-    &compile_command, //
-    &run_command,     //
-    &test_command,    //
-    &bench_command,   //
-    &opt_command,     //
+    &compile_command,  //
+    &run_command,      //
+    &test_command,     //
+    &bench_command,    //
+    &opt_command,      //
+    &quantize_command, //
+    &eval_command,     //
     NULL,
 };
 

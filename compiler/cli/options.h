@@ -28,6 +28,16 @@ typedef struct Options {
     StringList calibration;
     double alpha;
 
+    const char *method, *activation_bits;
+    double percentile;
+    int64_t weight_bits, accumulator_bits;
+    bool per_tensor, no_equalize, no_bias_correction, integer_io;
+    StringList keep_float;
+
+    StringList inputs;
+    const char *labels;
+    bool stream;
+
     const char *name;
     StringList targets;
     int64_t threads;

@@ -2,52 +2,13 @@
 
 #include "ir/interpret.h"
 
-#include <inttypes.h>
-#include <string.h>
-
-static bool ends_with(Shape samples, Shape input, int skipped)
-{
-    int rank = input.rank - skipped;
-    return samples.rank == rank + 1 &&
-           !memcmp(samples.dims + 1, input.dims + skipped, (size_t)rank * sizeof *input.dims);
-}
-
-int64_t count_samples_of(Job *job, const Port *input, Shape samples)
-{
-    Shape shape = input->node->type.shape;
-    if (shape_equal(samples, shape))
-        return 1;
-    bool has_leading_one = shape.rank && shape.dims[0] == 1;
-    if (!ends_with(samples, shape, 0) && !(has_leading_one && ends_with(samples, shape, 1)))
-        refuse(job,
-               "the input '%s' is %s, so its samples must %sadd a leading axis, but they have the shape %s",
-               input->name, shape_text(job, shape), has_leading_one ? "replace the leading 1 or " : "",
-               shape_text(job, samples));
-    if (!samples.dims[0])
-        refuse(job, "there are no samples for the input '%s'", input->name);
-    return samples.dims[0];
-}
-
 int64_t count_samples(const Graph *graph, const Tensor *const *data_set)
 {
-    Job *job = graph->job;
-    int64_t count = 1;
-    for (int i = 0; i < graph->inputs.count; i++) {
-        const Port *input = &graph->inputs.items[i];
-        int64_t own = count_samples_of(job, input, data_set[i]->type.shape);
-        if (data_set[i]->type.element != input->node->type.element)
-            refuse(job, "the input '%s' is %s, but its samples are %s", input->name,
-                   element_name(job, input->node->type.element),
-                   element_name(job, data_set[i]->type.element));
-        if (i && own != count)
-            refuse(job, "the input '%s' has %" PRId64 " samples, but '%s' has %" PRId64,
-                   graph->inputs.items[0].name, count, input->name, own);
-        count = own;
-    }
-    return count;
+    return graph->inputs.count ? data_set[0]->type.shape.dims[0] : 1;
 }
 
-const Tensor **take_sample(Job *job, const Graph *graph, const Tensor *const *data_set, int64_t index)
+/* They share the data set's memory. */
+static const Tensor **take_sample(Job *job, const Graph *graph, const Tensor *const *data_set, int64_t index)
 {
     const Tensor **inputs = NEW_ARRAY(job, const Tensor *, graph->inputs.count);
     for (int i = 0; i < graph->inputs.count; i++) {

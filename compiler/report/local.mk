@@ -1,4 +1,6 @@
 libcompiler_a_SOURCES += \
+	compiler/report/accuracy.c \
+	compiler/report/accuracy.h \
 	compiler/report/columns.c \
 	compiler/report/columns.h \
 	compiler/report/json.c \

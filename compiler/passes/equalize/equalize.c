@@ -146,7 +146,6 @@ void equalize_activations(Graph *model, const PassOptions *options)
         refuse(job, "equalize-activations needs samples of the inputs: give --calibration X.npy");
     if (!(options->alpha >= 0 && options->alpha <= 1))
         refuse(job, "--alpha must be from 0 to 1, not %g", options->alpha);
-    count_samples(model, options->calibration);
     Survey survey = prepare(model);
     if (!survey.has_dots)
         return;

@@ -1,0 +1,102 @@
+#include "quantize/quantize.h"
+#include "cli/model.h"
+#include "import/language/save.h"
+#include "report/columns.h"
+#include "report/words.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* A terminal sees the count go up in place; a log gets a line as each stage ends. */
+static void show_progress(const char *stage, int64_t done, int64_t total)
+{
+    bool is_terminal = isatty(STDERR_FILENO);
+    if (is_terminal || done == total)
+        fprintf(stderr, "%s%s: %" PRId64 " of %" PRId64 "%s", is_terminal ? "\r" : "", stage, done, total,
+                done == total ? "\n" : "");
+}
+
+static RangeMethod range_method(const Options *options)
+{
+    bool has_percentile = options->percentile != 0;
+    const char *name = options->method ? options->method : has_percentile ? "percentile" : "mse";
+    RangeMethod method = !strcmp(name, "min-max") ? RANGE_MIN_MAX
+                         : !strcmp(name, "mse")   ? RANGE_LEAST_ERROR
+                                                  : RANGE_PERCENTILE;
+    if (has_percentile && method != RANGE_PERCENTILE)
+        misuse("--percentile does not go with --method %s", name);
+    return method;
+}
+
+static QuantizeOptions quantize_options(const Options *options)
+{
+    QuantizeOptions chosen = default_quantize_options;
+    chosen.method = range_method(options);
+    if (options->percentile)
+        chosen.percentile = options->percentile;
+    if (options->weight_bits)
+        chosen.weight_bits = (int)options->weight_bits;
+    if (options->activation_bits)
+        chosen.activation_bits = !strcmp(options->activation_bits, "16") ? 16 : 8;
+    if (options->accumulator_bits)
+        chosen.accumulator_bits = (int)options->accumulator_bits;
+    chosen.per_tensor = options->per_tensor;
+    chosen.equalize = !options->no_equalize;
+    chosen.correct_biases = !options->no_bias_correction;
+    chosen.integer_io = options->integer_io;
+    chosen.float_layers = options->keep_float;
+    chosen.show_progress = show_progress;
+    return chosen;
+}
+
+static const char *percent(Job *job, double fraction)
+{
+    return fraction ? format(job, "%.2f %%", 100 * fraction) : "";
+}
+
+static void print_report(Job *job, const char *path, int64_t size, const QuantizeReport *report)
+{
+    Text text = {.job = job};
+    text_line(&text, "%s: %s bytes with its weights", one_line(job, path), count_text(job, size));
+    text_line(&text, "dots: %d in integers, %d in float; the widest sum is proven to fit %d bits\n",
+              report->integer_dots, report->float_dots, report->accumulator_bits);
+    Columns columns = {.job = job, .alignment = "rrrll"};
+    ADD_ROW(&columns, "error", "weights", "result", "op", "layer");
+    for (int i = 0; i < report->layers.count; i++) {
+        LayerError error = report->layers.items[i];
+        ADD_ROW(&columns, format(job, "%.2f %%", 100 * error.total), percent(job, error.weights),
+                percent(job, error.activations), one_line(job, error.layer->op),
+                one_line(job, error.layer->name));
+    }
+    print_columns(&text, &columns);
+    fputs(text_string(&text), stdout);
+}
+
+static int quantize(Job *job, const Options *options)
+{
+    if (!options->calibration.count)
+        misuse("give --calibration X.npy: typical samples, a file per input");
+    if (!options->output || !path_has_extension(options->output, ".tenon"))
+        misuse("give -o with a name that ends in .tenon");
+    QuantizeOptions chosen = quantize_options(options);
+    Graph *graph = load_model(job, options->operands.items[0], options);
+    chosen.calibration = load_data_set(graph, options->calibration).tensors;
+    QuantizeReport report = quantize_model(graph, &chosen);
+    print_report(job, options->output, save_model(graph, options->output), &report);
+    return STATUS_SUCCESS;
+}
+
+const Command quantize_command = {
+    .name = "quantize",
+    .usage = "MODEL --calibration X.npy... -o OUT.tenon",
+    .summary = "Turn a float model into an integer one",
+    .details = "A hundred typical samples, prepared as for the model, are usually enough. It\n"
+               "ends with the error that each layer adds, worst first. Check the result with\n"
+               "'tenon eval'.\n",
+    .example = "tenon quantize model.onnx --calibration samples.npy -o small.tenon",
+    .options = "output calibration method percentile weight-bits activation-bits accumulator-bits per-tensor "
+               "no-equalize no-bias-correction keep-float integer-io shape set",
+    .run = quantize,
+};
