@@ -44,6 +44,7 @@ void run_default_passes(Graph *graph, const PassOptions *options);
 PassFunction find_integers;
 PassFunction equalize;
 PassFunction equalize_activations;
+PassFunction equalize_activations_in_place; /* for the quantizer: it inserts no multiply */
 PassFunction fold;
 PassFunction fold_keeping_quantizers;
 PassFunction layout;

@@ -47,6 +47,11 @@ static void show(const Quantizer *quantizer, const char *stage, int64_t done, in
         quantizer->options->show_progress(stage, done, total);
 }
 
+static const char *short_name(Job *job, const Layer *layer)
+{
+    return copy_string(job, layer->name, short_name_length(layer));
+}
+
 /* "'a', 'b' and 3 more": the layers of the nodes that `matches`, each once. Empty if there is none. */
 static const char *name_layers(const Quantizer *quantizer,
                                bool (*matches)(const Node *, const QuantizeOptions *))
@@ -59,7 +64,8 @@ static const char *name_layers(const Quantizer *quantizer,
         if (!matches(node, quantizer->options) || table_get(&seen, node->layer->name))
             continue;
         if (seen.count < MOST_LAYERS_NAMED)
-            text_print(&text, "%s'%s' (%s)", seen.count ? ", " : "", node->layer->name, node->layer->op);
+            text_print(&text, "%s'%s' (%s)", seen.count ? ", " : "", short_name(model->job, node->layer),
+                       node->layer->op);
         table_set(model->job, &seen, node->layer->name, node);
     }
     if (seen.count > MOST_LAYERS_NAMED)
@@ -89,7 +95,7 @@ static void check_layer_names(const Quantizer *quantizer)
     for (int i = 0; i < names.count; i++) {
         int id = 0;
         while (id < model->nodes.count && (model->nodes.items[id]->is_constant ||
-                                           strcmp(model->nodes.items[id]->layer->name, names.items[i]) != 0))
+                                           !layer_is_named(model->nodes.items[id]->layer, names.items[i])))
             id++;
         if (id == model->nodes.count)
             refuse(model->job, "there is no layer '%s' to keep in float; those with weights are %s",
@@ -119,6 +125,19 @@ static void check_model(const Quantizer *quantizer)
     const char *unusable = name_layers(quantizer, is_unusable_dot);
     if (*unusable)
         refuse(job, "weights that are infinite or NaN cannot be quantized: %s", unusable);
+}
+
+/* Even activations cost the weights some evenness, which narrow weights can spare less. */
+static void equalize_channels(const Quantizer *quantizer)
+{
+    PassOptions passes = default_pass_options;
+    passes.calibration = quantizer->options->calibration;
+    passes.alpha = quantizer->options->weight_bits > 5 ? 0.5 : 0.3;
+    show(quantizer, "equalizing", 0, 2);
+    equalize(quantizer->model, &passes);
+    show(quantizer, "equalizing", 1, 2);
+    equalize_activations_in_place(quantizer->model, &passes);
+    show(quantizer, "equalizing", 2, 2);
 }
 
 static void observe(const Node *node, const Tensor *value, void *argument)
@@ -224,31 +243,38 @@ static int worst_first(const void *first, const void *second)
                                 : strcmp(a->layer->name, b->layer->name);
 }
 
+/* An input or a state belongs to no layer, so it gets one by its own name. */
+static const Layer *layer_of(const Graph *model, const Node *node)
+{
+    Layer *layer = NEW(model->job, Layer);
+    *layer = *node->layer;
+    for (int i = 0; i < model->inputs.count && node->op == OP_INPUT; i++)
+        if (model->inputs.items[i].node == node)
+            *layer = (Layer){model->inputs.items[i].name, "input"};
+    for (int i = 0; i < model->states.count && node->op == OP_STATE; i++)
+        if (model->states.items[i].node == node)
+            *layer = (Layer){model->states.items[i].name, "state"};
+    layer->name = short_name(model->job, layer);
+    return layer;
+}
+
 static LayerErrorList layer_errors(const Quantizer *quantizer)
 {
-    Job *job = quantizer->model->job;
     LayerErrorList errors = {0};
     for (int id = 0; id < quantizer->site_count; id++) {
         Site *site = &quantizer->sites[id];
         if (!site->is_stored)
             continue;
-        const Node *node = site->dot ? site->dot->node : site->node;
+        const Node *node = site->origin ? site->origin : node_behind_views(site->node);
         RoundedWeights weights = quantizer->weights[node->id];
+        double noise = grid_noise(site->histogram, grid_owner(site)->grid);
         LayerError error = {
-            .layer = node->layer,
+            .layer = layer_of(quantizer->model, node),
             .weights = relative_error(weights.noise, weights.power),
-            .activations = relative_error(grid_noise(site->histogram, grid_owner(site)->grid),
-                                          histogram_power(site->histogram)),
+            .activations = relative_error(noise, histogram_power(site->histogram)),
         };
         error.total = hypot(error.weights, error.activations);
-        for (int i = 0; i < quantizer->model->inputs.count && node->op == OP_INPUT; i++) {
-            if (quantizer->model->inputs.items[i].node == node) {
-                Layer *layer = NEW(job, Layer);
-                *layer = (Layer){quantizer->model->inputs.items[i].name, "input"};
-                error.layer = layer;
-            }
-        }
-        PUSH(job, errors, error);
+        PUSH(quantizer->model->job, errors, error);
     }
     if (errors.count)
         qsort(errors.items, (size_t)errors.count, sizeof *errors.items, worst_first);
@@ -304,7 +330,7 @@ QuantizeReport quantize_model(Graph *model, const QuantizeOptions *options)
     run_default_passes(model, &default_pass_options);
     check_model(&quantizer);
     if (options->equalize)
-        run_passes(model, "equalize", &default_pass_options);
+        equalize_channels(&quantizer);
 
     quantizer.sites = plan_sites(model, options);
     quantizer.site_count = model->nodes.count;

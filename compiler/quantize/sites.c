@@ -20,10 +20,21 @@ bool has_constant_rows(const Node *dot)
            (dot->input_count == 2 || dot->inputs[2]->is_constant);
 }
 
+size_t short_name_length(const Layer *layer)
+{
+    return strcspn(layer->name, ";");
+}
+
+bool layer_is_named(const Layer *layer, const char *name)
+{
+    size_t length = short_name_length(layer);
+    return !strcmp(name, layer->name) || (strlen(name) == length && !strncmp(name, layer->name, length));
+}
+
 bool is_kept_float(const Node *node, const QuantizeOptions *options)
 {
     for (int i = 0; i < options->float_layers.count; i++)
-        if (!strcmp(options->float_layers.items[i], node->layer->name))
+        if (layer_is_named(node->layer, options->float_layers.items[i]))
             return true;
     return false;
 }
@@ -231,14 +242,12 @@ static Kind plan_softmax(const Planner *planner, Site *site, Site *logits)
 static Kind plan_node(const Planner *planner, Site *site)
 {
     Node *node = site->node;
-    if (site->is_quantized_dot) {
-        site->dot = site;
+    if (site->is_quantized_dot)
         return plan_dot(planner, site);
-    }
     for (int k = 0; k < node->input_count; k++) {
         const Site *operand = operand_site(planner, node, k);
         if (operand->kind == KIND_SUM) {
-            site->dot = operand->dot;
+            site->origin = operand->origin;
             return KIND_SUM;
         }
     }
@@ -257,6 +266,8 @@ static void plan_site(const Planner *planner, Site *site)
     const Node *node = site->node;
     bool integer_io = planner->options->integer_io;
     site->kind = plan_node(planner, site);
+    if (site->kind == KIND_SUM && !site->origin)
+        site->origin = node;
     if (!is_float(node->type.element) && site->kind != KIND_POINTWISE) {
         *site = (Site){.node = site->node};
     } else if (integer_io && (node->op == OP_INPUT || node->op == OP_STATE)) {

@@ -24,11 +24,11 @@ struct Site {
     Kind kind;
     bool is_stored;
     bool is_quantized_dot;
-    bool feeds_dot;  /* some quantized dot comes after it */
-    bool in_softmax; /* a step of one, other than the last */
-    Site *source;    /* of a pointwise function, or of codes */
-    Site *owner;     /* of codes: the site whose grid they are on, which may have an owner in turn */
-    const Site *dot; /* whose sums this finishes */
+    bool feeds_dot;     /* some quantized dot comes after it */
+    bool in_softmax;    /* a step of one, other than the last */
+    Site *source;       /* of a pointwise function, or of codes */
+    Site *owner;        /* of codes: the site whose grid they are on, which may have an owner in turn */
+    const Node *origin; /* of a sum: the node where it began */
     Fit fit;
     int bits;
 
@@ -51,6 +51,9 @@ static inline Site *grid_owner(Site *site)
 /* Whether the dot's weights are rounded a row at a time, rather than stored as an activation is. */
 bool has_constant_rows(const Node *dot);
 
+/* TensorFlow joins the names of fused operators by semicolons. The first will do. */
+size_t short_name_length(const Layer *layer);
+bool layer_is_named(const Layer *layer, const char *name);
 bool is_kept_float(const Node *node, const QuantizeOptions *options);
 
 #endif

@@ -1,6 +1,6 @@
 /* With C the covariance of the inputs, weights that are off by e give a result that is off by e' C e, once
- * the bias has taken up the mean. Each code in turn moves to wherever that is least, so that later ones make
- * up for the errors of the rest. */
+ * the bias has taken up the mean. A row is rounded in order, each error being passed on to the weights that
+ * can make up for it; then each code in turn moves to wherever e' C e is least. */
 #include "quantize/weights.h"
 
 #include "ir/interpret.h"
@@ -8,7 +8,9 @@
 
 #include <math.h>
 
-enum { MAX_SWEEPS = 12, SCALE_TRIALS = 24, FEWEST_INPUT_BITS = 2 };
+enum { MAX_SWEEPS = 12, SCALE_TRIALS = 24, FEW_BITS = 6, FEWEST_INPUT_BITS = 2 };
+
+static const double search_work = 0x1p27; /* the multiply-adds that one layer's scales may take, roughly */
 
 /* Rows smaller than this share of the largest get no finer scale, which no output could show. */
 static const double finest_scale = 0x1p-16;
@@ -26,7 +28,9 @@ typedef struct Rounder {
     /* Of the row at hand. */
     const double *covariance, *means;
     double *row, *codes;
-    double *damping;                 /* added to the diagonal of C */
+    double *damping;        /* added to the diagonal of C */
+    double *feedback;       /* the damped C is (I + U) D (I + U)'; this holds D and U, laid out as C is */
+    const double *factored; /* the C that `feedback` is for */
     double *row_image, *codes_image; /* the damped C times each */
 } Rounder;
 
@@ -89,6 +93,42 @@ static double nearest_code(const Rounder *rounder, double steps)
     return steps < rounder->low ? rounder->low : steps > rounder->high ? rounder->high : rint(steps);
 }
 
+static void factor_span(Rounder *rounder, int64_t first, int64_t count)
+{
+    int64_t span = rounder->moments->span;
+    double *factors = rounder->feedback + first * span;
+    double weighted[MAX_SPAN];
+    for (int64_t k = count - 1; k >= 0; k--) {
+        for (int64_t m = k + 1; m < count; m++)
+            weighted[m] = factors[k * span + m] * factors[m * span + m];
+        for (int64_t j = k; j >= 0; j--) {
+            double rest = rounder->covariance[(first + j) * span + k] -
+                          inner_product(factors + j * span + k + 1, weighted + k + 1, count - k - 1);
+            factors[j * span + k] =
+                j == k ? fmax(rest, 0) + rounder->damping[first + k] : rest / factors[k * span + k];
+        }
+    }
+}
+
+static void round_in_order(Rounder *rounder, double scale)
+{
+    int64_t span = rounder->moments->span;
+    for (int64_t first = 0; first < rounder->length && rounder->factored != rounder->covariance;
+         first += span)
+        factor_span(rounder, first, min64(span, rounder->length - first));
+    rounder->factored = rounder->covariance;
+    double *codes = rounder->codes;
+    for (int64_t k = 0; k < rounder->length; k++)
+        codes[k] = rounder->row[k] / scale;
+    for (int64_t k = 0; k < rounder->length; k++) {
+        codes[k] = nearest_code(rounder, codes[k]);
+        double error = rounder->row[k] / scale - codes[k];
+        int64_t first = k - k % span;
+        for (int64_t j = k + 1, end = min64(first + span, rounder->length); j < end; j++)
+            codes[j] += error * rounder->feedback[k * span + j - first];
+    }
+}
+
 static bool improve_codes(Rounder *rounder, double scale)
 {
     bool changed = false;
@@ -107,8 +147,7 @@ static bool improve_codes(Rounder *rounder, double scale)
 static float round_row(Rounder *rounder, double first_scale)
 {
     double scale = first_scale;
-    for (int64_t k = 0; k < rounder->length; k++)
-        rounder->codes[k] = nearest_code(rounder, rounder->row[k] / scale);
+    round_in_order(rounder, scale);
     find_image(rounder, rounder->row_image, rounder->row);
     find_image(rounder, rounder->codes_image, rounder->codes);
     for (int sweep = 0; sweep < MAX_SWEEPS && improve_codes(rounder, scale); sweep++) {
@@ -199,12 +238,33 @@ static double best_scale(Rounder *rounder, int64_t first, int64_t end, double sp
     return scales[best];
 }
 
+/* With few codes, luck in how the weights fall on them counts for much. So try scales nearby in full. */
+static double luckiest_scale(Rounder *rounder, int64_t row, double guess)
+{
+    double work = (double)tensor_count(rounder->weights) * (double)rounder->moments->span;
+    int trials = rounder->options->weight_bits > FEW_BITS ? 0 : (int)fmin(SCALE_TRIALS, search_work / work);
+    double best = guess;
+    double least_error = INFINITY;
+    load_row(rounder, row);
+    for (int trial = 0; trial < trials; trial++) {
+        double first_scale = guess * pow(1.7, (trial + 0.5) / trials - 0.5);
+        double scale = round_row(rounder, first_scale);
+        double error = scale * (scale * inner_product(rounder->codes, rounder->codes_image, rounder->length) -
+                                2 * inner_product(rounder->codes, rounder->row_image, rounder->length));
+        best = error < least_error ? first_scale : best;
+        least_error = fmin(error, least_error);
+    }
+    return best;
+}
+
 /* Rows that share a scale. It grows until they fit, so a bias that is too large for it is no special case. */
 static void round_rows(Rounder *rounder, int64_t first, int64_t end, double layer_scale)
 {
     double spanning = spanning_scale(rounder, first, end);
     double scale =
         spanning ? fmax(best_scale(rounder, first, end, spanning), layer_scale * finest_scale) : layer_scale;
+    if (spanning && end == first + 1)
+        scale = luckiest_scale(rounder, first, scale);
     for (;;) {
         double load = 0;
         for (int64_t row = first; row < end; row++) {
@@ -258,6 +318,7 @@ RoundedWeights round_weights(const Moments *moments, Grid input, const QuantizeO
     Job *job = moments->dot->graph->job;
     Rounder rounder = start_rounder(moments, input, options);
     int64_t rows = rounder.row_count;
+    rounder.feedback = NEW_ARRAY(job, double, moments->length * moments->span);
     rounder.noises = NEW_ARRAY(job, double, rows);
     rounder.result = (RoundedWeights){
         .codes = tensor_new(job, integer_element(true, options->weight_bits), rounder.weights->type.shape),

@@ -139,13 +139,9 @@ static double *add_probes(Table *probes, const Regions *regions)
     return ranges;
 }
 
-void equalize_activations(Graph *model, const PassOptions *options)
+static void move_ranges(Graph *model, const PassOptions *options, bool may_insert)
 {
     Job *job = model->job;
-    if (!options->calibration)
-        refuse(job, "equalize-activations needs samples of the inputs: give --calibration X.npy");
-    if (!(options->alpha >= 0 && options->alpha <= 1))
-        refuse(job, "--alpha must be from 0 to 1, not %g", options->alpha);
     Survey survey = prepare(model);
     if (!survey.has_dots)
         return;
@@ -153,10 +149,23 @@ void equalize_activations(Graph *model, const PassOptions *options)
     double **ranges = NEW_ARRAY(job, double *, survey.graphs.count);
     Table probes = {0};
     for (int i = 0; i < survey.graphs.count; i++) {
-        regions[i] = find_regions(survey.graphs.items[i], insert_multiplies(survey.graphs.items[i]));
+        Graph *graph = survey.graphs.items[i];
+        regions[i] = find_regions(graph, may_insert ? insert_multiplies(graph) : (NodeList){0});
         ranges[i] = add_probes(&probes, regions[i]);
     }
     observe_samples(model, options->calibration, observe_ranges, &probes);
     for (int i = 0; i < survey.graphs.count; i++)
         balance_activations(regions[i], ranges[i], options->alpha, must_be_exact(&survey));
+}
+
+void equalize_activations(Graph *model, const PassOptions *options)
+{
+    if (!options->calibration)
+        refuse(model->job, "equalize-activations needs samples of the inputs: give --calibration X.npy");
+    move_ranges(model, options, true);
+}
+
+void equalize_activations_in_place(Graph *model, const PassOptions *options)
+{
+    move_ranges(model, options, false);
 }
