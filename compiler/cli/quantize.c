@@ -60,7 +60,7 @@ static void print_report(Job *job, const char *path, int64_t size, const Quantiz
 {
     Text text = {.job = job};
     text_line(&text, "%s: %s bytes with its weights", one_line(job, path), count_text(job, size));
-    text_line(&text, "dots: %d in integers, %d in float; the widest sum is proven to fit %d bits\n",
+    text_line(&text, "dots: %d in integers, %d in float; their sums are proven to fit %d bits\n",
               report->integer_dots, report->float_dots, report->accumulator_bits);
     Columns columns = {.job = job, .alignment = "rrrll"};
     ADD_ROW(&columns, "error", "weights", "result", "op", "layer");

@@ -337,9 +337,9 @@ static Node *fuse_forward(Graph *graph, Node *node, void *unused)
 void fuse_bias(Graph *graph, const PassOptions *options)
 {
     enum { MAX_MAPS_BEFORE_A_DOT = 8 };
-    (void)options;
     graph_rewrite(graph, fuse_backward, NULL);
     for (int round = 0; round < MAX_MAPS_BEFORE_A_DOT && graph_rewrite(graph, fuse_forward, NULL);)
         round++;
-    merge_dots(graph);
+    if (!options->keep_dots_apart)
+        merge_dots(graph);
 }

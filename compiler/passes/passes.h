@@ -9,6 +9,7 @@ typedef struct PassOptions {
     Element dtype;                    /* --dtype; NO_ELEMENT keeps the model's float types */
     const Tensor *const *calibration; /* --calibration: a data set per model input, or NULL */
     double alpha;                     /* --alpha: how much of an activation's range moves into the weights */
+    bool keep_dots_apart;             /* fuse-bias merges none, so that each can have a scale of its own */
 } PassOptions;
 
 extern const PassOptions default_pass_options;

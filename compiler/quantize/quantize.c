@@ -318,7 +318,7 @@ static void check_result(const Quantizer *quantizer, QuantizeReport *report)
         const Node *node = model->nodes.items[id];
         if (node->op == OP_DOT)
             *(is_float(node->type.element) ? &report->float_dots : &report->integer_dots) += 1;
-        if (accumulates(node))
+        if (node->op == OP_DOT && node_is_sum(node))
             report->accumulator_bits = (int)max64(report->accumulator_bits, sum_proven_bits(node));
     }
 }
@@ -326,8 +326,9 @@ static void check_result(const Quantizer *quantizer, QuantizeReport *report)
 QuantizeReport quantize_model(Graph *model, const QuantizeOptions *options)
 {
     Quantizer quantizer = {model, options, .sample_count = count_samples(model, options->calibration)};
+    PassOptions passes = {.keep_dots_apart = true};
     check_samples(&quantizer);
-    run_default_passes(model, &default_pass_options);
+    run_default_passes(model, &passes);
     check_model(&quantizer);
     if (options->equalize)
         equalize_channels(&quantizer);
@@ -340,7 +341,7 @@ QuantizeReport quantize_model(Graph *model, const QuantizeOptions *options)
     QuantizeReport report = {.layers = layer_errors(&quantizer)};
 
     insert_quantizers(model, quantizer.sites, quantizer.weights, options->integer_io);
-    run_default_passes(model, &default_pass_options);
+    run_default_passes(model, &passes);
     check_result(&quantizer, &report);
     return report;
 }

@@ -37,7 +37,7 @@ typedef LIST(LayerError) LayerErrorList;
 typedef struct QuantizeReport {
     LayerErrorList layers; /* worst first */
     int integer_dots, float_dots;
-    int accumulator_bits; /* the widest, as proven */
+    int accumulator_bits; /* of the widest integer dot, as proven */
 } QuantizeReport;
 
 /* Rewrites the model in place, and leaves it as the default passes do. */

@@ -29,7 +29,7 @@ static void survey_graph(Graph *graph, void *argument)
 static Survey survey_after(Graph *model, const char *passes)
 {
     Survey survey = {0};
-    run_passes(model, passes, &default_pass_options);
+    run_passes(model, passes, &(PassOptions){.keep_dots_apart = true});
     graph_visit_nested(model, survey_graph, &survey);
     return survey;
 }
@@ -44,7 +44,8 @@ static bool must_be_exact(const Survey *survey)
 static Survey prepare(Graph *model)
 {
     Survey survey = survey_after(model, "fold-keeping-quantizers");
-    return survey.has_dots && !must_be_exact(&survey) ? survey_after(model, "fold") : survey;
+    return survey.has_dots && !must_be_exact(&survey) ? survey_after(model, "layout,fold,fuse-bias,fold")
+                                                      : survey;
 }
 
 void equalize(Graph *model, const PassOptions *options)
