@@ -9,6 +9,8 @@ libcompiler_a_SOURCES += \
 	compiler/ops/convolution.c \
 	compiler/ops/convolution.h \
 	compiler/ops/einsum.c \
+	compiler/ops/dynamic.c \
+	compiler/ops/dynamic.h \
 	compiler/ops/fixed_point.c \
 	compiler/ops/fixed_point.h \
 	compiler/ops/fourier.c \

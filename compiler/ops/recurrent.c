@@ -3,6 +3,7 @@
 
 #include "ops/activation.h"
 #include "ops/common.h"
+#include "ops/dynamic.h"
 #include "ops/matmul.h"
 
 /* Up to these sizes a step waits on latency, not on arithmetic, so both directions share one loop. */
@@ -67,10 +68,15 @@ static Node *activate(Graph *graph, const Recurrence *layer, int which, Node *x)
     }
 }
 
+static Node *project(Graph *graph, Node *x, Node *weights, Node *scales, Node *bias)
+{
+    return scales ? op_dynamic_linear(graph, x, weights, scales, bias) : op_linear(graph, x, weights, bias);
+}
+
 static Node *state_product(Graph *graph, const Recurrence *layer, Node *hidden, int first, int count)
 {
-    return op_linear(graph, hidden, gates(graph, layer, layer->state_weights, 0, first, count),
-                     gates(graph, layer, layer->state_bias, 0, first, count));
+    return project(graph, hidden, gates(graph, layer, layer->state_weights, 0, first, count),
+                   layer->state_scales, gates(graph, layer, layer->state_bias, 0, first, count));
 }
 
 static CellState step_gru(Graph *graph, const Recurrence *layer, Node *input, Node *hidden)
@@ -181,7 +187,8 @@ Recurred op_recurrent(Graph *graph, Node *x, const Recurrence *layer)
     CellState first = {or_zeros(graph, layer->hidden, element, state),
                        layer->cell == CELL_LSTM ? or_zeros(graph, layer->memory, element, state) : NULL};
     Node *active = layer->lengths ? active_steps(graph, layer->lengths, x->type.shape.dims[0]) : NULL;
-    Node *inputs = op_linear(graph, in_order(graph, layer, x), layer->input_weights, layer->input_bias);
+    Node *inputs = project(graph, in_order(graph, layer, x), layer->input_weights, layer->input_scales,
+                           layer->input_bias);
     Recurred result = run_steps(graph, layer, inputs, in_order(graph, layer, active), first);
     result.sequence = in_order(graph, layer, result.sequence);
     if (active)
@@ -222,7 +229,7 @@ static bool can_share_loop(const Node *x, const Recurrence *a, const Recurrence 
         alike = alike && a->activations[i].function == b->activations[i].function &&
                 a->activations[i].alpha == b->activations[i].alpha &&
                 a->activations[i].beta == b->activations[i].beta;
-    return alike && !a->lengths && !b->lengths && a->input_weights->is_constant &&
+    return alike && !a->input_scales && !a->lengths && !b->lengths && a->input_weights->is_constant &&
            a->state_weights->is_constant && hidden_size(a) <= MOST_SHARED_HIDDEN &&
            shape_channels(x->type.shape) <= MOST_SHARED_FEATURES;
 }

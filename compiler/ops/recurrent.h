@@ -44,6 +44,9 @@ typedef struct Recurrence {
     bool reverse;
     bool reset_after; /* a GRU's reset gate scales the product, not the state */
     bool coupled;     /* an LSTM's forget gate is 1 - its input gate */
+    /* [gates * H] or scalars. An LSTM that has them has integer weights, and multiplies by
+     * op_dynamic_linear(). */
+    Node *input_scales, *state_scales;
 } Recurrence;
 
 typedef struct Recurred {

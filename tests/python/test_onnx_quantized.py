@@ -121,6 +121,11 @@ def upsampling(net):
     return net.Conv(x, net.normal(2, 3, 3, 3))
 
 
+def recurrent(net):
+    weights = net.normal(2, 20, 16) * 4, net.normal(2, 20, 5) * 4, net.normal(2, 40)
+    return net.LSTM(net.Reshape("x", [8, 2, 16]), *weights, hidden_size=5, direction="bidirectional")
+
+
 class Calibration(quantization.CalibrationDataReader):
     def __init__(self, shape):
         self.samples = ({"x": normal(*shape, seed=seed)} for seed in range(4))
@@ -186,12 +191,13 @@ def test_16_bit_activations(tmp_path, compiled):
     assert_floats_only_at_the_ends(text)
 
 
-@pytest.mark.parametrize("build", [gated, attention, residual])
+@pytest.mark.parametrize("build", [gated, attention, residual, recurrent])
 @pytest.mark.parametrize("weight_type", [QuantType.QInt8, QuantType.QUInt8])
 def test_dynamic(tmp_path, compiled, build, weight_type):
     net = Net(normal(1, 4, 8, 8))
     path = tmp_path / "model.onnx"
-    quantization.quantize_dynamic(net.save(tmp_path / "float.onnx", build(net)), path, weight_type=weight_type)
+    source = net.save(tmp_path / "float.onnx", build(net))
+    quantization.quantize_dynamic(source, path, weight_type=weight_type, per_channel=weight_type == QuantType.QInt8)
     y, text = compiled(path, net.x)
     np.testing.assert_allclose(y, reference(path, net.x), atol=1e-4)
     assert {x for x, _ in dot_types(text)} - {"f32"} == {"u8"}

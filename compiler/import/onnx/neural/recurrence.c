@@ -1,9 +1,11 @@
 #include "import/onnx/neural/windows.h"
 #include "ir/interpret.h"
 #include "ops/common.h"
+#include "ops/dynamic.h"
 #include "ops/recurrent.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <strings.h>
 
 typedef struct KnownActivation {
@@ -97,6 +99,34 @@ static Node *read_lengths(const Reader *reader)
     return lengths;
 }
 
+static bool is_quantized(const OnnxNode *node)
+{
+    return !strcmp(node->op, "DynamicQuantizeLSTM");
+}
+
+/* W or R, [directions, rows, columns]. Quantized ones are stored transposed. */
+static Node *read_weights(OnnxNode *node, int index)
+{
+    Graph *graph = node->graph;
+    Node *weights = onnx_input(node, index);
+    if (!is_quantized(node))
+        return weights;
+    onnx_expect_rank(node, index == 1 ? "W" : "R", weights, 3);
+    Node *zero = onnx_input(node, 7 + 2 * index);
+    Shape shape =
+        SHAPE(zero->type.shape.dims[0], zero->type.shape.rank == 2 ? zero->type.shape.dims[1] : 1, 1);
+    return op_center(graph, build_move_axis(graph, weights, 1, 2), build_reshape(graph, zero, shape));
+}
+
+static Node *read_scales(const Reader *reader, int index, int direction)
+{
+    if (!is_quantized(reader->node))
+        return NULL;
+    Node *scales = onnx_input(reader->node, 6 + 2 * index);
+    Shape shape = scales->type.shape.rank == 2 ? SHAPE(4 * reader->hidden) : SCALAR_SHAPE;
+    return direction_part(reader, scales, index == 1 ? "W_scale" : "R_scale", direction, shape);
+}
+
 static Recurrence read_direction(const Reader *reader, int direction)
 {
     OnnxNode *node = reader->node;
@@ -105,9 +135,11 @@ static Recurrence read_direction(const Reader *reader, int direction)
     Recurrence layer = {
         .cell = node->variant,
         .input_weights =
-            direction_part(reader, onnx_input(node, 1), "W", direction, SHAPE(rows, reader->features)),
+            direction_part(reader, read_weights(node, 1), "W", direction, SHAPE(rows, reader->features)),
         .state_weights =
-            direction_part(reader, onnx_input(node, 2), "R", direction, SHAPE(rows, reader->hidden)),
+            direction_part(reader, read_weights(node, 2), "R", direction, SHAPE(rows, reader->hidden)),
+        .input_scales = read_scales(reader, 1, direction),
+        .state_scales = read_scales(reader, 2, direction),
         .lengths = read_lengths(reader),
         .hidden = direction_part(reader, swap_batch(reader, onnx_optional_input(node, 5)), "initial_h",
                                  direction, state),
@@ -146,7 +178,7 @@ static Node *lower_recurrent(OnnxNode *node)
     reader.steps = x->type.shape.dims[0];
     reader.batch = x->type.shape.dims[1];
     reader.features = x->type.shape.dims[2];
-    reader.hidden = shape_channels(onnx_input(node, 2)->type.shape);
+    reader.hidden = shape_channels(read_weights(node, 2)->type.shape);
     if (onnx_int(node, "hidden_size", reader.hidden) != reader.hidden)
         refuse(node->job, "'hidden_size' differs from R's last dimension, %" PRId64, reader.hidden);
 
@@ -170,5 +202,6 @@ const OnnxOperator onnx_recurrent_operators[] = {
     {"", "GRU", lower_recurrent, CELL_GRU},
     {"", "LSTM", lower_recurrent, CELL_LSTM},
     {"", "RNN", lower_recurrent, CELL_RNN},
+    {"com.microsoft", "DynamicQuantizeLSTM", lower_recurrent, CELL_LSTM},
     {0},
 };

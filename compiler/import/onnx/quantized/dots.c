@@ -3,30 +3,11 @@
 #include "import/onnx/quantized/quantizers.h"
 
 #include "import/onnx/neural/windows.h"
-#include "ir/interpret.h"
 #include "ops/common.h"
 #include "ops/matmul.h"
 #include "support/numbers.h"
 
 #include <inttypes.h>
-
-static Node *centered(Graph *graph, Node *codes, Node *zero)
-{
-    Job *job = graph->job;
-    Type type = codes->type;
-    if (!is_integer(type.element) || element_bits(type.element) > 16 || zero->type.element != type.element)
-        refuse(job,
-               "codes and their zero point must share an integer type of at most 16 bits, but are %s and %s",
-               element_name(job, type.element), element_name(job, zero->type.element));
-    if (!shape_equal(shape_broadcast(job, type.shape, zero->type.shape), type.shape))
-        refuse(job, "zero points of shape %s do not suit %s", shape_text(job, zero->type.shape),
-               type_text(job, type));
-    double value = 1;
-    if (node_is_uniform(zero, &value) && value == 0)
-        return codes;
-    Element wide = element_size(type.element) == 1 ? I16 : I32;
-    return build_binary(graph, FN_SUB, build_cast(graph, codes, wide), build_cast(graph, zero, wide));
-}
 
 /* The input at `index`, less the zero point at `zero_index`. A vector of zero points lies along the axis that
  * is `axes_after` from the last. */
@@ -36,16 +17,7 @@ static Node *centered_input(OnnxNode *node, int index, int zero_index, int axes_
     Node *zero = onnx_zero_point(node, zero_index, codes->type.element);
     if (zero->type.shape.rank == 1)
         zero = op_along_axis(node->graph, zero, 0, axes_after + 1);
-    return centered(node->graph, codes, zero);
-}
-
-static Node *scaled(Graph *graph, Node *sums, Node *x_scale, Node *w_scale)
-{
-    Node *scale = build_binary(graph, FN_MUL, op_widen(graph, x_scale), op_widen(graph, w_scale));
-    if (!shape_equal(shape_broadcast(graph->job, sums->type.shape, scale->type.shape), sums->type.shape))
-        refuse(graph->job, "scales of shape %s do not suit a result of shape %s",
-               shape_text(graph->job, scale->type.shape), shape_text(graph->job, sums->type.shape));
-    return build_dequantize(graph, sums, scale, build_integer(graph, I32, 0));
+    return op_center(node->graph, codes, zero);
 }
 
 /* Channels come last in the result. */
@@ -53,8 +25,8 @@ static Node *convolve(OnnxNode *node, int x_zero_index, int w_index, int w_zero_
 {
     Graph *graph = node->graph;
     Node *x = onnx_input(node, 0);
-    x = centered(graph, is_channels_last ? x : onnx_channels_last(node, x),
-                 onnx_zero_point(node, x_zero_index, x->type.element));
+    x = op_center(graph, is_channels_last ? x : onnx_channels_last(node, x),
+                  onnx_zero_point(node, x_zero_index, x->type.element));
     Node *w = centered_input(node, w_index, w_zero_index, onnx_input(node, w_index)->type.shape.rank - 1);
     return op_conv(graph, x, onnx_channels_last(node, w), NULL, onnx_convolution(node, w->type.shape));
 }
@@ -69,8 +41,8 @@ static Node *lower_linear_conv(OnnxNode *node)
     Graph *graph = node->graph;
     bool is_channels_last = onnx_flag(node, "channels_last", false);
     Node *sums = op_add_bias(graph, convolve(node, 2, 3, 5, is_channels_last), onnx_optional_input(node, 8));
-    Node *y =
-        onnx_quantized_result(node, scaled(graph, sums, onnx_scale(node, 1), onnx_scale(node, 4)), 6, U8);
+    Node *y = onnx_quantized_result(
+        node, op_scale_sums(graph, sums, onnx_scale(node, 1), onnx_scale(node, 4)), 6, U8);
     return is_channels_last ? y : onnx_channels_first(node, y);
 }
 
@@ -108,15 +80,15 @@ static Node *lower_mul_integer(OnnxNode *node)
 static Node *lower_linear_matmul(OnnxNode *node)
 {
     Node *sums = multiply(node, 2, 3, 5);
-    return onnx_quantized_result(node, scaled(node->graph, sums, per_row(node, 1), onnx_scale(node, 4)), 6,
-                                 U8);
+    return onnx_quantized_result(
+        node, op_scale_sums(node->graph, sums, per_row(node, 1), onnx_scale(node, 4)), 6, U8);
 }
 
 static Node *lower_matmul_to_float(OnnxNode *node)
 {
     Graph *graph = node->graph;
     Node *sums = multiply(node, 4, 1, 5);
-    Node *y = scaled(graph, sums, onnx_scale(node, 2), onnx_scale(node, 3));
+    Node *y = op_scale_sums(graph, sums, onnx_scale(node, 2), onnx_scale(node, 3));
     return op_add_bias(graph, build_cast(graph, y, onnx_input(node, 2)->type.element),
                        onnx_optional_input(node, 6));
 }
@@ -124,11 +96,9 @@ static Node *lower_matmul_to_float(OnnxNode *node)
 static Node *lower_dynamic_matmul(OnnxNode *node)
 {
     Graph *graph = node->graph;
-    Quantized a = quantize_dynamically(graph, onnx_input(node, 0));
-    Node *rows = centered(graph, a.codes, a.zero);
-    Node *sums = op_matmul(graph, rows, centered_input(node, 1, 3, 0));
-    return op_add_bias(graph, scaled(graph, sums, a.scale, onnx_scale(node, 2)),
-                       onnx_optional_input(node, 4));
+    Node *y =
+        op_dynamic_matmul(graph, onnx_input(node, 0), centered_input(node, 1, 3, 0), onnx_scale(node, 2));
+    return op_add_bias(graph, y, onnx_optional_input(node, 4));
 }
 
 static Node *gemm_operand(OnnxNode *node, int index, const char *transpose_flag)
@@ -137,7 +107,7 @@ static Node *gemm_operand(OnnxNode *node, int index, const char *transpose_flag)
     if (codes->type.shape.rank != 2)
         refuse(node->job, "the operands must be matrices, not %s", type_text(node->job, codes->type));
     codes = onnx_flag(node, transpose_flag, false) ? build_move_axis(node->graph, codes, 0, 1) : codes;
-    return centered(node->graph, codes, onnx_zero_point(node, index + 2, codes->type.element));
+    return op_center(node->graph, codes, onnx_zero_point(node, index + 2, codes->type.element));
 }
 
 static Node *lower_gemm(OnnxNode *node)
@@ -148,7 +118,7 @@ static Node *lower_gemm(OnnxNode *node)
     if (onnx_has_input(node, 6))
         sums = build_binary(graph, FN_ADD, sums, onnx_input(node, 6));
     Node *a_scale = build_with_number(graph, FN_MUL, onnx_scale(node, 1), onnx_real(node, "alpha", 1));
-    Node *y = scaled(graph, sums, a_scale, onnx_scale(node, 4));
+    Node *y = op_scale_sums(graph, sums, a_scale, onnx_scale(node, 4));
     return onnx_has_input(node, 7) ? onnx_quantized_result(node, y, 7, U8) : y;
 }
 

@@ -135,25 +135,9 @@ static Node *lower_dequantize(OnnxNode *node)
     return build_reshape(graph, build_dequantize(graph, parts.codes, parts.scale, parts.zero), x->type.shape);
 }
 
-Quantized quantize_dynamically(Graph *graph, Node *x)
-{
-    Node *flat = build_reshape(graph, x, SHAPE(shape_count(x->type.shape)));
-    Node *least = build_with_number(graph, FN_MIN, build_reduce(graph, flat, REDUCE_MIN, 1, NO_ELEMENT), 0);
-    Node *most = build_with_number(graph, FN_MAX, build_reduce(graph, flat, REDUCE_MAX, 1, NO_ELEMENT), 0);
-    Node *scale =
-        build_select(graph, build_binary(graph, FN_EQUAL, least, most), build_real(graph, x->type.element, 1),
-                     build_with_number(graph, FN_DIV, build_binary(graph, FN_SUB, most, least), UINT8_MAX));
-    Codes codes = all_codes(U8, ROUND_HALF_EVEN);
-    Node *zero =
-        build_quantize(graph, build_unary(graph, FN_NEG, least), scale, build_integer(graph, U8, 0), codes);
-    scale = build_reshape(graph, scale, SCALAR_SHAPE);
-    zero = build_reshape(graph, zero, SCALAR_SHAPE);
-    return (Quantized){build_quantize(graph, x, scale, zero, codes), scale, zero};
-}
-
 static Node *lower_dynamic_quantize(OnnxNode *node)
 {
-    Quantized y = quantize_dynamically(node->graph, onnx_input(node, 0));
+    Quantized y = op_quantize_dynamically(node->graph, onnx_input(node, 0));
     onnx_set_output(node, 1, y.scale);
     onnx_set_output(node, 2, y.zero);
     return y.codes;

@@ -1,0 +1,62 @@
+#include "ops/dynamic.h"
+
+#include "ir/interpret.h"
+#include "ops/common.h"
+#include "ops/convolution.h"
+#include "ops/matmul.h"
+
+Quantized op_quantize_dynamically(Graph *graph, Node *x)
+{
+    Node *flat = build_reshape(graph, x, SHAPE(shape_count(x->type.shape)));
+    Node *least = build_with_number(graph, FN_MIN, build_reduce(graph, flat, REDUCE_MIN, 1, NO_ELEMENT), 0);
+    Node *most = build_with_number(graph, FN_MAX, build_reduce(graph, flat, REDUCE_MAX, 1, NO_ELEMENT), 0);
+    Node *scale =
+        build_select(graph, build_binary(graph, FN_EQUAL, least, most), build_real(graph, x->type.element, 1),
+                     build_with_number(graph, FN_DIV, build_binary(graph, FN_SUB, most, least), UINT8_MAX));
+    Codes codes = all_codes(U8, ROUND_HALF_EVEN);
+    Node *zero =
+        build_quantize(graph, build_unary(graph, FN_NEG, least), scale, build_integer(graph, U8, 0), codes);
+    scale = build_reshape(graph, scale, SCALAR_SHAPE);
+    zero = build_reshape(graph, zero, SCALAR_SHAPE);
+    return (Quantized){build_quantize(graph, x, scale, zero, codes), scale, zero};
+}
+
+Node *op_center(Graph *graph, Node *codes, Node *zero)
+{
+    Job *job = graph->job;
+    Type type = codes->type;
+    if (!is_integer(type.element) || element_bits(type.element) > 16 || zero->type.element != type.element)
+        refuse(job,
+               "codes and their zero point must share an integer type of at most 16 bits, but are %s and %s",
+               element_name(job, type.element), element_name(job, zero->type.element));
+    if (!shape_equal(shape_broadcast(job, type.shape, zero->type.shape), type.shape))
+        refuse(job, "zero points of shape %s do not suit %s", shape_text(job, zero->type.shape),
+               type_text(job, type));
+    double value = 1;
+    if (node_is_uniform(zero, &value) && value == 0)
+        return codes;
+    Element wide = element_size(type.element) == 1 ? I16 : I32;
+    return build_binary(graph, FN_SUB, build_cast(graph, codes, wide), build_cast(graph, zero, wide));
+}
+
+Node *op_scale_sums(Graph *graph, Node *sums, Node *x_scale, Node *w_scale)
+{
+    Node *scale = build_binary(graph, FN_MUL, op_widen(graph, x_scale), op_widen(graph, w_scale));
+    if (!shape_equal(shape_broadcast(graph->job, sums->type.shape, scale->type.shape), sums->type.shape))
+        refuse(graph->job, "scales of shape %s do not suit a result of shape %s",
+               shape_text(graph->job, scale->type.shape), shape_text(graph->job, sums->type.shape));
+    return build_dequantize(graph, sums, scale, build_integer(graph, I32, 0));
+}
+
+Node *op_dynamic_matmul(Graph *graph, Node *a, Node *b, Node *scales)
+{
+    Quantized rows = op_quantize_dynamically(graph, a);
+    return op_scale_sums(graph, op_matmul(graph, op_center(graph, rows.codes, rows.zero), b), rows.scale,
+                         scales);
+}
+
+Node *op_dynamic_linear(Graph *graph, Node *x, Node *weights, Node *scales, Node *bias)
+{
+    return op_add_bias(graph, op_dynamic_matmul(graph, x, build_move_axis(graph, weights, 0, 1), scales),
+                       bias);
+}
