@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { MAX_PROBLEMS = 2000, MAX_STEPS = 4 * MAX_NODES };
+enum { MAX_PROBLEMS = 2000, MAX_STEPS = 4 * MAX_NODES, STEPS_PER_EXPANSION = 8 };
 
 static void stop_if_fatal(const OnnxReader *reader)
 {
@@ -107,7 +107,7 @@ static OnnxScope inner_scope(const OnnxNode *node, Graph *graph)
     OnnxReader *reader = outer->reader;
     if (outer->depth == MAX_NESTING)
         reader->fatal = format(node->job, "functions and bodies nest past the limit of %d", MAX_NESTING);
-    stop_if_fatal(reader);
+    onnx_take_steps(reader, STEPS_PER_EXPANSION);
     return (OnnxScope){.reader = reader,
                        .graph = graph,
                        .opsets = outer->opsets,
