@@ -15,6 +15,7 @@ tenon_SOURCES += \
 	compiler/cli/eval.c \
 	compiler/cli/help.c \
 	compiler/cli/help.h \
+	compiler/cli/inspect.c \
 	compiler/cli/main.c \
 	compiler/cli/model.c \
 	compiler/cli/model.h \

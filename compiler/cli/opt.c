@@ -1,7 +1,6 @@
 #include "cli/model.h"
-
-const char *print_graph(const Graph *graph);
-void save_model(const Graph *graph, const char *path);
+#include "import/language/save.h"
+#include "ir/print.h"
 
 #include <stdio.h>
 

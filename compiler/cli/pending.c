@@ -18,11 +18,3 @@ PENDING Emitted *emit_model(Graph *graph, const EmitOptions *options)
 {
     refuse(graph->job, "there is no code generator yet");
 }
-PENDING const char *print_graph(const Graph *graph)
-{
-    refuse(graph->job, "there is no printer yet");
-}
-PENDING void save_model(const Graph *graph, const char *path)
-{
-    refuse(graph->job, "there is no printer yet");
-}

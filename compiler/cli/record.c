@@ -2,6 +2,7 @@
 #include "cli/stored_options.h"
 #include "cli/suite.h"
 #include "host/cases.h"
+#include "host/worst_cases.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -17,6 +18,9 @@ CaseList made_up_cases(Graph *graph, const Options *options)
                        .inputs = random_inputs(graph, (uint64_t)seed)};
         PUSH(job, cases, seeded);
     }
+    SamplesList worst = options->worst_case ? worst_case_inputs(graph) : (SamplesList){0};
+    for (int i = 0; i < worst.count; i++)
+        PUSH(job, cases, (Case){.name = format(job, "worst_%d", i), .inputs = worst.items[i]});
     return cases;
 }
 

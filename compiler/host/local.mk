@@ -22,4 +22,6 @@ libcompiler_a_SOURCES += \
 	compiler/host/runner.c \
 	compiler/host/runner.h \
 	compiler/host/samples.c \
-	compiler/host/samples.h
+	compiler/host/samples.h \
+	compiler/host/worst_cases.c \
+	compiler/host/worst_cases.h

@@ -44,7 +44,7 @@ void print_columns(Text *text, const Columns *columns)
     int *widths = NEW_ARRAY(text->job, int, count);
     for (int i = columns->cells.count - 1; i >= 0; i--) {
         int width = width_of(columns->cells.items[i]);
-        if (width > widths[i % count] && (i >= count || widths[i] || columns->cells.count == count))
+        if (width > widths[i % count] && (i >= count || widths[i] || !columns->has_heading))
             widths[i % count] = width;
     }
     int pending_spaces = 0;

@@ -8,6 +8,7 @@
 typedef struct Columns {
     Job *job;
     const char *alignment;
+    bool has_heading;
     StringList cells;
 } Columns;
 
@@ -15,7 +16,7 @@ typedef struct Columns {
 #define ADD_ROW(columns, ...) add_row(columns, (const char *[]){__VA_ARGS__})
 void add_row(Columns *columns, const char *const *cells);
 
-/* Leaves out a column that has nothing below its first row. */
+/* Leaves out a column that has nothing below a heading. */
 void print_columns(Text *text, const Columns *columns);
 
 /* A long name with its middle left out. */

@@ -1,8 +1,21 @@
+EMBEDDED += compiler/report/html/style.inc
+EXTRA_DIST += compiler/report/html/style.css
+.css.inc:
+	$(AM_V_GEN)$(EMBED)
+
 libcompiler_a_SOURCES += \
 	compiler/report/accuracy.c \
 	compiler/report/accuracy.h \
 	compiler/report/columns.c \
 	compiler/report/columns.h \
+	compiler/report/html/charts.c \
+	compiler/report/html/graph.c \
+	compiler/report/html/page.c \
+	compiler/report/html/page.h \
+	compiler/report/html/ranges.c \
+	compiler/report/html/sections.h \
+	compiler/report/inspection.c \
+	compiler/report/inspection.h \
 	compiler/report/json.c \
 	compiler/report/json.h \
 	compiler/report/summary.c \

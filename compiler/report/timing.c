@@ -15,7 +15,7 @@ static void print_layers(Text *text, const Emitted *code, Timing timing)
     double sum = 0;
     for (int i = 0; i < code->layers.count; i++)
         sum += timing.layers[i];
-    Columns table = {.job = job, .alignment = "rlllrrrl"};
+    Columns table = {.job = job, .alignment = "rlllrrrl", .has_heading = true};
     ADD_ROW(&table, "#", "layer", "op", "result", "time", "share", "GMAC/s", "kernel");
     for (int i = 0; i < code->layers.count; i++) {
         const EmittedLayer *layer = &code->layers.items[i];
@@ -48,8 +48,8 @@ const char *timing_json(Job *job, const char *target, const Emitted *code, Timin
     for (int i = 0; layers && i < code->layers.count; i++) {
         const EmittedLayer *layer = &code->layers.items[i];
         json_array_append_new(
-            layers, json_pack("{s:s, s:s, s:s, s:I, s:f}", "name", printable(job, layer->layer->name), "op",
-                              printable(job, layer->layer->op), "kernel", layer->kernel, "macs",
+            layers, json_pack("{s:o, s:o, s:s, s:I, s:f}", "name", json_name(job, layer->layer->name), "op",
+                              json_name(job, layer->layer->op), "kernel", layer->kernel, "macs",
                               (json_int_t)layer->macs, "seconds", timing.layers[i]));
     }
     return json_text(job,

@@ -1,0 +1,75 @@
+#include "host/worst_cases.h"
+
+#include "ir/interpret.h"
+#include "ir/intervals.h"
+#include "ir/view.h"
+
+enum { MOST_SUMS_TRIED = 8, MOST_SUMS_KEPT = 2 };
+
+/* The operand that makes `node` give `value`, for the steps that usually follow an input; else NULL. */
+static const Tensor *undo(const Node *node, const Tensor *value)
+{
+    Job *job = node->graph->job;
+    int order[MAX_RANK];
+    if (node_is_reshape(node))
+        return tensor_reshaped(job, value, node->inputs[0]->type.shape);
+    if (node_is_transpose(node, order)) {
+        Node back = {.op = OP_VIEW,
+                     .type = node->inputs[0]->type,
+                     .inputs = (Node *[]){(Node *)node},
+                     .input_count = 1};
+        View dense = view_dense(node->type.shape);
+        for (int axis = 0; axis < node->type.shape.rank; axis++)
+            back.view.strides[order[axis]] = dense.strides[axis];
+        return interpret_node(job, &back, &value);
+    }
+    if (node_is_map(node, FN_QUANTIZE) && node->inputs[1]->is_constant && node->inputs[2]->is_constant &&
+        shape_equal(node->type.shape, node->inputs[0]->type.shape)) {
+        Node back = *node;
+        back.type = node->inputs[0]->type;
+        back.map = (Map){.function = FN_DEQUANTIZE};
+        back.inputs = (Node *[]){(Node *)node, node->inputs[1], node->inputs[2]};
+        return interpret_node(
+            job, &back, (const Tensor *[]){value, node_value(node->inputs[1]), node_value(node->inputs[2])});
+    }
+    return NULL;
+}
+
+bool witness_as_inputs(const Graph *graph, const Witness *witness, Samples *inputs)
+{
+    *inputs = blank_samples(graph->job, graph->inputs, (Samples){.count = 1});
+    for (int i = 0; i < witness->nodes.count; i++) {
+        const Node *node = witness->nodes.items[i];
+        const Tensor *value = witness->values[i];
+        for (; node->op != OP_INPUT; node = node->inputs[0])
+            if (!(value = undo(node, value)))
+                return false;
+        if (node->graph != graph)
+            return false;
+        for (int k = 0; k < graph->inputs.count; k++)
+            if (graph->inputs.items[k].node == node)
+                inputs->tensors[k] = value;
+    }
+    return witness->nodes.count > 0;
+}
+
+SamplesList worst_case_inputs(Graph *graph)
+{
+    infer_intervals(graph);
+    SamplesList found = {0};
+    int tried = 0;
+    for (int id = 0; id < graph->nodes.count && tried < MOST_SUMS_TRIED && found.count < 2 * MOST_SUMS_KEPT;
+         id++) {
+        const Node *node = graph->nodes.items[id];
+        if (node->op == OP_MAP || node->is_constant || !node_is_sum(node) || !shape_count(node->type.shape))
+            continue;
+        tried++;
+        for (int highest = 1; highest >= 0; highest--) {
+            Witness witness = sum_witness(node, highest);
+            Samples inputs;
+            if (witness_as_inputs(graph, &witness, &inputs))
+                PUSH(graph->job, found, inputs);
+        }
+    }
+    return found;
+}
