@@ -1,13 +1,17 @@
 #include "quantize/quantize.h"
 #include "cli/model.h"
 #include "import/language/save.h"
+#include "report/accuracy.h"
 #include "report/columns.h"
 #include "report/words.h"
+#include "support/numbers.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+
+enum { CHECKED_SAMPLES = 16 }; /* on which the result is compared with the float model */
 
 /* A terminal sees the count go up in place; a log gets a line as each stage ends. */
 static void show_progress(const char *stage, int64_t done, int64_t total)
@@ -56,12 +60,15 @@ static const char *percent(Job *job, double fraction)
     return fraction ? format(job, "%.2f %%", 100 * fraction) : "";
 }
 
-static void print_report(Job *job, const char *path, int64_t size, const QuantizeReport *report)
+static void print_report(Job *job, const char *path, int64_t size, const QuantizeReport *report,
+                         const Accuracy *check)
 {
     Text text = {.job = job};
     text_line(&text, "%s: %s bytes with its weights", one_line(job, path), count_text(job, size));
-    text_line(&text, "dots: %d in integers, %d in float; their sums are proven to fit %d bits\n",
+    text_line(&text, "dots: %d in integers, %d in float; their sums are proven to fit %d bits",
               report->integer_dots, report->float_dots, report->accumulator_bits);
+    text_line(&text, "on %" PRId64 " of the calibration samples:\n%s", check->sample_count,
+              accuracy_text(job, check));
     Columns columns = {.job = job, .alignment = "rrrll"};
     ADD_ROW(&columns, "error", "weights", "result", "op", "layer");
     for (int i = 0; i < report->layers.count; i++) {
@@ -74,6 +81,24 @@ static void print_report(Job *job, const char *path, int64_t size, const Quantiz
     fputs(text_string(&text), stdout);
 }
 
+static Accuracy compare_models(Graph *source, Graph *quantized, Samples all)
+{
+    Job *job = source->job;
+    Samples few = {NEW_ARRAY(job, const Tensor *, source->inputs.count), min64(all.count, CHECKED_SAMPLES),
+                   STREAM};
+    for (int i = 0; i < source->inputs.count; i++)
+        few.tensors[i] =
+            tensor_reshaped(job, all.tensors[i], samples_shape(job, few, &source->inputs.items[i]));
+    Samples outputs = run_samples((Runner){quantized, NULL},
+                                  translate_samples(job, few, source->inputs, quantized->inputs));
+    return (Accuracy){
+        .sample_count = few.count,
+        .ports = source->outputs,
+        .outputs = translate_samples(job, outputs, quantized->outputs, source->outputs),
+        .wanted = run_samples((Runner){source, NULL}, few),
+    };
+}
+
 static int quantize(Job *job, const Options *options)
 {
     if (!options->calibration.count)
@@ -81,10 +106,13 @@ static int quantize(Job *job, const Options *options)
     if (!options->output || !path_has_extension(options->output, ".tenon"))
         misuse("give -o with a name that ends in .tenon");
     QuantizeOptions chosen = quantize_options(options);
+    Graph *source = load_model(job, options->operands.items[0], options);
     Graph *graph = load_model(job, options->operands.items[0], options);
-    chosen.calibration = load_data_set(graph, options->calibration).tensors;
+    Samples samples = load_data_set(source, options->calibration);
+    chosen.calibration = samples.tensors;
     QuantizeReport report = quantize_model(graph, &chosen);
-    print_report(job, options->output, save_model(graph, options->output), &report);
+    Accuracy check = compare_models(source, graph, samples);
+    print_report(job, options->output, save_model(graph, options->output), &report, &check);
     return STATUS_SUCCESS;
 }
 

@@ -52,6 +52,12 @@ Grid grid_spanning(double least, double most, int bits)
     return (Grid){I8, scale, llround(-least / scale) - half, -half, half - 1};
 }
 
+Grid symmetric_grid(Grid grid)
+{
+    double steps = fmax((double)(grid.high - grid.zero), (double)(grid.zero - grid.low));
+    return (Grid){grid.element, (float)(grid.scale * steps / (double)grid.high), 0, grid.low, grid.high};
+}
+
 double grid_noise(const Histogram *histogram, Grid grid)
 {
     double step = grid.scale;

@@ -27,6 +27,7 @@ typedef struct Grid {
 
 /* Grids of up to 8 bits are i8 with a zero point; wider ones are i16, and symmetric. */
 Grid grid_spanning(double least, double most, int bits);
+Grid symmetric_grid(Grid grid); /* spans as much, with the zero point 0 */
 Grid choose_grid(const Histogram *histogram, int bits, RangeMethod method, double percentile);
 
 /* The mean squared error from rounding and clipping. */

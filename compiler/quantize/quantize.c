@@ -192,8 +192,9 @@ static Grid grid_for(const Site *site, const QuantizeOptions *options)
     double room = ROOMY_FACTOR * fmax(-histogram->least, histogram->most);
     if (site->fit == FIT_ROOMY)
         return grid_spanning(-room, room, site->bits);
-    return choose_grid(histogram, site->bits, site->fit == FIT_WHOLE ? RANGE_MIN_MAX : options->method,
-                       options->percentile);
+    RangeMethod method = site->fit == FIT_WHOLE ? RANGE_MIN_MAX : options->method;
+    Grid grid = choose_grid(histogram, site->bits, method, options->percentile);
+    return site->is_symmetric ? symmetric_grid(grid) : grid;
 }
 
 static void choose_grids(const Quantizer *quantizer)

@@ -150,6 +150,7 @@ static Kind plan_dot(const Planner *planner, const Site *site)
     Shape weights = node->inputs[1]->type.shape;
     int term_bits = bit_length((uint64_t)shape_product(weights, node->dot.batch_rank + 1, weights.rank));
     store(operand_site(planner, node, 1));
+    grid_owner(operand_site(planner, node, 1))->is_symmetric = true;
     for (int k = 0; k < 2; k++)
         narrow(operand_site(planner, node, k), (planner->options->accumulator_bits - 1 - term_bits + k) / 2);
     return KIND_SUM;
@@ -164,13 +165,14 @@ static bool has_wide_span(const Node *node)
 
 static Kind plan_sum(const Planner *planner, const Node *node)
 {
-    if (has_wide_span(node->inputs[0]) && !planner->options->integer_io)
+    const QuantizeOptions *options = planner->options;
+    if (has_wide_span(node->inputs[0]) && !options->integer_io && options->accumulator_bits == 32)
         return KIND_REAL;
     int64_t terms = node->op == OP_WINDOW
                         ? geometry_tap_count(&node->window.geometry)
                         : shape_count(node->inputs[0]->type.shape) / shape_count(node->type.shape);
     store(operand_site(planner, node, 0));
-    narrow(operand_site(planner, node, 0), planner->options->accumulator_bits - bit_length((uint64_t)terms));
+    narrow(operand_site(planner, node, 0), options->accumulator_bits - bit_length((uint64_t)terms));
     return KIND_SUM;
 }
 

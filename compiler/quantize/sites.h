@@ -30,6 +30,7 @@ struct Site {
     Site *owner;        /* of codes: the site whose grid they are on, which may have an owner in turn */
     const Node *origin; /* of a sum: the node where it began */
     Fit fit;
+    bool is_symmetric; /* as the weights of a dot, whose zero point would cost a second sum */
     int bits;
 
     /* Filled in by calibration. */
