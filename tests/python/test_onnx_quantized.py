@@ -184,8 +184,9 @@ def test_4_bit_weights_stay_narrow(tmp_path, compiled):
     assert dot_types(text) == [("i8", "i4")] * 3
 
 
-def test_16_bit_activations(tmp_path, compiled):
-    path, x = quantized_statically(tmp_path, upsampling, activation_type=QuantType.QInt16)
+@pytest.mark.parametrize("build", [upsampling, residual])
+def test_16_bit_activations(tmp_path, compiled, build):
+    path, x = quantized_statically(tmp_path, build, activation_type=QuantType.QInt16)
     y, text = compiled(path, x)
     np.testing.assert_allclose(y, reference(path, x), atol=3 * np.ptp(y) / 65535)
     assert_floats_only_at_the_ends(text)
@@ -247,6 +248,28 @@ def dynamic_conv(net):
     return net.ConvInteger(codes, net.codes(np.uint8, 6, 2, 3, 3), zero, np.uint8(9), group=2, pads=[1, 0, 2, 1])
 
 
+def fused_attention(mask, past=False, **attributes):
+    def build(net):
+        codes, scale, zero = bytes_of(net, shape=[2, 5, 12])
+        inputs = codes, net.codes(np.int8, 12, 24), net.normal(24), scale, net.normal(24) / 400, mask, zero
+        inputs += np.zeros(24, np.int8), net.normal(2, 2, 2, 3, 4) if past else None
+        outputs = net.QAttention(*inputs, outputs=2, num_heads=2, domain=MICROSOFT, **attributes)
+        return net.Concat(*(net.Flatten(output, axis=0) for output in outputs), axis=1)
+
+    return build
+
+
+def fused_embedding(net):
+    words = net.Cast(net.ArgMax(net.Reshape("x", [2, 6, 10]), axis=2, keepdims=0), to=onnx.TensorProto.INT32)
+    tables = [net.codes(np.uint8, *shape) for shape in [(10, 8), (9, 8), (2, 8), (8,), (8,)]]
+    flags = np.int32([[1, 1, 1, 1, 0, 0], [1, 1, 0, 0, 0, 0]])
+    inputs = words, flags, *tables, flags, *net.normal(5) / 50, *net.codes(np.uint8, 5)
+    y, lengths = net.QEmbedLayerNormalization(*inputs, outputs=2, domain=MICROSOFT)
+    y = net.FastGelu(net.BiasGelu(y, net.normal(8), domain=MICROSOFT), domain=MICROSOFT)
+    y = net.SkipLayerNormalization(y, net.normal(2, 6, 8), *net.normal(3, 8), domain=MICROSOFT)
+    return net.Add(y, net.Reshape(net.Cast(lengths, to=onnx.TensorProto.FLOAT), [2, 1, 1]))
+
+
 RESULT = f32(0.013), np.uint8(120)
 OPERATORS = {
     "nbits_2": nbits(2, "packed"),
@@ -256,6 +279,11 @@ OPERATORS = {
     "gather_blocks": gather_blocks,
     "whole_blocks": blocks(8),
     "short_block": blocks(16),
+    "attention_lengths": fused_attention(np.int32([3, 5])),
+    "attention_spans": fused_attention(np.int32([4, 5, 0, 2]), scale=0.7),
+    "attention_mask": fused_attention(np.int32([[1, 0, 1, 1, 0], [1, 1, 1, 0, 1]])),
+    "attention_past": fused_attention(None, past=True, unidirectional=1),
+    "embedding": fused_embedding,
     "to_float": to_float,
     "float_gemm": float_gemm,
     "dynamic_conv": dynamic_conv,

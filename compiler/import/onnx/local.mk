@@ -15,6 +15,7 @@ libcompiler_a_SOURCES += \
 	compiler/import/onnx/quantized/qonnx.c \
 	compiler/import/onnx/quantized/quantizers.c \
 	compiler/import/onnx/quantized/quantizers.h \
+	compiler/import/onnx/quantized/transformers.c \
 	compiler/import/onnx/reader.h \
 	compiler/import/onnx/reductions.c \
 	compiler/import/onnx/sequences.c \

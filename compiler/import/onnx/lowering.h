@@ -38,6 +38,7 @@ extern const OnnxOperator onnx_shape_operators[];
 extern const OnnxOperator onnx_qonnx_operators[];
 extern const OnnxOperator onnx_quantized_dot_operators[];
 extern const OnnxOperator onnx_quantizer_operators[];
+extern const OnnxOperator onnx_transformer_operators[];
 
 /* In neural/. */
 extern const OnnxOperator onnx_activation_operators[];

@@ -11,6 +11,7 @@ static const OnnxOperator *const families[] = {
     onnx_norm_operators,        onnx_pool_operators,          onnx_recurrent_operators,
     onnx_resize_operators,      onnx_sampling_operators,      onnx_signal_operators,
     onnx_qonnx_operators,       onnx_quantized_dot_operators, onnx_quantizer_operators,
+    onnx_transformer_operators,
 };
 
 static bool is_standard(const char *domain)

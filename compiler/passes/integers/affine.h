@@ -72,7 +72,7 @@ Node *pool_early(Graph *graph, Node *node, void *unused);
 /* requantize.c */
 Node *quantize_in_integers(Finder *finder, Node *node);
 
-/* softmax.c: `node` quantized, if it is the softmax of codes of at most 8 bits. */
+/* softmax.c: `node` quantized, if it is the softmax of codes of at most 16 bits. */
 Node *softmax_in_integers(Finder *finder, Node *node, double scale, Node *zero, Codes to);
 
 Node *softmax_operand(Node *node, unsigned *axes); /* the x of softmax(x), or NULL */

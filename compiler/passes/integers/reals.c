@@ -100,7 +100,8 @@ Reals *reals_whole(Job *job, Reals *a)
 {
     for (int64_t i = 0; i < tensor_count(a); i++) {
         double value = tensor_real(a, i);
-        if (!(fabs(value - round(value)) <= F32_NOISE * fabs(value) + DBL_EPSILON && fabs(value) <= INT32_MAX))
+        if (!(fabs(value - round(value)) <= F32_NOISE * fabs(value) + DBL_EPSILON &&
+              fabs(value) <= INT32_MAX))
             return NULL;
     }
     return reals_each(job, round, a);

@@ -36,13 +36,33 @@ Node *softmax_operand(Node *node, unsigned *axes)
     return matches ? shifted->inputs[0] : NULL;
 }
 
+static Node *look_up_exponentials(Graph *graph, Node *distances, double step, int bits)
+{
+    Tensor *table = tensor_new(graph->job, I32, SHAPE(element_max(distances->type.element) + 1));
+    for (int64_t i = 0; i < tensor_count(table); i++)
+        tensor_set_real(table, i, round(ldexp(exp(-step * (double)i), bits)));
+    return build_binary(graph, FN_LOOKUP, distances, build_const(graph, table));
+}
+
+/* 2^bits * exp(-step * distances). Two bytes take a table each, and the results multiply. */
+static Node *exponentials(Graph *graph, Node *distances, double step, int bits)
+{
+    if (element_size(distances->type.element) == 1)
+        return look_up_exponentials(graph, distances, step, bits);
+    Node *high_byte = build_cast(graph, build_with_number(graph, FN_SHIFT_RIGHT, distances, 8), U8);
+    Node *coarse = look_up_exponentials(graph, high_byte, 256 * step, bits);
+    Node *fine = look_up_exponentials(graph, build_cast(graph, distances, U8), step, 30);
+    return build_rescale(graph, coarse, fine, build_integer(graph, I32, 30), build_integer(graph, I32, 0),
+                         all_codes(I32, ROUND_HALF_UP));
+}
+
 Node *softmax_in_integers(Finder *finder, Node *node, double scale, Node *zero, Codes to)
 {
     Graph *graph = finder->graph;
     unsigned axes = 0;
     Node *x = softmax_operand(node, &axes);
     const Affine *form = x ? form_of(finder, x) : NULL;
-    if (!form || is_clamped(form) || form_varying_axes(form) || element_size(form->codes->type.element) > 1 ||
+    if (!form || is_clamped(form) || form_varying_axes(form) || element_size(form->codes->type.element) > 2 ||
         reals_min(form->scale) < 0 || scale < 0x1p-20 || scale > 1)
         return NULL;
     Element distance = integer_element(false, element_bits(form->codes->type.element));
@@ -53,12 +73,9 @@ Node *softmax_in_integers(Finder *finder, Node *node, double scale, Node *zero, 
      */
     int64_t length = shape_count(x->type.shape) / shape_count(top->type.shape);
     int bits = 31 - bit_length((uint64_t)length);
-    Element total = bits >= 22 ? I32 : I64;
+    Element total = bits >= 22 && element_size(to.element) == 1 ? I32 : I64;
     bits = total == I32 ? bits : 30;
-    Tensor *table = tensor_new(finder->job, I32, SHAPE(element_max(distance) + 1));
-    for (int64_t i = 0; i < tensor_count(table); i++)
-        tensor_set_real(table, i, round(ldexp(exp(-tensor_real(form->scale, 0) * (double)i), bits)));
-    Node *powers = build_binary(graph, FN_LOOKUP, below_top, build_const(graph, table));
+    Node *powers = exponentials(graph, below_top, tensor_real(form->scale, 0), bits);
     Node *sum = build_cast(graph, build_reduce(graph, powers, REDUCE_SUM, axes, total), I64);
 
     /* The sum is at least 2^bits, so the multiplier is below 2^31. */
