@@ -136,6 +136,7 @@ OnnxInts onnx_constant_ints(OnnxNode *node, int index)
         refuse(node->job, "input %d must be a short list, not %s", index, type_text(node->job, value->type));
     /* An empty list is known, wherever it comes from. */
     int count = (int)shape_count(value->type.shape);
+    onnx_take_steps(node->site->scope->reader, (size_t)count * sizeof(int64_t) / BYTES_PER_STEP);
     const Tensor *tensor = count ? onnx_constant(node, index) : NULL;
     int64_t *items = NEW_ARRAY(node->job, int64_t, count);
     for (int i = 0; i < count; i++)
@@ -199,7 +200,12 @@ static const Wire__Attribute *read_attribute(OnnxNode *node, const char *name, K
     attribute->read = true;
     if (!has_kind(attribute->stored, kind))
         refuse(node->job, "the attribute '%s' must be %s", name, wanted[kind]);
-    return attribute->stored;
+    const Wire__Attribute *stored = attribute->stored;
+    size_t bytes = stored->text.len + (stored->n_reals + stored->n_integers) * sizeof(int64_t);
+    for (size_t i = 0; i < stored->n_texts; i++)
+        bytes += sizeof(char *) + stored->texts[i].len;
+    onnx_take_steps(node->site->scope->reader, bytes / BYTES_PER_STEP);
+    return stored;
 }
 
 bool onnx_has(const OnnxNode *node, const char *name)

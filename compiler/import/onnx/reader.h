@@ -6,7 +6,7 @@
 #include "import/onnx/file.h"
 #include "import/onnx/lowering.h"
 
-enum { OLDEST_OPSET = 7, NEWEST_OPSET = 27 };
+enum { OLDEST_OPSET = 7, NEWEST_OPSET = 27, BYTES_PER_STEP = 256 };
 
 /* A tensor, a sequence of tensors, or (with neither) an optional that is empty. */
 typedef struct OnnxValue {

@@ -39,7 +39,7 @@ void onnx_add_opsets(Job *job, Table *table, Wire__Opset *const *opsets, size_t 
 
 void onnx_bind(OnnxScope *scope, const char *name, OnnxValue value)
 {
-    onnx_take_steps(scope->reader, 1);
+    onnx_take_steps(scope->reader, 1 + strlen(name) / BYTES_PER_STEP);
     OnnxValue *kept = NEW(scope->reader->job, OnnxValue);
     *kept = value;
     table_set(scope->reader->job, &scope->values, name, kept);
@@ -288,11 +288,30 @@ static const char *layer_name(const OnnxScope *scope, const Wire__Node *stored)
     return *scope->prefix ? format(scope->reader->job, "%s%.200s", scope->prefix, name) : name;
 }
 
+static size_t total_length(char *const *names, size_t count)
+{
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += strlen(names[i]);
+    return total;
+}
+
+/* A function may be expanded very often, so a node counts by its size. Its tensors are decoded only once. */
+static size_t steps_for(const Wire__Node *stored)
+{
+    size_t bytes = strlen(stored->name) + strlen(stored->op) + strlen(stored->domain) +
+                   strlen(stored->overload) + total_length(stored->inputs, stored->n_inputs) +
+                   total_length(stored->outputs, stored->n_outputs);
+    for (size_t i = 0; i < stored->n_attributes; i++)
+        bytes += strlen(stored->attributes[i]->name) + strlen(stored->attributes[i]->reference);
+    return 1 + (stored->n_inputs + stored->n_outputs + stored->n_attributes) / 4 + bytes / BYTES_PER_STEP;
+}
+
 static void lower_node(OnnxScope *scope, const Wire__Node *stored)
 {
     OnnxReader *reader = scope->reader;
     Job *job = reader->job;
-    onnx_take_steps(reader, 1 + (stored->n_inputs + stored->n_outputs + stored->n_attributes) / 4);
+    onnx_take_steps(reader, steps_for(stored));
     OnnxSite site = {.scope = scope,
                      .stored = stored,
                      .inputs = NEW_ARRAY(job, const OnnxValue *, stored->n_inputs),
