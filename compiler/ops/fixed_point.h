@@ -21,19 +21,33 @@ Node *fixed_scale_channels(Graph *graph, Node *x, const Multiplier *multipliers,
 Node *fixed_scale_to(Graph *graph, Node *x, Multiplier multiplier, int64_t zero, Codes codes);
 Node *fixed_scale(Graph *graph, Node *x, Multiplier multiplier); /* to i32 */
 
-/* These keep their operand's type, which is i16 or i32. */
-Node *fixed_product(Graph *graph, Node *a, Node *b);      /* integer bits add up; ties go up */
-Node *fixed_shift(Graph *graph, Node *x, int exponent);   /* x * 2^exponent; saturates, and ties go away */
-Node *fixed_exp(Graph *graph, Node *x, int integer_bits); /* of x <= 0, to 0 integer bits */
-Node *fixed_reciprocal(Graph *graph, Node *x);            /* 1 / (1 + x) for x in [0, 1); 0 integer bits */
-Node *fixed_sigmoid(Graph *graph, Node *x, int integer_bits);
-Node *fixed_tanh(Graph *graph, Node *x, int integer_bits);
+/* These take and give i32. */
+Node *fixed_product(Graph *graph, Node *a, Node *b);    /* integer bits add up; ties go up */
+Node *fixed_shift(Graph *graph, Node *x, int exponent); /* x * 2^exponent; saturates, and ties go away */
 
-/* A positive i32 as (1 + fraction) * 2^(length - 1), the fraction having 0 integer bits. */
-typedef struct Normalized {
-    Node *fraction, *length;
-} Normalized;
+/* Values of 16 or 32 bits, held in i32. */
+typedef struct FixedFormat {
+    int bits, integer_bits;
+} FixedFormat;
 
-Normalized fixed_normalize(Graph *graph, Node *x);
+/* Each gives as many bits as it takes, none of them integer bits. */
+Node *fixed_exp(Graph *graph, Node *x, FixedFormat format); /* of x <= 0 */
+Node *fixed_sigmoid(Graph *graph, Node *x, FixedFormat format);
+Node *fixed_tanh(Graph *graph, Node *x, FixedFormat format);
+
+/* The logarithm of x >= 1. */
+Node *fixed_log(Graph *graph, Node *x, int integer_bits, int result_integer_bits);
+
+/* A factor that is computed while the model runs: mantissa / 2^(31 + shift). Both are i32. */
+typedef struct Factor {
+    Node *mantissa, *shift;
+} Factor;
+
+/* Of a positive whole number. */
+Factor fixed_reciprocal(Graph *graph, Node *x);
+Factor fixed_reciprocal_root(Graph *graph, Node *x);
+
+/* clamp(x * factor * 2^exponent + zero), rounded twice. The two shifts together are at most 31. */
+Node *fixed_scale_by(Graph *graph, Node *x, Factor factor, int exponent, int64_t zero, Codes codes);
 
 #endif

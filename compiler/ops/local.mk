@@ -11,6 +11,7 @@ libcompiler_a_SOURCES += \
 	compiler/ops/einsum.c \
 	compiler/ops/dynamic.c \
 	compiler/ops/dynamic.h \
+	compiler/ops/fixed_functions.c \
 	compiler/ops/fixed_point.c \
 	compiler/ops/fixed_point.h \
 	compiler/ops/fourier.c \
@@ -23,12 +24,15 @@ libcompiler_a_SOURCES += \
 	compiler/ops/normalization.h \
 	compiler/ops/pooling.c \
 	compiler/ops/pooling.h \
+	compiler/ops/hybrid.c compiler/ops/hybrid.h \
 	compiler/ops/quantized.c \
 	compiler/ops/quantized.h \
+	compiler/ops/quantized_activation.c \
 	compiler/ops/quantized_arithmetic.c \
 	compiler/ops/quantized_dot.c \
 	compiler/ops/quantized_reduce.c \
 	compiler/ops/quantized_softmax.c \
+	compiler/ops/quantized_table.c \
 	compiler/ops/rearrange.c \
 	compiler/ops/rearrange.h \
 	compiler/ops/recurrent.c \

@@ -1,10 +1,9 @@
-/* Encodings, conversions and tables. */
+/* Encodings and conversions. */
 #include "ops/quantized.h"
 
-#include "ir/interpret.h"
 #include "ir/view.h"
+#include "ops/common.h"
 #include "ops/fixed_point.h"
-#include "support/numbers.h"
 
 #include <math.h>
 
@@ -50,16 +49,9 @@ Codes encoding_codes(Job *job, Encoding encoding, Rounding rounding)
                    bound_code(job, encoding, encoding.high)};
 }
 
-bool quantized_alike(const Quantization *a, const Quantization *b)
-{
-    return a == b ||
-           (a && b && tensor_equal(a->scale, b->scale) && tensor_equal(a->zero_point, b->zero_point) &&
-            (!a->scale->type.shape.rank || (a->axis == b->axis && a->block_size == b->block_size)));
-}
-
 Node *quantized_as(Graph *graph, Node *x, const Quantization *quantization)
 {
-    if (quantized_alike(x->type.quantization, quantization))
+    if (quantization_equal(x->type.quantization, quantization))
         return x;
     Type type = {x->type.element, x->type.shape, quantization};
     return graph_add(
@@ -89,10 +81,7 @@ static Node *spread(Graph *graph, const Tensor *values, const Quantization *quan
         Node *blocks = build_with_number(graph, FN_DIV, positions, (double)quantization->block_size);
         return build_gather(graph, node, blocks, axis, 0);
     }
-    Shape column = SHAPE(shape.dims[axis]);
-    while (column.rank < shape.rank - axis)
-        shape_append(graph->job, &column, 1);
-    return build_reshape(graph, node, column);
+    return op_along_axis(graph, node, axis, shape.rank);
 }
 
 Node *quantized_from_real(Graph *graph, Node *x, Encoding result)
@@ -115,16 +104,29 @@ Node *quantized_to_real(Graph *graph, Node *x)
                             spread(graph, quantization->zero_point, quantization, x->type.shape));
 }
 
-Node *quantized_convert(Graph *graph, Node *x, Encoding result)
+Node *quantized_encode(Graph *graph, Node *steps, double factor, Encoding result)
 {
     Job *job = graph->job;
-    Affine from = quantized_affine(job, x->type.quantization);
-    Affine to = quantized_affine(job, result.quantization);
-    Multiplier multiplier = fixed_multiplier(job, (double)from.scale / to.scale);
-    Node *codes = fixed_scale_to(graph, quantized_steps(graph, x), multiplier, to.zero,
+    int32_t zero = quantized_affine(job, result.quantization).zero;
+    Node *codes = fixed_scale_to(graph, steps, fixed_multiplier(job, factor), zero,
                                  encoding_codes(job, result, ROUND_TWICE));
     codes->type.quantization = result.quantization;
     return codes;
+}
+
+Node *quantized_convert(Graph *graph, Node *x, Encoding result)
+{
+    double from = quantized_affine(graph->job, x->type.quantization).scale;
+    return quantized_encode(graph, quantized_steps(graph, x),
+                            from / quantized_affine(graph->job, result.quantization).scale, result);
+}
+
+void require_encoding(Job *job, Encoding result, double scale, int64_t zero)
+{
+    Affine to = quantized_affine(job, result.quantization);
+    if (fabs(to.scale / scale - 1) > 0.001 || to.zero != zero)
+        refuse(job, "this operator gives codes with the scale 1/%g and the zero point %d, not %g and %d",
+               1 / scale, (int)zero, to.scale, to.zero);
 }
 
 Node *quantized_clamp(Graph *graph, Node *x, Encoding result)
@@ -140,39 +142,4 @@ Node *quantized_clamp(Graph *graph, Node *x, Encoding result)
         return quantized_as(graph, x, result.quantization);
     clamped->type.quantization = result.quantization;
     return clamped;
-}
-
-Node *quantized_every_code(Graph *graph, Node *x)
-{
-    Element element = x->type.element;
-    if (!is_integer(element) || element_bits(element) > 16)
-        refuse(graph->job, "this operator takes integers of at most 16 bits, not %s",
-               element_name(graph->job, element));
-    Tensor *codes = tensor_new(graph->job, element, SHAPE(INT64_C(1) << element_bits(element)));
-    for (int64_t i = 0; i < tensor_count(codes); i++)
-        tensor_set_integer(codes, i, element_min(element) + i);
-    codes->type.quantization = x->type.quantization;
-    return build_const(graph, codes);
-}
-
-Node *quantized_lookup(Graph *graph, Node *x, Node *table)
-{
-    Tensor *entries = NEW(graph->job, Tensor);
-    *entries = *node_value(table);
-    entries->type.quantization = NULL;
-    Node *result = build_binary(graph, FN_LOOKUP, x, build_const(graph, entries));
-    result->type.quantization = table->type.quantization;
-    return result;
-}
-
-Node *quantized_function(Graph *graph, Node *x, Function function, Encoding result)
-{
-    Affine to = quantized_affine(graph->job, result.quantization);
-    quantized_affine(graph->job, x->type.quantization);
-    Node *values = build_unary(graph, function, quantized_to_real(graph, quantized_every_code(graph, x)));
-    Node *steps = build_with_number(graph, FN_MUL, values, 1 / to.scale);
-    Node *table = build_quantize(graph, steps, build_real(graph, F32, 1), build_integer(graph, I32, to.zero),
-                                 encoding_codes(graph->job, result, ROUND_HALF_AWAY));
-    table->type.quantization = result.quantization;
-    return quantized_lookup(graph, x, table);
 }

@@ -2,6 +2,7 @@
 #include "ops/quantized.h"
 
 #include "ir/interpret.h"
+#include "ops/common.h"
 #include "ops/fixed_point.h"
 
 #include <inttypes.h>
@@ -14,8 +15,7 @@ static bool fits_i8(const Tensor *values)
     return true;
 }
 
-/* The weights less their zero points, in the narrowest of the usual types. */
-static Node *centered_weights(Graph *graph, Node *weights, int output_axis)
+Node *quantized_centered(Graph *graph, Node *weights, int output_axis)
 {
     const Quantization *quantization = weights->type.quantization;
     if (!quantization || !is_integer(weights->type.element) || quantization->block_size ||
@@ -24,25 +24,17 @@ static Node *centered_weights(Graph *graph, Node *weights, int output_axis)
     const Tensor *zeros = quantization->zero_point;
     if (tensor_is_uniform(zeros) && !tensor_integer(zeros, 0))
         return weights;
-    Shape column = SHAPE(tensor_count(zeros));
-    while (column.rank < weights->type.shape.rank - output_axis)
-        shape_append(graph->job, &column, 1);
-    Node *zero = build_const(graph, tensor_reshaped(graph->job, zeros, column));
+    Node *zero = build_const(graph, zeros);
+    if (tensor_count(zeros) > 1)
+        zero = op_along_axis(graph, zero, output_axis, weights->type.shape.rank);
     Node *steps = build_binary(graph, FN_SUB, build_cast(graph, weights, I32), zero);
     if (steps->is_constant && fits_i8(node_value(steps)))
         return build_cast(graph, steps, I8);
     return build_cast(graph, steps, element_bits(weights->type.element) <= 8 ? I16 : I32);
 }
 
-Node *quantized_dot_sums(Graph *graph, Node *x, Node *weights, Dot dot, Element sum)
-{
-    dot.input_zero = quantized_affine(graph->job, x->type.quantization).zero;
-    return build_dot(graph, x, centered_weights(graph, weights, dot.batch_rank), NULL, dot, sum);
-}
-
-/* The reference rounds the product of the two scales to f32 in some kernels, and not in others. */
-static Node *finish(Graph *graph, Node *sums, const Quantization *input, const Quantization *weights,
-                    bool rounds_product, Encoding result)
+Node *quantized_finish(Graph *graph, Node *sums, const Quantization *input, const Quantization *weights,
+                       bool rounds_product, Encoding result)
 {
     Job *job = graph->job;
     Affine from = quantized_affine(job, input);
@@ -60,19 +52,14 @@ static Node *finish(Graph *graph, Node *sums, const Quantization *input, const Q
     return codes;
 }
 
-Node *quantized_dot_finish(Graph *graph, Node *sums, const Quantization *input, const Quantization *weights,
-                           Encoding result)
-{
-    return finish(graph, sums, input, weights, result.element == U8, result);
-}
-
 Node *quantized_dot(Graph *graph, Node *x, Node *weights, Node *bias, Dot dot, Encoding result)
 {
     Job *job = graph->job;
     Element sum = bias ? bias->type.element : element_bits(x->type.element) > 8 ? I64 : I32;
     if (sum != I32 && sum != I64)
         refuse(job, "the bias of a quantized layer is i32 or i64, not %s", element_name(job, sum));
-    Node *sums = quantized_dot_sums(graph, x, weights, dot, sum);
+    dot.input_zero = quantized_affine(job, x->type.quantization).zero;
+    Node *sums = build_dot(graph, x, quantized_centered(graph, weights, dot.batch_rank), NULL, dot, sum);
     int64_t outputs = shape_channels(sums->type.shape);
     if (bias && shape_count(bias->type.shape) != outputs)
         refuse(job, "the bias is %s, but there are %" PRId64 " outputs", type_text(job, bias->type), outputs);
@@ -80,5 +67,5 @@ Node *quantized_dot(Graph *graph, Node *x, Node *weights, Node *bias, Dot dot, E
         sums = build_binary(graph, FN_ADD, sums, build_reshape(graph, bias, SHAPE(outputs)));
     const Quantization *scales = weights->type.quantization;
     bool rounds_product = tensor_count(scales->scale) == 1 && (!dot.geometry.rank || x->type.element == U8);
-    return finish(graph, sums, x->type.quantization, scales, rounds_product, result);
+    return quantized_finish(graph, sums, x->type.quantization, scales, rounds_product, result);
 }

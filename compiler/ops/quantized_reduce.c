@@ -1,4 +1,4 @@
-/* Quantized pools, means and sums. */
+/* Quantized pools, means, sums and norms. */
 #include "ops/quantized.h"
 
 #include "ir/interpret.h"
@@ -88,4 +88,25 @@ Node *quantized_mean(Graph *graph, Node *x, unsigned axes, Encoding result)
 Node *quantized_sum(Graph *graph, Node *x, unsigned axes, Encoding result)
 {
     return sum_or_mean(graph, x, axes, false, result);
+}
+
+Node *quantized_l2_normalize(Graph *graph, Node *x, Encoding result)
+{
+    Job *job = graph->job;
+    Codes codes = encoding_codes(job, result, ROUND_TWICE);
+    int64_t zero = is_signed(result.element) ? 0 : 128;
+    require_encoding(job, result, 1.0 / 128, zero);
+    if (element_bits(x->type.element) > 8)
+        refuse(job, "this operator takes 8 bits, not %s", element_name(job, x->type.element));
+    Node *steps = quantized_steps(graph, x);
+    Node *squares = build_binary(graph, FN_MUL, steps, steps);
+    Node *sum = build_reduce(graph, squares, REDUCE_SUM, 1U << shape_axis(job, x->type.shape, -1), I32);
+    Factor inverse = fixed_reciprocal_root(graph, sum);
+
+    /* The unsigned kernel multiplies by 128 before it rounds, and the signed one after. */
+    Node *units =
+        zero ? fixed_scale_by(graph, build_with_number(graph, FN_MUL, steps, 128), inverse, 0, zero, codes)
+             : fixed_scale_by(graph, steps, inverse, 7, zero, codes);
+    units->type.quantization = result.quantization;
+    return units;
 }

@@ -2,17 +2,34 @@ libcompiler_a_SOURCES += \
 	compiler/import/tflite/builtin_names.c \
 	compiler/import/tflite/flatbuffer.c \
 	compiler/import/tflite/flatbuffer.h \
+	compiler/import/tflite/integer_lstm.c \
 	compiler/import/tflite/lower_activation.c \
 	compiler/import/tflite/lower_arithmetic.c \
-	compiler/import/tflite/lower_dot.c \
-	compiler/import/tflite/lower_pool.c \
+	compiler/import/tflite/lower_control.c \
+	compiler/import/tflite/lower_convolution.c \
+	compiler/import/tflite/lower_index.c \
+	compiler/import/tflite/lower_loop.c \
+	compiler/import/tflite/lower_lstm.c \
+	compiler/import/tflite/lower_matrix.c \
+	compiler/import/tflite/lower_rearrange.c \
+	compiler/import/tflite/lower_recurrent.c \
+	compiler/import/tflite/lower_reduce.c \
+	compiler/import/tflite/lower_resize.c \
 	compiler/import/tflite/lower_shape.c \
+	compiler/import/tflite/lower_slice.c \
+	compiler/import/tflite/lstm.h \
+	compiler/import/tflite/products.c \
+	compiler/import/tflite/products.h \
 	compiler/import/tflite/reader.h \
 	compiler/import/tflite/schema.h \
 	compiler/import/tflite/scope.c \
+	compiler/import/tflite/sequence.c \
+	compiler/import/tflite/sequence.h \
 	compiler/import/tflite/sparse.c \
 	compiler/import/tflite/step.c \
 	compiler/import/tflite/step.h \
+	compiler/import/tflite/subgraph.c \
+	compiler/import/tflite/subgraph.h \
 	compiler/import/tflite/tensors.c \
 	compiler/import/tflite/tflite.c \
 	compiler/import/tflite/variables.c

@@ -1,21 +1,188 @@
 /* Elementwise operators of several tensors. */
 #include "import/tflite/step.h"
 
+#include "ops/activation.h"
+#include "ops/arithmetic.h"
+#include "ops/common.h"
+#include "ops/fixed_point.h"
+
+#include <math.h>
+
+enum { ACTIVATION, POWERS_OF_TWO };
+
+static bool has_power_of_two_scale(Step *step, const Quantization *quantization)
+{
+    float exponent = log2f(quantized_affine(step->job, quantization).scale);
+    return fabsf(exponent - roundf(exponent)) < 1e-3F;
+}
+
+/* In i16, if all three scales are powers of two, each operand is only shifted to the result's. */
+static Node *shifted_sum(Step *step, Node *const *operands, Encoding result)
+{
+    Graph *graph = step->graph;
+    if (result.element != I16 || !step->options.position ||
+        !flat_integer(step->options, POWERS_OF_TWO, 1, true) ||
+        !has_power_of_two_scale(step, result.quantization))
+        return NULL;
+    Node *terms[2];
+    for (int i = 0; i < 2; i++) {
+        const Quantization *quantization = operands[i]->type.quantization;
+        float exponent = roundf(log2f(quantized_affine(step->job, quantization).scale /
+                                      quantized_affine(step->job, result.quantization).scale));
+        if (!has_power_of_two_scale(step, quantization) || exponent > 0 || exponent < -31)
+            return NULL;
+        terms[i] = fixed_shift(graph, quantized_steps(graph, operands[i]), (int)exponent);
+    }
+    return quantized_encode(graph, build_binary(graph, step->variant, terms[0], terms[1]), 1, result);
+}
+
 static Node *lower_arithmetic(Step *step)
+{
+    static Node *(*const quantized[])(Graph *, Node *, Node *, Encoding) = {[FN_ADD] = quantized_add,
+                                                                            [FN_SUB] = quantized_sub,
+                                                                            [FN_MUL] = quantized_mul,
+                                                                            [FN_DIV] = quantized_div};
+    Node *operands[] = {step_input(step, 0), step_input(step, 1)};
+    if (!is_quantized(operands[0]))
+        return step_activate(step, build_binary(step->graph, step->variant, operands[0], operands[1]),
+                             ACTIVATION);
+    Encoding result = step_encoding(step, ACTIVATION);
+    if (operands[0]->type.element != result.element || operands[1]->type.element != result.element)
+        refuse_types(step);
+    Node *sum =
+        step->variant == FN_ADD || step->variant == FN_SUB ? shifted_sum(step, operands, result) : NULL;
+    return sum ? sum : quantized[step->variant](step->graph, operands[0], operands[1], result);
+}
+
+static Node *lower_add_n(Step *step)
+{
+    Graph *graph = step->graph;
+    NodeList terms = step_inputs(step);
+    Node *first = terms.items[0];
+    bool quantized = is_quantized(first);
+    Node *sum = NULL;
+    for (int i = 0; i < terms.count; i++) {
+        if (quantized && (first->type.element != I8 ||
+                          !quantization_equal(first->type.quantization, terms.items[i]->type.quantization)))
+            refuse(step->job, "quantized operands must be i8 with one scale and zero point; use ADD instead");
+        Node *term = quantized ? quantized_steps(graph, terms.items[i]) : terms.items[i];
+        sum = sum ? build_binary(graph, FN_ADD, sum, term) : term;
+    }
+    return quantized ? step_encode_sum(step, sum, first) : sum;
+}
+
+static Node *lower_squared_difference(Step *step)
 {
     Node *a = step_input(step, 0);
     Node *b = step_input(step, 1);
-    Function function = step->variant;
-    if (!is_quantized(a))
-        return step_activate(step, build_binary(step->graph, function, a, b), 0);
-    return (function == FN_ADD   ? quantized_add
-            : function == FN_SUB ? quantized_sub
-                                 : quantized_mul)(step->graph, a, b, step_encoding(step, 0));
+    if (is_quantized(a))
+        return quantized_squared_difference(step->graph, a, b, step_encoding(step, NO_ACTIVATION));
+    Node *difference = build_binary(step->graph, FN_SUB, a, b);
+    return build_binary(step->graph, FN_MUL, difference, difference);
+}
+
+static Node *lower_prelu(Step *step)
+{
+    Node *x = step_input(step, 0);
+    Node *slope = step_input(step, 1);
+    return is_quantized(x) ? quantized_prelu(step->graph, x, slope, step_encoding(step, NO_ACTIVATION))
+                           : op_prelu(step->graph, x, slope);
+}
+
+static Node *lower_on_codes(Step *step)
+{
+    Node *a = step_input(step, 0);
+    return build_binary(step->graph, step->variant, a, step_input(step, 1));
+}
+
+static Node *lower_on_values(Step *step)
+{
+    step_plain_input(step, 0);
+    return lower_on_codes(step);
+}
+
+static Node *lower_floor_mod(Step *step)
+{
+    Node *a = step_input(step, 0);
+    return op_floor_mod(step->graph, a, step_input(step, 1));
+}
+
+static Node *lower_floor_div(Step *step)
+{
+    Graph *graph = step->graph;
+    Node *a = step_input(step, 0);
+    Node *b = step_input(step, 1);
+    Node *quotient = build_binary(graph, FN_DIV, a, b);
+    if (is_float(a->type.element))
+        return build_round(graph, quotient, ROUND_FLOOR);
+    Node *remainder = build_binary(graph, FN_REM, a, b);
+    Node *is_floor = build_binary(graph, FN_EQUAL, remainder, op_floor_mod(graph, a, b));
+    return build_select(graph, is_floor, quotient, build_with_number(graph, FN_SUB, quotient, 1));
+}
+
+static Node *lower_right_shift(Step *step)
+{
+    Node *x = step_input(step, 0);
+    Node *count = build_clamp(step->graph, step_input(step, 1), 0, element_bits(x->type.element) - 1);
+    return build_binary(step->graph, FN_SHIFT_RIGHT, x, count);
+}
+
+/* Bytes are compared as real values with 8 bits after the point, and wider codes as they are. */
+static Node *comparable(Step *step, Node *x)
+{
+    if (!is_quantized(x) || element_bits(x->type.element) > 8)
+        return x;
+    Graph *graph = step->graph;
+    Multiplier scale = fixed_multiplier(step->job, quantized_affine(step->job, x->type.quantization).scale);
+    return fixed_scale(graph, build_with_number(graph, FN_MUL, quantized_steps(graph, x), 256), scale);
+}
+
+enum { SWAPPED = 0x100, NEGATED = 0x200 };
+
+static Node *lower_comparison(Step *step)
+{
+    bool swapped = step->variant & SWAPPED;
+    Node *a = comparable(step, step_input(step, swapped));
+    Node *b = comparable(step, step_input(step, !swapped));
+    Node *result = build_binary(step->graph, step->variant & (SWAPPED - 1), a, b);
+    return step->variant & NEGATED ? build_unary(step->graph, FN_NOT, result) : result;
+}
+
+/* In the first version, a vector of conditions picks along the first axis. */
+static Node *lower_select(Step *step)
+{
+    Node *condition = step_input(step, 0);
+    Node *if_true = step_input(step, 1);
+    if (step->variant == 1 && condition->type.shape.rank == 1 && if_true->type.shape.rank > 1)
+        condition = op_along_axis(step->graph, condition, 0, if_true->type.shape.rank);
+    return build_select(step->graph, condition, if_true, step_input(step, 2));
 }
 
 const Builtin tflite_arithmetic_builtins[] = {
     {"ADD", lower_arithmetic, FN_ADD},
-    {"SUB", lower_arithmetic, FN_SUB},
+    {"ADD_N", lower_add_n, 0},
+    {"ATAN2", lower_on_values, FN_ATAN2},
+    {"BITWISE_XOR", lower_on_codes, FN_XOR},
+    {"DIV", lower_arithmetic, FN_DIV},
+    {"EQUAL", lower_comparison, FN_EQUAL},
+    {"FLOOR_DIV", lower_floor_div, 0},
+    {"FLOOR_MOD", lower_floor_mod, 0},
+    {"GREATER", lower_comparison, FN_LESS | SWAPPED},
+    {"GREATER_EQUAL", lower_comparison, FN_LESS_EQUAL | SWAPPED},
+    {"LESS", lower_comparison, FN_LESS},
+    {"LESS_EQUAL", lower_comparison, FN_LESS_EQUAL},
+    {"LOGICAL_AND", lower_on_codes, FN_AND},
+    {"LOGICAL_OR", lower_on_codes, FN_OR},
+    {"MAXIMUM", lower_on_codes, FN_MAX},
+    {"MINIMUM", lower_on_codes, FN_MIN},
     {"MUL", lower_arithmetic, FN_MUL},
+    {"NOT_EQUAL", lower_comparison, FN_EQUAL | NEGATED},
+    {"POW", lower_on_values, FN_POW},
+    {"PRELU", lower_prelu, 0},
+    {"RIGHT_SHIFT", lower_right_shift, 0},
+    {"SELECT", lower_select, 1},
+    {"SELECT_V2", lower_select, 2},
+    {"SQUARED_DIFFERENCE", lower_squared_difference, 0},
+    {"SUB", lower_arithmetic, FN_SUB},
     {0},
 };

@@ -1,10 +1,34 @@
-/* Operators that only move data. */
+/* Operators that make shapes, or change only a shape. */
 #include "import/tflite/step.h"
+
+#include "ops/common.h"
+#include "ops/rearrange.h"
+
+#include <math.h>
+
+static Shape listed_in_options(Step *step)
+{
+    FlatVector listed = flat_vector(step->options, 0, 4);
+    Shape values = {0};
+    for (int i = 0; i < listed.count; i++)
+        shape_append(step->job, &values, flat_integer_at(listed, i));
+    return values;
+}
+
+/* Older files keep the shape in the options, where [0] stands for a scalar. */
+static Shape requested_shape(Step *step)
+{
+    const Node *listed = step_optional_input(step, 1);
+    if (listed && listed->type.shape.rank == 1 && listed->type.element == I32)
+        return step_integers(step, 1);
+    Shape shape = listed_in_options(step);
+    return shape_equal(shape, SHAPE(0)) ? SCALAR_SHAPE : shape;
+}
 
 static Node *lower_reshape(Step *step)
 {
     Node *x = step_input(step, 0);
-    Shape shape = step_integers(step, 1);
+    Shape shape = requested_shape(step);
     for (int axis = 0; axis < shape.rank; axis++) {
         if (shape.dims[axis] != -1)
             continue;
@@ -15,32 +39,103 @@ static Node *lower_reshape(Step *step)
     return build_reshape(step->graph, x, shape);
 }
 
-static Node *lower_transpose(Step *step)
+static Node *lower_squeeze(Step *step)
 {
     Node *x = step_input(step, 0);
-    Shape listed = step_integers(step, 1);
-    require_rank(step, x, listed.rank);
-    int order[MAX_RANK] = {0};
+    Shape listed = listed_in_options(step);
+    unsigned axes = 0;
     for (int i = 0; i < listed.rank; i++)
-        order[i] = shape_axis(step->job, x->type.shape, listed.dims[i]);
-    return build_transpose(step->graph, x, order);
+        axes |= 1U << shape_axis(step->job, x->type.shape, listed.dims[i]);
+    for (int axis = 0; axis < x->type.shape.rank && !listed.rank; axis++)
+        axes |= (unsigned)(x->type.shape.dims[axis] == 1) << axis;
+    return op_drop_axes(step->graph, x, axes);
 }
 
-static Node *lower_pad(Step *step)
+static Node *lower_expand_dims(Step *step)
 {
     Node *x = step_input(step, 0);
-    Shape amounts = step_integers(step, 1);
-    require_rank(step, x, amounts.rank / 2);
-    Pad pad = {0};
-    for (int i = 0; i < amounts.rank; i++)
-        (i % 2 ? pad.after : pad.before)[i / 2] = amounts.dims[i];
-    int64_t zero = is_quantized(x) ? quantized_affine(step->job, x->type.quantization).zero : 0;
-    return build_pad(step->graph, x, build_integer(step->graph, x->type.element, zero), pad);
+    Shape longer = x->type.shape;
+    shape_append(step->job, &longer, 1);
+    return op_insert_axes(step->graph, x, 1U << step_axis(step, 1, longer));
+}
+
+static Node *lower_identity(Step *step)
+{
+    return step_input(step, 0);
+}
+
+static Node *shape_as_output(Step *step, Shape shape)
+{
+    return build_integers(step->graph, step_output_type(step, 0).element, shape.dims, shape.rank);
+}
+
+static Node *lower_shape(Step *step)
+{
+    return shape_as_output(step, step_input(step, 0)->type.shape);
+}
+
+static Node *lower_broadcast_args(Step *step)
+{
+    Shape first = step_shape(step, 0);
+    return shape_as_output(step, shape_broadcast(step->job, first, step_shape(step, 1)));
+}
+
+static Node *lower_rank(Step *step)
+{
+    return build_integer(step->graph, I32, step_input(step, 0)->type.shape.rank);
+}
+
+/* The variant is the input that holds the values, and the other holds the shape. */
+static Node *lower_broadcast(Step *step)
+{
+    Node *x = step_input(step, step->variant);
+    return build_broadcast(step->graph, x, step_shape(step, !step->variant));
+}
+
+static Node *lower_zeros_like(Step *step)
+{
+    Type type = step_input(step, 0)->type;
+    return build_broadcast(step->graph, build_integer(step->graph, type.element, 0), type.shape);
+}
+
+static double real_scalar(Step *step, int index)
+{
+    const Tensor *value = step_constant(step, index);
+    if (tensor_count(value) != 1)
+        refuse(step->job, "input %d must hold one number, not %s", index, type_text(step->job, value->type));
+    return tensor_real(value, 0);
+}
+
+/* Floats are summed step by step, as in the reference. */
+static Node *lower_range(Step *step)
+{
+    Element element = step_output_type(step, 0).element;
+    double value = real_scalar(step, 0);
+    double span =
+        scalar_narrow((Scalar){.real = real_scalar(step, 1) - value}, element == F32 ? F32 : F64).real;
+    double delta = real_scalar(step, 2);
+    double count = ceil(element == F32 ? (float)(span / delta) : span / delta);
+    if (!(count >= 0 && count <= (double)MAX_ELEMENTS))
+        refuse(step->job, "a range cannot cover %g in steps of %g", span, delta);
+    Tensor *values = table_tensor(step->job, element, SHAPE((int64_t)count));
+    for (int64_t i = 0; i < (int64_t)count; i++) {
+        tensor_set_real(values, i, value);
+        value = tensor_real(values, i) + delta;
+    }
+    return build_const(step->graph, values);
 }
 
 const Builtin tflite_shape_builtins[] = {
+    {"BROADCAST_ARGS", lower_broadcast_args, 0},
+    {"BROADCAST_TO", lower_broadcast, 0},
+    {"DENSIFY", lower_identity, 0},
+    {"EXPAND_DIMS", lower_expand_dims, 0},
+    {"FILL", lower_broadcast, 1},
+    {"RANGE", lower_range, 0},
+    {"RANK", lower_rank, 0},
     {"RESHAPE", lower_reshape, 0},
-    {"TRANSPOSE", lower_transpose, 0},
-    {"PAD", lower_pad, 0},
+    {"SHAPE", lower_shape, 0},
+    {"SQUEEZE", lower_squeeze, 0},
+    {"ZEROS_LIKE", lower_zeros_like, 0},
     {0},
 };

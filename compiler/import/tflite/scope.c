@@ -7,8 +7,11 @@
 #include <string.h>
 
 static const Builtin *const families[] = {
-    tflite_activation_builtins, tflite_arithmetic_builtins, tflite_dot_builtins,
-    tflite_pool_builtins,       tflite_shape_builtins,
+    tflite_activation_builtins,  tflite_arithmetic_builtins, tflite_control_builtins,
+    tflite_convolution_builtins, tflite_index_builtins,      tflite_loop_builtins,
+    tflite_lstm_builtins,        tflite_matrix_builtins,     tflite_rearrange_builtins,
+    tflite_recurrent_builtins,   tflite_reduce_builtins,     tflite_resize_builtins,
+    tflite_shape_builtins,       tflite_slice_builtins,
 };
 
 /* What to do about the operators that have no lowering, by the start of their names. */
@@ -19,6 +22,7 @@ static const struct {
     {"MULTINOMIAL", "it draws random numbers; end the model before it"},
     {"HASHTABLE", "it needs a hash table; look the values up before the model runs"},
     {"NON_MAX_", "the size of its result depends on the data; end the model before it"},
+    {"WHERE", "the size of its result depends on the data; use SELECT, or end the model before it"},
     {"UNIQUE", "the size of its result depends on the data; end the model before it"},
     {"STABLEHLO_", "StableHLO operators are not supported; convert the model with TFLITE_BUILTINS alone"},
     {"", "this operator is not supported; express it with other operators, or move it out of the model"},
@@ -173,7 +177,7 @@ void scope_lower(Scope *scope)
         reader->initializing = initializing;
         if (!failure)
             continue;
-        if (!step.reads_stand_in)
+        if (!step.is_reported)
             PUSH(reader->job, reader->failures,
                  format(reader->job, "'%s' (%s): %s", layer->name, layer->op, failure));
         attempt(reader->job, stand_in_for_outputs, &step);

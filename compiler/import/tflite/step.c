@@ -16,7 +16,7 @@ Value step_value(Step *step, int index)
     if (!has_input(step, index))
         refuse(step->job, "input %d is missing", index);
     Value value = scope_value(step->scope, flat_integer_at(step->inputs, index));
-    step->reads_stand_in = step->reads_stand_in || (value.is_stand_in && !value.node);
+    step->is_reported = step->is_reported || (value.is_stand_in && !value.node);
     return value;
 }
 
@@ -42,12 +42,20 @@ Node *step_float_input(Step *step, int index)
     return node;
 }
 
+Node *step_plain_input(Step *step, int index)
+{
+    Node *node = step_input(step, index);
+    if (is_quantized(node))
+        refuse_types(step);
+    return node;
+}
+
 const Tensor *step_constant(Step *step, int index)
 {
     const Tensor *value = node_value(step_input(step, index));
     if (value)
         return value;
-    step->reads_stand_in = step_value(step, index).is_stand_in;
+    step->is_reported = step_value(step, index).is_stand_in;
     refuse(step->job,
            "input %d ('%s') decides a shape, but is computed while the model runs; make it a constant, or "
            "fix the inputs behind it with --set",
@@ -67,6 +75,22 @@ Shape step_integers(Step *step, int index)
                    index, value, MAX_ELEMENTS);
         shape_append(step->job, &values, value);
     }
+    return values;
+}
+
+Shape step_shape(Step *step, int index)
+{
+    Shape shape = step_integers(step, index);
+    shape_check(step->job, shape);
+    return shape;
+}
+
+Shape step_per_axis(Step *step, int index, const Node *x)
+{
+    Shape values = step_integers(step, index);
+    if (values.rank != x->type.shape.rank)
+        refuse(step->job, "input %d must hold a number for each axis of %s", index,
+               type_text(step->job, x->type));
     return values;
 }
 
@@ -110,7 +134,25 @@ void step_set_output(Step *step, int index, Node *node)
     scope_set(step->scope, output_index(step, index), value);
 }
 
-static Encoding with_activation(Step *step, Encoding encoding, int field)
+void step_set_value(Step *step, int index, Value value)
+{
+    if (value.node)
+        step_set_output(step, index, value.node);
+    else
+        scope_set(step->scope, output_index(step, index), value);
+}
+
+void step_update_state(Step *step, int index, Node *value)
+{
+    Variable *variable = step_value(step, index).variable;
+    if (!variable)
+        refuse(step->job, "input %d holds the layer's state, so it must be a variable tensor", index);
+    Type type = step_input(step, index)->type;
+    Node *next = quantized_as(step->graph, build_reshape(step->graph, value, type.shape), type.quantization);
+    variable_assign(step->scope->reader, variable, next);
+}
+
+Encoding step_activation_range(Step *step, Encoding encoding, int field)
 {
     static const double ranges[][2] = {{-INFINITY, INFINITY}, {0, INFINITY}, {-1, 1}, {0, 6}};
     int code = field < 0 ? 0 : flat_byte(step->options, field);
@@ -123,13 +165,28 @@ static Encoding with_activation(Step *step, Encoding encoding, int field)
 
 Encoding step_encoding(Step *step, int activation_field)
 {
-    return with_activation(step, encoding_of(step_output_type(step, 0)), activation_field);
+    return step_activation_range(step, encoding_of(step_output_type(step, 0)), activation_field);
 }
 
 Node *step_activate(Step *step, Node *x, int activation_field)
 {
-    Encoding range = with_activation(step, encoding_of(x->type), activation_field);
+    Encoding range = step_activation_range(step, encoding_of(x->type), activation_field);
     return build_clamp(step->graph, x, range.low, range.high);
+}
+
+Node *step_encode_sum(Step *step, Node *sum, const Node *like)
+{
+    enum { HEADROOM = 19, LIMIT = 1 << (31 - HEADROOM) };
+    Graph *graph = step->graph;
+    Encoding result = step_encoding(step, NO_ACTIVATION);
+    double ratio = (double)quantized_affine(step->job, like->type.quantization).scale /
+                   quantized_affine(step->job, result.quantization).scale;
+
+    /* Its kernels overflow past the limit, so there any fair rounding will do. */
+    Node *raised = build_with_number(graph, FN_MUL, sum, 1 << HEADROOM);
+    Node *usual = quantized_encode(graph, raised, ldexp(ratio, -HEADROOM), result);
+    Node *fits = build_with_number(graph, FN_LESS, build_unary(graph, FN_ABS, sum), LIMIT);
+    return build_select(graph, fits, usual, quantized_encode(graph, sum, ratio, result));
 }
 
 Padding step_padding(Step *step, int field)
@@ -151,11 +208,12 @@ void require_rank(Step *step, const Node *node, int rank)
         refuse(step->job, "a tensor of %d axes is needed, not %s", rank, type_text(step->job, node->type));
 }
 
-void require_same_quantization(Step *step, const Node *node)
+NodeList step_inputs(Step *step)
 {
-    if (!quantized_alike(node->type.quantization, step_output_type(step, 0).quantization))
-        refuse(step->job,
-               "an input's scale or zero point differs from the output's; add a QUANTIZE between them");
+    NodeList inputs = {0};
+    for (int i = 0; i < step->inputs.count || !i; i++)
+        PUSH(step->job, inputs, step_input(step, i));
+    return inputs;
 }
 
 void refuse_types(Step *step)

@@ -1,0 +1,257 @@
+/* Operators that move elements by a fixed rule. */
+#include "import/tflite/step.h"
+
+#include "ops/rearrange.h"
+#include "support/numbers.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+static Node *lower_transpose(Step *step)
+{
+    Node *x = step_input(step, 0);
+    Shape listed = step_per_axis(step, 1, x);
+    int order[MAX_RANK] = {0};
+    for (int i = 0; i < listed.rank; i++)
+        order[i] = shape_axis(step->job, x->type.shape, listed.dims[i]);
+    return build_transpose(step->graph, x, order);
+}
+
+static Node *lower_reverse(Step *step)
+{
+    Node *x = step_input(step, 0);
+    Shape axes = step_integers(step, 1);
+    for (int i = 0; i < axes.rank; i++)
+        x = op_reverse(step->graph, x, (int)axes.dims[i]);
+    return x;
+}
+
+static Node *lower_tile(Step *step)
+{
+    Node *x = step_input(step, 0);
+    Shape repeats = step_per_axis(step, 1, x);
+    return op_tile(step->graph, x, repeats.dims);
+}
+
+/* Only the kernel for uint8 takes parts whose quantization differs from the result's. */
+static Node *in_result_codes(Step *step, Node *part)
+{
+    Encoding result = step_encoding(step, NO_ACTIVATION);
+    if (!is_quantized(part) || !result.quantization ||
+        quantization_equal(part->type.quantization, result.quantization))
+        return part;
+    if (part->type.element != U8 || result.element != U8)
+        refuse(step->job,
+               "an input's scale or zero point differs from the output's; add a QUANTIZE between them");
+    Affine from = quantized_affine(step->job, part->type.quantization);
+    Affine to = quantized_affine(step->job, result.quantization);
+    float ratio = from.scale * (1 / to.scale);
+    Tensor *table = tensor_new(step->job, U8, SHAPE(UINT8_MAX + 1));
+    for (int code = 0; code <= UINT8_MAX; code++)
+        tensor_set_real(table, code,
+                        (double)roundf((float)code * ratio - (float)from.zero * ratio) + to.zero);
+    return quantized_lookup(step->graph, part, build_const(step->graph, table));
+}
+
+static Node *lower_concatenation(Step *step)
+{
+    enum { AXIS, ACTIVATION };
+    NodeList parts = step_inputs(step);
+    for (int i = 0; i < parts.count; i++) {
+        parts.items[i] = in_result_codes(step, parts.items[i]);
+        if (!parts.items[i]->type.shape.rank)
+            parts.items[i] = build_reshape(step->graph, parts.items[i], SHAPE(1));
+    }
+    if (flat_byte(step->options, ACTIVATION))
+        refuse(step->job, "it cannot have a fused activation; make that a layer of its own");
+    int axis = shape_axis(step->job, parts.items[0]->type.shape, flat_int(step->options, AXIS));
+    return build_concat(step->graph, parts.items, parts.count, axis);
+}
+
+static Node *lower_pack(Step *step)
+{
+    NodeList parts = step_inputs(step);
+    return op_stack(step->graph, parts.items, parts.count, flat_int(step->options, 1));
+}
+
+static Node *lower_unpack(Step *step)
+{
+    Node *x = step_input(step, 0);
+    int axis = shape_axis(step->job, x->type.shape, flat_int(step->options, 1));
+    if (x->type.shape.dims[axis] != step->outputs.count)
+        refuse(step->job, "axis %d of %s does not make %d outputs", axis, type_text(step->job, x->type),
+               step->outputs.count);
+    for (int i = 0; i < step->outputs.count; i++)
+        step_set_output(step, i, op_pick(step->graph, x, axis, i));
+    return NULL;
+}
+
+/* With no sizes the parts are equal. A size of -1 takes what the others leave. */
+static void split(Step *step, Node *x, int axis, const Tensor *sizes)
+{
+    int64_t whole = x->type.shape.dims[axis];
+    int count = step->outputs.count;
+    if (sizes && tensor_count(sizes) != count)
+        refuse(step->job, "there are %" PRId64 " sizes for %d outputs", tensor_count(sizes), count);
+    int64_t rest = whole;
+    for (int i = 0; sizes && i < count; i++)
+        rest -= clamp64(tensor_integer(sizes, i), 0, MAX_ELEMENTS);
+    int64_t start = 0;
+    for (int i = 0; i < count; i++) {
+        int64_t size = !sizes                           ? whole / count
+                       : tensor_integer(sizes, i) == -1 ? rest
+                                                        : tensor_integer(sizes, i);
+        step_set_output(step, i, build_slice(step->graph, x, axis, start, size, 1));
+        start += size;
+    }
+    if (start != whole)
+        refuse(step->job, "the %d parts do not add up to axis %d of %s", count, axis,
+               type_text(step->job, x->type));
+}
+
+static Node *lower_split(Step *step)
+{
+    Node *x = step_input(step, 1);
+    split(step, x, step_axis(step, 0, x->type.shape), NULL);
+    return NULL;
+}
+
+static Node *lower_split_v(Step *step)
+{
+    Node *x = step_input(step, 0);
+    int axis = step_axis(step, 2, x->type.shape);
+    split(step, x, axis, step_constant(step, 1));
+    return NULL;
+}
+
+/* A pair for each of `count` axes, from `first` on. */
+static Pad read_pad(Step *step, int index, int first, int count)
+{
+    const Tensor *amounts = step_constant(step, index);
+    if (tensor_count(amounts) != 2 * (int64_t)count)
+        refuse(step->job, "input %d must hold %d pairs, not %s", index, count,
+               type_text(step->job, amounts->type));
+    Pad pad = {0};
+    for (int i = 0; i < 2 * count; i++) {
+        int64_t amount = tensor_integer(amounts, i);
+        if (amount < 0 || amount > MAX_ELEMENTS)
+            refuse(step->job, "cannot pad or crop by %" PRId64, amount);
+        (i % 2 ? pad.after : pad.before)[first + i / 2] = amount;
+    }
+    return pad;
+}
+
+static Node *code_of_zero(Step *step)
+{
+    Type type = step_output_type(step, 0);
+    return build_integer(step->graph, type.element,
+                         type.quantization ? quantized_affine(step->job, type.quantization).zero : 0);
+}
+
+static Node *lower_pad(Step *step)
+{
+    Node *x = step_input(step, 0);
+    Pad pad = read_pad(step, 1, 0, x->type.shape.rank);
+    Node *value = step_optional_input(step, 2);
+    return op_pad(step->graph, x, pad, BORDER_CONSTANT, value ? value : code_of_zero(step));
+}
+
+static Node *lower_mirror_pad(Step *step)
+{
+    Node *x = step_input(step, 0);
+    Border border = flat_byte(step->options, 0) ? BORDER_SYMMETRIC : BORDER_REFLECT;
+    return op_pad(step->graph, x, read_pad(step, 1, 0, x->type.shape.rank), border, NULL);
+}
+
+static Node *lower_depth(Step *step)
+{
+    Node *x = step_input(step, 0);
+    return (step->variant ? op_depth_to_space : op_space_to_depth)(step->graph, x, flat_int(step->options, 0),
+                                                                   false);
+}
+
+static Shape read_blocks(Step *step, const Node *x)
+{
+    Shape blocks = step_shape(step, 1);
+    if (!shape_count(blocks) || blocks.rank >= x->type.shape.rank)
+        refuse(step->job, "blocks of %s do not suit %s", shape_text(step->job, blocks),
+               type_text(step->job, x->type));
+    return blocks;
+}
+
+/* [N, spatial..., rest] as [N, (outer, block)..., rest], with the order that gives [blocks..., N, outer...,
+ * rest]. */
+static Shape blocked_shape(Job *job, Shape spatial, Shape blocks, int *order)
+{
+    Shape split = SHAPE(spatial.dims[0]);
+    for (int i = 0; i < blocks.rank; i++) {
+        shape_append(job, &split, spatial.dims[1 + i] / blocks.dims[i]);
+        shape_append(job, &split, blocks.dims[i]);
+        order[i] = 2 + 2 * i;
+        order[blocks.rank + 1 + i] = 1 + 2 * i;
+    }
+    shape_append(job, &split, shape_product(spatial, 1 + blocks.rank, spatial.rank));
+    order[blocks.rank] = 0;
+    order[split.rank - 1] = split.rank - 1;
+    return split;
+}
+
+static Node *lower_space_to_batch(Step *step)
+{
+    Graph *graph = step->graph;
+    Node *x = step_input(step, 0);
+    Shape blocks = read_blocks(step, x);
+    x = op_pad(graph, x, read_pad(step, 2, 1, blocks.rank), BORDER_CONSTANT, code_of_zero(step));
+    int order[MAX_RANK] = {0};
+    Shape result = x->type.shape;
+    x = build_reshape(graph, x, blocked_shape(step->job, result, blocks, order));
+    result.dims[0] *= shape_count(blocks);
+    for (int i = 0; i < blocks.rank; i++)
+        result.dims[1 + i] /= blocks.dims[i];
+    return build_reshape(graph, build_transpose(graph, x, order), result);
+}
+
+static Node *lower_batch_to_space(Step *step)
+{
+    Graph *graph = step->graph;
+    Node *x = step_input(step, 0);
+    Shape blocks = read_blocks(step, x);
+    Shape result = x->type.shape;
+    result.dims[0] /= shape_count(blocks);
+    for (int i = 0; i < blocks.rank; i++)
+        result.dims[1 + i] *= blocks.dims[i];
+    shape_check(step->job, result);
+    int order[MAX_RANK] = {0};
+    int inverse[MAX_RANK] = {0};
+    Shape split = blocked_shape(step->job, result, blocks, order);
+    Shape stacked = split;
+    for (int axis = 0; axis < split.rank; axis++) {
+        stacked.dims[axis] = split.dims[order[axis]];
+        inverse[order[axis]] = axis;
+    }
+    x = build_reshape(graph, build_transpose(graph, build_reshape(graph, x, stacked), inverse), result);
+    Pad crop = read_pad(step, 2, 1, blocks.rank);
+    for (int axis = 1; axis <= blocks.rank; axis++)
+        x = build_slice(graph, x, axis, crop.before[axis],
+                        result.dims[axis] - crop.before[axis] - crop.after[axis], 1);
+    return x;
+}
+
+const Builtin tflite_rearrange_builtins[] = {
+    {"BATCH_TO_SPACE_ND", lower_batch_to_space, 0},
+    {"CONCATENATION", lower_concatenation, 0},
+    {"DEPTH_TO_SPACE", lower_depth, true},
+    {"MIRROR_PAD", lower_mirror_pad, 0},
+    {"PACK", lower_pack, 0},
+    {"PAD", lower_pad, 0},
+    {"PADV2", lower_pad, 0},
+    {"REVERSE_V2", lower_reverse, 0},
+    {"SPACE_TO_BATCH_ND", lower_space_to_batch, 0},
+    {"SPACE_TO_DEPTH", lower_depth, false},
+    {"SPLIT", lower_split, 0},
+    {"SPLIT_V", lower_split_v, 0},
+    {"TILE", lower_tile, 0},
+    {"TRANSPOSE", lower_transpose, 0},
+    {"UNPACK", lower_unpack, 0},
+    {0},
+};

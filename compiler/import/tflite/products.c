@@ -1,0 +1,84 @@
+#include "import/tflite/products.h"
+
+#include "ops/hybrid.h"
+
+bool is_hybrid(const Node *x, const Node *weights)
+{
+    return is_float(x->type.element) && !is_float(weights->type.element);
+}
+
+Node *step_weights(Step *step, int index, const Node *x, bool required)
+{
+    Node *weights = required ? step_input(step, index) : step_optional_input(step, index);
+    if (!weights || (is_float(x->type.element) && is_float(weights->type.element)))
+        return weights;
+    if (!is_quantized(weights) || !(is_quantized(x) || x->type.element == F32))
+        refuse_types(step);
+    if (!is_hybrid(x, weights) || weights->type.element != U8)
+        return weights;
+
+    /* The first hybrid models called their signed weights uint8. */
+    float scale = quantized_affine(step->job, weights->type.quantization).scale;
+    Node *signed_weights = build_bitcast(step->graph, weights, I8);
+    signed_weights->type.quantization = quantization_per_tensor(step->job, scale, 0);
+    return signed_weights;
+}
+
+Node *step_bias(Step *step, int index, const Node *x, const Node *weights, int type_field)
+{
+    enum { INT32_CODE = 2 };
+    Node *bias = step_optional_input(step, index);
+    Shape outputs = SHAPE(weights->type.shape.dims[0]);
+    if (bias)
+        return build_reshape(step->graph, bias, outputs);
+    if (x->type.element == I16 && type_field >= 0 && flat_byte(step->options, type_field) == INT32_CODE)
+        return build_broadcast(step->graph, build_integer(step->graph, I32, 0), outputs);
+    return NULL;
+}
+
+Node *multiply_rows(Graph *graph, Node *x, Node *weights, bool asymmetric)
+{
+    Dot dot = {.groups = 1};
+    if (is_hybrid(x, weights))
+        return hybrid_dot(graph, hybrid_quantize(graph, x, -1, !asymmetric), weights, dot);
+    if (is_float(x->type.element))
+        return build_dot(graph, x, weights, NULL, dot, NO_ELEMENT);
+    dot.input_zero = quantized_affine(graph->job, x->type.quantization).zero;
+    return build_dot(graph, x, quantized_centered(graph, weights, 0), NULL, dot, I32);
+}
+
+Node *reshaped_codes(Graph *graph, Node *x, Shape shape)
+{
+    if (x->type.quantization)
+        quantized_affine(graph->job, x->type.quantization);
+    return quantized_as(graph, build_reshape(graph, x, shape), x->type.quantization);
+}
+
+Node *transposed_codes(Graph *graph, Node *x, const int *order)
+{
+    Node *moved = build_transpose(graph, x, order);
+    if (!x->type.quantization)
+        return moved;
+    Quantization *quantization = NEW(graph->job, Quantization);
+    *quantization = *x->type.quantization;
+    for (int axis = 0; axis < x->type.shape.rank && quantization->scale->type.shape.rank; axis++)
+        if (order[axis] == x->type.quantization->axis)
+            quantization->axis = axis;
+    return quantized_as(graph, moved, quantization);
+}
+
+Node *apply_activation(Step *step, Graph *graph, Node *x, int field)
+{
+    enum { TANH = 4, SIGN_BIT };
+    switch (flat_byte(step->options, field)) {
+    case TANH: return build_unary(graph, FN_TANH, x);
+    case SIGN_BIT: {
+        Node *bits = build_bitcast(graph, x, integer_element(true, element_bits(x->type.element)));
+        return build_cast(graph, build_with_number(graph, FN_LESS, bits, 0), x->type.element);
+    }
+    default: {
+        Encoding range = step_activation_range(step, encoding_of(x->type), field);
+        return build_clamp(graph, x, range.low, range.high);
+    }
+    }
+}
