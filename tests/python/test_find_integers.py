@@ -7,6 +7,7 @@ import pytest
 
 SHAPE = (2, 4, 4, 3)
 RANGES = {"i8": (-128, 127), "u8": (0, 255), "u3": (0, 7), "i16": (-32768, 32767), "u1": (0, 1)}
+ROWS = np.array([4, 0, 2, 1])
 ROUNDINGS = ["half_even", "half_away", "floor", "toward_zero"]
 
 
@@ -56,9 +57,7 @@ class Writer:
             lambda: f"@transpose({x}, order = [0, 2, 1, 3])",
             lambda: f"@reshape(@transpose({x}, order = [0, 3, 1, 2]), shape = {list(SHAPE)})",
             lambda: f"@view(@concat({x}, {y}, axis = 3), shape = {list(SHAPE)}, offset = 1, strides = [96, 24, 6, 1])",
-            lambda: (
-                f"@gather(@pad({x}, f32(0), after = [0, 1, 0, 0]), {self.const('i32', np.array([4, 0, 2, 1]))}, axis = 1)"
-            ),
+            lambda: f"@gather(@pad({x}, f32(0), after = [0, 1, 0, 0]), {self.const('i32', ROWS)}, axis = 1)",
             lambda: self.dot(x),
         ]
         return self.let(self.pick(steps)())

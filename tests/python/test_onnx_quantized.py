@@ -367,6 +367,15 @@ def test_thresholds_on_an_integer_dot(tmp_path, compiled, count, scale, bias):
     assert_byte_dots(text)
 
 
+@pytest.mark.parametrize(("rank", "layout", "axis"), [(3, "", 2), (4, "", 1), (4, "NHWC", 3), (3, "NCW", 1)])
+def test_channels_of_thresholds(tmp_path, compiled, rank, layout, axis):
+    net = Net(normal(*[3] * rank))
+    thresholds = np.sort(net.normal(3, 2))
+    y = net.MultiThreshold("x", thresholds, data_layout=layout, domain=QONNX)
+    expected = np.moveaxis((np.moveaxis(net.x, axis, -1)[..., None] >= thresholds).sum(-1), -1, axis)
+    np.testing.assert_array_equal(compiled(net.save(tmp_path / "model.onnx", y), net.x)[0], expected)
+
+
 @pytest.mark.parametrize(
     ("build", "message"),
     [

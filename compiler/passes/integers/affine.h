@@ -23,8 +23,9 @@ struct Affine {
 typedef struct Finder {
     Graph *graph;
     Job *job;
-    Table forms;  /* by float node */
-    Table ranges; /* by integer node, where more is known than its type */
+    Table forms;         /* by float node */
+    Table ranges;        /* by integer node, where more is known than its type */
+    int64_t large_reals; /* elements in the scales and offsets that are more than a list of channels */
 } Finder;
 
 /* affine.c. Functions that give a form or a node give NULL where integers cannot do the job, and pass on a

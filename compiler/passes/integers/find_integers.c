@@ -6,6 +6,17 @@
 #include "passes/integers/affine.h"
 #include "passes/passes.h"
 
+/* Each step on a form costs time and memory for its scales and offsets, so the large ones share a budget. */
+static bool is_affordable(Finder *finder, const Affine *form)
+{
+    enum { MOST_CHANNELS = 1 << 14, BUDGET = 4 * MAX_REALS };
+    int64_t count = tensor_count(form->scale) + tensor_count(form->offset);
+    if (count <= MOST_CHANNELS || form->codes->is_constant)
+        return true;
+    finder->large_reals += count;
+    return finder->large_reals <= BUDGET;
+}
+
 static Node *replace_float(Finder *finder, Node *node)
 {
     const Affine *form = node->op == OP_MAP   ? form_of_map(finder, node)
@@ -13,7 +24,7 @@ static Node *replace_float(Finder *finder, Node *node)
                                               : form_of_structure(finder, node);
     if (form && form->is_cheaper)
         node = build_floats(finder, form, node->type.element);
-    if (form)
+    if (form && is_affordable(finder, form))
         note_node(finder->job, &finder->forms, node, form);
     return node;
 }

@@ -113,8 +113,11 @@ static Node *tabulate(Graph *graph, Node *node, void *argument)
         return node;
     Chain *chain = NEW(graph->job, Chain);
     *chain = found;
-    if (deserves_table(node, chain))
+    if (deserves_table(node, chain)) {
+        const Quantization *meaning = node->type.quantization;
         node = build_binary(graph, FN_LOOKUP, chain->source, build_const(graph, chain->values));
+        node->type.quantization = meaning;
+    }
     note_node(graph->job, chains, node, chain);
     return node;
 }

@@ -150,7 +150,7 @@ static int channel_axis(OnnxNode *node, int rank)
     for (int axis = 0; axis < rank && layout[axis]; axis++)
         if (layout[axis] == 'C')
             return layout[axis + 1] ? axis : rank - 1;
-    return (int)min64(1, rank - 1);
+    return rank == 3 && !*layout ? 2 : (int)min64(1, rank - 1); /* NC, NWC or NCHW */
 }
 
 /* How many of its channel's thresholds each element reaches. Channels come last. */
