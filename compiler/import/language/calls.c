@@ -6,7 +6,9 @@
 #include <string.h>
 
 static const Operator *const tables[] = {
-    primitive_operators, control_operators, constant_operators, elementwise_operators, shape_operators,
+    primitive_operators,  control_operators, constant_operators,  elementwise_operators,
+    activation_operators, dot_operators,     reduction_operators, normalization_operators,
+    sequence_operators,   shape_operators,
 };
 
 void list_operators(Translator *translator)
@@ -73,25 +75,41 @@ void enter_layer(Translator *translator, const char *name, const char *op)
     }
 }
 
-static bool makes_a_layer(const Operator *called)
+static bool is_listed(const Operator *called, const Operator *table)
 {
-    for (const Operator *row = constant_operators; row->name; row++)
-        if (row == called)
-            return false;
-    return called->name[0] != '@';
+    while (table->name && table != called)
+        table++;
+    return table->name;
+}
+
+/* Weights stay in their file's layout through any function of their elements. */
+static Layout kept_layout(const Invocation *call, const Node *result)
+{
+    bool is_elementwise =
+        is_listed(call->called, elementwise_operators) || is_listed(call->called, activation_operators);
+    for (int i = 0; i < MAX_PARAMETERS && is_elementwise && result->is_constant; i++) {
+        const Value *operand = call->arguments[i];
+        if (operand && operand->kind == VALUE_TENSOR && operand->layout &&
+            operand->node->type.shape.rank == result->type.shape.rank)
+            return operand->layout;
+    }
+    return LAYOUT_TENON;
 }
 
 /* Outside the user's own layers, each operator is a layer, named after the variable that it is assigned to.
  */
-static Value invoke(Invocation *call, Demand demand)
+Value invoke(Invocation *call, Demand demand)
 {
     Translator *translator = call->translator;
     const Layer *outer = call->graph->layer;
     const char *name = call->called->name;
-    if (!translator->place.in_layer && makes_a_layer(call->called))
+    if (!translator->place.in_layer && name[0] != '@' && !is_listed(call->called, constant_operators))
         enter_layer(translator, made_up_name(translator, demand.name ? demand.name : name), name);
     translator->span = call->syntax->span;
+    call->first_new = call->graph->nodes.count;
     Value result = call->called->apply(call);
+    if (result.kind == VALUE_TENSOR && !result.layout)
+        result.layout = kept_layout(call, result.node);
     call->graph->layer = outer;
     const Value *to = argument(call, "to");
     if (to && result.kind == VALUE_TENSOR) {
@@ -100,8 +118,7 @@ static Value invoke(Invocation *call, Demand demand)
             fail_at(translator, to->origin, "%s gives %s here, not %s", name,
                     type_text(call->job, result.node->type), pattern_text(translator, pattern));
         Syntax binding = {.span = to->origin->span, .text = "to"};
-        result =
-            conform(translator, &binding, pattern, result, name[0] == '@' ? 0 : call->graph->nodes.count);
+        result = conform(translator, &binding, pattern, result, call->first_new);
     }
     return result;
 }

@@ -3,7 +3,7 @@
 #define TENON_IMPORT_LANGUAGE_OPERATORS_H
 
 #include "import/language/translator.h"
-#include "ir/build.h"
+#include "ops/convolution.h"
 
 enum { MAX_PARAMETERS = 16 };
 
@@ -25,6 +25,7 @@ struct Invocation {
     const Operator *called;
     const Syntax *syntax;
     const Pattern *declared; /* the type of what the result is assigned to, or NULL */
+    int first_new;           /* the id of the first node that the call itself makes */
     const Value *arguments[MAX_PARAMETERS];
     ValueList rest; /* for "name..." */
 };
@@ -34,6 +35,11 @@ extern const Operator primitive_operators[];
 extern const Operator control_operators[];
 extern const Operator constant_operators[];
 extern const Operator elementwise_operators[];
+extern const Operator activation_operators[];
+extern const Operator dot_operators[];
+extern const Operator reduction_operators[];
+extern const Operator normalization_operators[];
+extern const Operator sequence_operators[];
 extern const Operator shape_operators[];
 
 /* calls.c */
@@ -42,12 +48,17 @@ Value evaluate_call(Translator *translator, const Syntax *syntax, Demand demand)
 /* For infix signs: calls a built-in operator, even if the file has a block of that name. */
 Value apply_operator(Translator *translator, const char *name, const Syntax *syntax, ValueList operands,
                      Demand demand);
+Value invoke(Invocation *call, Demand demand);
 void enter_layer(Translator *translator, const char *name, const char *op);
 
 /* primitives.c */
 Operator map_primitive(Job *job, Function function);
 void order_argument(const Invocation *call, int rank, int *order);
 Pad pad_arguments(const Invocation *call, int rank);
+
+/* dots.c */
+Layout layout_argument(const Invocation *call, const char *weights); /* "layout", or that of their file */
+Padding window_arguments(const Invocation *call, Geometry *geometry, bool strides_by_size);
 
 /* elementwise.c */
 Value apply_element_type(Translator *translator, const Syntax *syntax, Demand demand); /* f32(x) */

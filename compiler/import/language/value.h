@@ -60,6 +60,7 @@ struct Value {
         struct {
             Node *node;
             Layout layout;
+            double bound;   /* on the magnitude of an accumulator's codes; 0 if only its type tells */
             Node *codes_of; /* what codes() was given: a port or a state can take that node itself */
         };
     };
