@@ -36,10 +36,11 @@ static double value_in_bin(const Histogram *histogram, int bin, uint64_t eighths
     return fmax(histogram->least, fmin(value, histogram->most));
 }
 
-/* A scale that is 0 or subnormal would make a division by it overflow. */
+/* A tensor that was always 0 gets a fine scale, since the next layer's bias is rounded to a multiple of it.
+ */
 static float usable_scale(double step)
 {
-    return step == 0 ? 1 : (float)fmax(step, 0x1p-60);
+    return (float)(step == 0 ? 0x1p-12 : fmax(step, 0x1p-60));
 }
 
 Grid grid_spanning(double least, double most, int bits)

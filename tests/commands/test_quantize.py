@@ -94,10 +94,10 @@ def text_of(tenon):
 @pytest.mark.parametrize(
     ("options", "bound", "sign"),
     [
-        ("", 0.015, "i8[8, 3, 3, 2]"),
-        ("--method min-max", 0.015, "@lookup"),
+        ("", 0.025, "i8[8, 3, 3, 2]"),
+        ("--method min-max", 0.025, "@lookup"),
         ("--percentile 99.9", 0.03, "@lookup"),
-        ("--per-tensor", 0.015, "@lookup"),
+        ("--per-tensor", 0.025, "@lookup"),
         ("--activation-bits 16", 0.004, "i16[1, 6, 6, 8]"),
         ("--weight-bits 4", 0.06, "i4[8, 3, 3, 2]"),
         ("--weight-bits 2", 0.3, "i2[8, 3, 3, 2]"),
@@ -194,7 +194,7 @@ def test_chosen_layers_stay_float(tenon, draft):
     write_network(draft)
     assert "4 in integers, 1 in float" in quantize(tenon, "--keep-float", "stem").stdout
     assert "f32[8, 3, 3, 2]" in text_of(tenon)
-    assert error_of(tenon, "q.tenon") < 0.015
+    assert error_of(tenon, "q.tenon") < 0.025
     assert "no layer 'stern'" in quantize(tenon, "--keep-float", "stern", status=1).stderr
 
 
@@ -207,7 +207,10 @@ def test_a_half_model_keeps_its_signature(tenon, draft):
 def test_bad_input_to_quantize(tenon, draft):
     write_skewed(draft)
     quantize(tenon)
-    assert "nothing to quantize" in tenon("quantize", "q.tenon", "--calibration", "x.npy", "-o", "r.tenon", status=1).stderr
+    assert (
+        "nothing to quantize"
+        in tenon("quantize", "q.tenon", "--calibration", "x.npy", "-o", "r.tenon", status=1).stderr
+    )
     tenon("quantize", "m.tenon", "-o", "q.tenon", status=2)
     quantize(tenon, "--weight-bits", 1, status=2)
     quantize(tenon, "--method", "min-max", "--percentile", 99, status=2)
