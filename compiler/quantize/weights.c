@@ -313,6 +313,16 @@ static double row_power(Rounder *rounder, int64_t row)
     return inner_product(rounder->row, rounder->row_image, rounder->length) + mean * mean;
 }
 
+/* So that the codes are saved as one block with their scales. */
+static void describe_codes(Job *job, RoundedWeights weights)
+{
+    const Tensor *scales = weights.scales;
+    scales = tensor_is_uniform(scales) ? tensor_reshaped(job, scales, SCALAR_SHAPE) : scales;
+    Quantization *quantization = NEW(job, Quantization);
+    *quantization = (Quantization){.scale = scales, .zero_point = tensor_new(job, I32, scales->type.shape)};
+    weights.codes->type.quantization = quantization;
+}
+
 RoundedWeights round_weights(const Moments *moments, Grid input, const QuantizeOptions *options)
 {
     Job *job = moments->dot->graph->job;
@@ -334,6 +344,7 @@ RoundedWeights round_weights(const Moments *moments, Grid input, const QuantizeO
         rounder.result.noise += rounder.noises[row] / (double)rows;
         rounder.result.power += row_power(&rounder, row) / (double)rows;
     }
+    describe_codes(job, rounder.result);
     return rounder.result;
 }
 
