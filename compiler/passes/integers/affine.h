@@ -25,6 +25,7 @@ typedef struct Finder {
     Job *job;
     Table forms;         /* by float node */
     Table ranges;        /* by integer node, where more is known than its type */
+    Table reaches;       /* by integer dot: Reals that bound each output's magnitude */
     int64_t large_reals; /* elements in the scales and offsets that are more than a list of channels */
 } Finder;
 

@@ -54,22 +54,22 @@ static Node *operand_codes(Finder *finder, const Affine *form)
                       integer_element(is_signed(narrowest), 8 * element_size(narrowest)));
 }
 
-/* A bound on the sum of the magnitudes of one output's weights. */
-static double largest_row(const Node *dot, Node *weights, double magnitude)
+/* For each output, a bound on the sum of its weights' magnitudes. */
+static Reals *row_norms(Job *job, const Node *dot, Node *weights, double magnitude)
 {
     Shape shape = weights->type.shape;
     int64_t length = shape_product(shape, dot->dot.batch_rank + 1, shape.rank);
-    if (!weights->is_constant || (double)length * magnitude <= 0x1p22) /* then the quick bound does no harm */
-        return (double)length * magnitude;
+    if (!weights->is_constant)
+        return reals_number(job, (double)length * magnitude);
     const Tensor *values = node_value(weights);
-    double largest = 0;
-    for (int64_t start = 0, count = tensor_count(values); start < count; start += length) {
-        double row = 0;
-        for (int64_t i = 0; i < length; i++)
-            row += fabs(tensor_real(values, start + i));
-        largest = fmax(largest, row);
+    Tensor *norms = tensor_new(job, F64, along_outputs(dot, shape));
+    for (int64_t row = 0; row < tensor_count(norms); row++) {
+        double norm = 0;
+        for (int64_t i = row * length; i < (row + 1) * length; i++)
+            norm += fabs(tensor_real(values, i));
+        tensor_set_real(norms, row, norm);
     }
-    return largest;
+    return reals_from(job, norms);
 }
 
 static double distance_from(Interval range, Reals *zero)
@@ -131,14 +131,17 @@ const Affine *form_of_dot(Finder *finder, Node *node)
         weights =
             build_binary(graph, FN_SUB, build_cast(graph, weights, wide), build_reals(graph, wide, w_zero));
     }
-    double reach =
-        distance_from(x->range, x_zero) * largest_row(node, weights, distance_from(w->range, w_zero));
+    Reals *reaches = reals_map(job, FN_MUL, row_norms(job, node, weights, distance_from(w->range, w_zero)),
+                               reals_number(job, distance_from(x->range, x_zero)));
+    double reach = reals_max(reaches);
     if (!lane_for(reach))
         return NULL;
     Dot dot = node->dot;
     dot.input_zero = tensor_integer(x_zero, 0);
     Reals *w_scale = tensor_reshaped(job, w->scale, along_outputs(node, w->scale->type.shape));
-    return new_form(finder, (Affine){.codes = build_dot(graph, x_codes, weights, NULL, dot, lane_for(reach)),
+    Node *sums = build_dot(graph, x_codes, weights, NULL, dot, lane_for(reach));
+    note_node(job, &finder->reaches, sums, reaches);
+    return new_form(finder, (Affine){.codes = sums,
                                      .range = {(int64_t)-reach, (int64_t)reach},
                                      .scale = reals_map(job, FN_MUL, x->scale, w_scale),
                                      .offset = offset,

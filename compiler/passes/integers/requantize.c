@@ -9,6 +9,9 @@
 /* A bias may move by this many output steps, or by f32's noise, in order to be a whole number of codes. */
 #define NEGLIGIBLE_STEPS 0x1p-18
 
+/* What a result may lose, in output steps, at the very worst input. */
+#define UNSEEN_STEPS 0x1p-12
+
 /* The quantize that is being replaced, with the clamps that have been met on the way up from it. */
 typedef struct Target {
     const Node *quantize;
@@ -57,28 +60,49 @@ static double choose_gain(double factor, double bias, double magnitude, double r
     return copysign(gain, factor);
 }
 
-static Steps plan_steps(Job *job, Reals *factor, Reals *bias, double magnitude, Codes codes,
-                        double zero_magnitude)
+typedef struct Step {
+    double gain, multiplier;
+} Step;
+
+/* For codes of at most `magnitude` in this channel, and `room` in the lane. */
+static Step plan_step(double factor, double bias, double magnitude, double room)
 {
-    Shape shape = shape_broadcast(job, factor->type.shape, bias->type.shape);
+    if (fabs(bias) < fabs(factor) * (room - magnitude - 1)) {
+        double gain = choose_gain(factor, bias, magnitude, room);
+        return (Step){gain, factor / gain};
+    }
+    /* The bias dwarfs the codes, as in a channel that training has switched off. Rather than widen the lane,
+     * weigh the codes a little too much, or else not at all, if neither can be told from the truth. */
+    double coarse = fabs(bias) / (room - magnitude - 1);
+    if ((coarse - fabs(factor)) * magnitude <= UNSEEN_STEPS)
+        return (Step){factor < 0 ? -1 : 1, coarse};
+    return fabs(factor) * magnitude <= UNSEEN_STEPS ? (Step){0, coarse}
+                                                    : (Step){copysign(1, factor), fabs(factor)};
+}
+
+static Steps plan_steps(Job *job, Reals *factor, Reals *bias, Reals *magnitude, const Target *target)
+{
+    Shape shape = shape_broadcast(job, shape_broadcast(job, factor->type.shape, bias->type.shape),
+                                  magnitude->type.shape);
     const double *factors = reals_spread(job, factor, shape);
     const double *biases = reals_spread(job, bias, shape);
+    const double *magnitudes = reals_spread(job, magnitude, shape);
     Tensor *gains = tensor_new(job, F64, shape);
     Tensor *addends = tensor_new(job, F64, shape);
     Tensor *multipliers = tensor_new(job, F64, shape);
-    double saturated = (double)range_magnitude((Interval){codes.low, codes.high}) + zero_magnitude + 1;
+    Interval limits = {target->codes.low, target->codes.high};
+    double saturated = (double)range_magnitude(limits) + reals_magnitude(target->zero) + 1;
+    double room = reals_max(magnitude) < 0x1p30 ? INT32_MAX : fmax(0x1p38, 2 * reals_max(magnitude));
     double reach = 0;
     for (int64_t i = 0; i < tensor_count(gains); i++) {
-        double swing = fabs(factors[i]) * magnitude;
-        double offset = fmax(fmin(biases[i], saturated + swing), -saturated - swing);
-        bool is_dead = swing <= fmax(NEGLIGIBLE_STEPS, F32_NOISE * fabs(offset));
-        double gain =
-            is_dead ? 0 : choose_gain(factors[i], offset, magnitude, magnitude < 0x1p30 ? INT32_MAX : 0x1p38);
-        double multiplier = is_dead ? fmax(fabs(offset), 1) * 0x1p-24 : factors[i] / gain;
-        tensor_set_real(gains, i, gain);
-        tensor_set_real(addends, i, round(offset / multiplier));
-        tensor_set_real(multipliers, i, multiplier);
-        reach = fmax(reach, fabs(gain) * magnitude + fabs(round(offset / multiplier)));
+        double most = saturated + fabs(factors[i]) * magnitudes[i];
+        double offset = fmax(fmin(biases[i], most), -most);
+        Step step = plan_step(factors[i], offset, magnitudes[i], room);
+        double addend = offset == 0 ? 0 : round(offset / step.multiplier);
+        tensor_set_real(gains, i, step.gain);
+        tensor_set_real(addends, i, addend);
+        tensor_set_real(multipliers, i, step.multiplier);
+        reach = fmax(reach, fabs(step.gain) * magnitudes[i] + fabs(addend));
     }
     return (Steps){reals_from(job, gains), reals_from(job, addends), reals_from(job, multipliers), reach};
 }
@@ -114,8 +138,9 @@ static Node *rescale_form(Finder *finder, const Affine *form, const Target *targ
     if (whole_bias && reals_are(reals_map(job, FN_ADD, whole_bias, target->zero), 0) &&
         form->range.low <= to.high && form->range.high >= to.low)
         return clamp_codes(finder, form, to);
-    Steps steps = plan_steps(job, factor, bias, (double)range_magnitude(form->range), to,
-                             reals_magnitude(target->zero));
+    Reals *magnitude = node_note(&finder->reaches, form->codes);
+    magnitude = magnitude ? magnitude : reals_number(job, (double)range_magnitude(form->range));
+    Steps steps = plan_steps(job, factor, bias, magnitude, target);
     Element lane = lane_for(fmax(steps.magnitude, (double)range_magnitude(form->range)));
     if (!lane)
         return NULL;
