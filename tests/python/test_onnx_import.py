@@ -248,6 +248,7 @@ def test_fixtures_through_generated_code(tenon, tmp_path, recorded):
     [
         "node_cases.py --interpret --at-least 1560",
         "node_cases.py --every 41 --at-least 35",
+        "other_opsets.py softmax_axis_1|pad|split|clip_example|reduce_sum_keep",
         "random_models.py --count 150 --interpret",
         "random_models.py --count 20 --seed 150",
     ],

@@ -170,6 +170,22 @@ static Node *lower_binarizer(OnnxNode *node)
     return build_cast(graph, build_binary(graph, FN_LESS, threshold, real), x->type.element);
 }
 
+/* One value for each feature, or for all. */
+static Node *per_feature(OnnxNode *node, const char *name, double absent)
+{
+    if (!onnx_has(node, name))
+        return build_real(node->graph, F32, absent);
+    return build_const(node->graph, onnx_as_tensor(node, name));
+}
+
+static Node *lower_scaler(OnnxNode *node)
+{
+    Graph *graph = node->graph;
+    Node *x = build_cast(graph, onnx_input(node, 0), F32);
+    x = build_binary(graph, FN_SUB, x, per_feature(node, "offset", 0));
+    return build_binary(graph, FN_MUL, x, per_feature(node, "scale", 1));
+}
+
 const OnnxOperator onnx_elementwise_operators[] = {
     {"", "Abs", lower_unary, FN_ABS},
     {"", "Acos", lower_unary, FN_ACOS},
@@ -227,5 +243,6 @@ const OnnxOperator onnx_elementwise_operators[] = {
     {"", "Where", lower_where, 0},
     {"", "Xor", lower_binary, FN_XOR},
     {"ai.onnx.ml", "Binarizer", lower_binarizer, 0},
+    {"ai.onnx.ml", "Scaler", lower_scaler, 0},
     {0},
 };

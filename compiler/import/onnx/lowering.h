@@ -65,6 +65,9 @@ const Tensor *onnx_optional_constant(OnnxNode *node, int index);       /* NULL i
 int64_t onnx_constant_int(OnnxNode *node, int index, int64_t omitted); /* of one element */
 double onnx_constant_real(OnnxNode *node, int index, double omitted);
 
+/* The value of `value`, or a refusal that says which inputs to fix. `what` names it in the message. */
+const Tensor *onnx_known_value(OnnxNode *node, Node *value, const char *what);
+
 /* An absent list has no items, and `given` false. */
 typedef struct OnnxInts {
     const int64_t *items;

@@ -101,8 +101,6 @@ const Wire__Graph *onnx_body(OnnxNode *node, const char *name);
 OnnxValue onnx_input_value(OnnxNode *node, int index);
 void onnx_set_output_value(OnnxNode *node, int index, OnnxValue value);
 
-/* The value of `value`, or a refusal that says which inputs to fix. `what` names it in the message. */
-const Tensor *onnx_known_value(OnnxNode *node, Node *value, const char *what);
 _Noreturn void onnx_refuse_unknown(OnnxNode *node, Node *value, const char *what);
 
 #endif
