@@ -64,7 +64,8 @@ static Node *insert_at(Graph *graph, Node *node, void *argument)
     else if (node_is_map(node, FN_CAST) && is_float(element) && is_integer(node->inputs[0]->type.element) &&
              element_bits(node->inputs[0]->type.element) <= 16)
         value = from_codes(graph, node->inputs[0], (Grid){.scale = 1});
-    if (site->is_stored) {
+    /* After a pool, a pad or a gather the pair changes nothing, but gives a table codes to start from. */
+    if (site->is_stored || (site->kind == KIND_CODES && node->op != OP_VIEW)) {
         Grid grid = grid_owner(site)->grid;
         value = from_codes(graph, store(graph, value, grid), grid);
     }

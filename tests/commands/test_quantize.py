@@ -142,6 +142,17 @@ def test_integer_io_takes_in_softmax_and_state(tenon, draft):
     assert error_of(tenon, "q.tenon", "--interpret", "--stream") < 0.03
 
 
+@pytest.mark.parametrize(
+    "move", ["@window(a, max, size = [2])", "@pad(a, 0, before = [0, 1, 0])", "@gather(a, [2, 0], axis = 1)"]
+)
+def test_a_table_can_follow_moved_codes(tenon, draft, move):
+    draft.layer("a", draft.dot("x", [4, 1, 4]))
+    draft.layer("y", f"@tanh({move})")
+    draft.write([1, 3, 4])
+    assert quantized_error(tenon, "--integer-io") < 0.025
+    assert "f32" not in text_of(tenon)
+
+
 def test_integer_io_names_what_has_no_integer_form(tenon, draft):
     draft.layer("a", draft.dot("x", [4, 4]))
     draft.layer("y", "@atan2(a, x)")
