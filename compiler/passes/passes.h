@@ -49,6 +49,12 @@ PassFunction equalize_activations_in_place; /* for the quantizer: it inserts no 
 PassFunction fold;
 PassFunction fold_keeping_quantizers;
 PassFunction layout;
+PassFunction remove_copies;
+PassFunction reshape_dots;
+PassFunction reorder_products;
+PassFunction join_groups;
+PassFunction hoist_maps;
+PassFunction hoist_from_loops;
 PassFunction fuse_bias;
 PassFunction bias_to_column;
 PassFunction column_to_bias;

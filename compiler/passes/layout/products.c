@@ -1,0 +1,110 @@
+/* Reorders float products so that they take fewer multiplies, or fill their vectors. */
+#include "passes/passes.h"
+
+#include "ir/build.h"
+#include "ir/interpret.h"
+#include "passes/constants.h"
+#include "passes/layout/dots.h"
+
+enum { USUAL_LANES = 8 };
+
+static bool is_plain_product(const Node *node)
+{
+    return node->op == OP_DOT && node->dot.groups == 1 && node->inputs[0]->type.element == F32 &&
+           dot_has_plain_constants(node);
+}
+
+/* Two dots with nothing between them are one, if the second is pointwise. */
+static Node *join_dots(Graph *graph, Node *second)
+{
+    Node *first = second->inputs[0];
+    if (!is_plain_product(second) || !dot_is_pointwise(second) || !is_plain_product(first) ||
+        first->use_count > 1)
+        return second;
+    Shape kernel = first->inputs[1]->type.shape;
+    int64_t middle = kernel.dims[0];
+    int64_t terms = shape_count(kernel) / middle;
+    int64_t outputs = kernel.dims[0] = shape_channels(second->type.shape);
+    if (outputs * terms > middle * (terms + outputs) || outputs * terms > MAX_FOLDING_STEPS / 8 / middle)
+        return second;
+    Node *matrix = build_reshape(graph, second->inputs[1], SHAPE(outputs, middle));
+    Node *columns =
+        build_move_axis(graph, build_reshape(graph, first->inputs[1], SHAPE(middle, terms)), 0, 1);
+    Node *weights = build_dot(graph, matrix, columns, NULL, (Dot){.groups = 1}, NO_ELEMENT);
+    Node *bias = dot_bias(second);
+    if (dot_bias(first))
+        bias = build_dot(graph, dot_bias(first), matrix, bias, (Dot){.groups = 1}, NO_ELEMENT);
+    if (!tensor_is_finite(node_value(weights)))
+        return second;
+    return build_dot_like(graph, first, first->inputs[0], build_reshape(graph, weights, kernel), bias);
+}
+
+/* A factor per row, such as a softmax ends with, is applied to the product if that has fewer columns. */
+static Node *scale_rows_afterward(Graph *graph, Node *node)
+{
+    Node *x = node->inputs[0];
+    if ((!node_is_map(x, FN_MUL) && !node_is_map(x, FN_DIV)) || x->use_count > 1 || x->type.element != F32 ||
+        dot_bias(node) || !dot_is_pointwise(node) ||
+        shape_channels(node->type.shape) >= shape_channels(x->type.shape))
+        return node;
+    Node *rows = x->inputs[0];
+    Node *factors = x->inputs[1];
+    if (!node_is_map(rows, FN_EXP) || shape_channels(factors->type.shape) != 1 ||
+        !shape_equal(rows->type.shape, x->type.shape))
+        return node;
+    return build_binary(graph, x->map.function, build_dot_like(graph, node, rows, node->inputs[1], NULL),
+                        factors);
+}
+
+static Node *reorder_product(Graph *graph, Node *node, void *unused)
+{
+    (void)unused;
+    if (node->op != OP_DOT || node->is_constant)
+        return node;
+    Node *joined = join_dots(graph, node);
+    return joined != node ? joined : scale_rows_afterward(graph, node);
+}
+
+void reorder_products(Graph *graph, const PassOptions *options)
+{
+    (void)options;
+    graph_rewrite(graph, reorder_product, NULL);
+}
+
+static Node *join_groups_of(Graph *graph, Node *node, void *argument)
+{
+    if (node->op != OP_DOT || !dot_has_plain_constants(node))
+        return node;
+    Dot dot = node->dot;
+    Shape kernel = node->inputs[1]->type.shape;
+    int64_t inputs = shape_channels(kernel);
+    int64_t outputs = kernel.dims[0] / dot.groups;
+    int64_t joined = *(const int *)argument / outputs;
+    while (joined > 1 && dot.groups % joined)
+        joined--;
+    if (joined <= 1 || inputs == 1 || type_bytes(node->inputs[1]->type) > MAX_FOLDED_BYTES / joined)
+        return node;
+    int64_t rows_per_group = shape_count(kernel) / inputs / dot.groups;
+    const Tensor *narrow = node_value(node->inputs[1]);
+    kernel.dims[kernel.rank - 1] *= joined;
+    Tensor *wide = tensor_new(graph->job, narrow->type.element, kernel);
+    for (int64_t at = 0; at < tensor_count(narrow); at++) {
+        int64_t row = at / inputs;
+        tensor_set(wide, (row * joined + row / rows_per_group % joined) * inputs + at % inputs,
+                   tensor_get(narrow, at));
+    }
+    dot.groups /= joined;
+    return build_dot(graph, node->inputs[0], build_const(graph, wide), dot_bias(node), dot,
+                     node->type.element);
+}
+
+void join_small_groups(Graph *graph, int lanes)
+{
+    graph_rewrite(graph, join_groups_of, &lanes);
+}
+
+void join_groups(Graph *graph, const PassOptions *options)
+{
+    (void)options;
+    join_small_groups(graph, USUAL_LANES);
+}
