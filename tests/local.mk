@@ -10,3 +10,4 @@ TESTS += tests/unit/unit tests/run_cases.py
 AM_TESTS_ENVIRONMENT = export TENON='$(abs_builddir)/tenon';
 EXTRA_DIST += tests/cases tests/conftest.py tests/run_cases.py
 EXTRA_DIST += tests/onnx
+tests_unit_unit_SOURCES += tests/unit/sums.c

@@ -136,11 +136,6 @@ static Channels of_map(const Node *node)
     return channels;
 }
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-    return b ? common_divisor(b, a % b) : a < 0 ? -a : a;
-}
-
 /* The other axes move through the operand's channels in multiples of some period, so each channel of the view
  * keeps to one remainder. A slice of the channels does not wrap around, and so keeps to fewer still. */
 static Channels of_view(const Node *node)

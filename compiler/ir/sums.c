@@ -216,42 +216,67 @@ int sum_proven_bits(const Node *node)
     return bits_for(sum_bounds(node).hull);
 }
 
-/* The range of the type that a value had before it was widened, through at most `steps` of arithmetic. */
-static Interval range_of_type(const Node *node, int steps)
+static Interval narrower_of(Interval a, Interval b)
 {
+    return interval_within(a, b) ? a : b;
+}
+
+/* Folding has widened a constant factor, so take the least type of whole bytes that holds it. */
+static Interval least_type_holding(Interval values)
+{
+    bool needs_no_sign = values.low >= 0 && values.high && bit_length((uint64_t)values.high) % 8 == 0;
+    int bits = interval_signed_bits(values) - needs_no_sign;
+    return element_interval(integer_element(!needs_no_sign, (int)round_up(bits, 8)));
+}
+
+static bool passes_values_on(const Node *node)
+{
+    if (node_is_map(node, FN_CAST))
+        return !is_float(node->inputs[0]->type.element) &&
+               interval_within(element_interval(node->inputs[0]->type.element),
+                               element_interval(node->type.element));
+    if (node->op == OP_PAD)
+        return interval_within(node_interval(node->inputs[1]), interval_of(0));
+    return node->op == OP_VIEW || node->op == OP_GATHER;
+}
+
+static Interval arithmetic_from_types(const Node *node, int steps);
+
+/* What the types allow, looking back through at most `steps` of arithmetic. */
+static Interval range_from_types(const Node *node, int steps)
+{
+    while (passes_values_on(node))
+        node = node->inputs[0];
     Interval whole = element_interval(node->type.element);
-    for (;; node = node->inputs[0]) {
-        Interval range = element_interval(node->type.element);
-        whole = interval_within(range, whole) ? range : whole;
-        bool converts = node_is_map(node, FN_CAST) && !is_float(node->inputs[0]->type.element) &&
-                        interval_within(element_interval(node->inputs[0]->type.element), range);
-        if (node->op == OP_PAD && !interval_within(node_interval(node->inputs[1]), interval_of(0)))
-            return whole;
-        if (!converts && node->op != OP_VIEW && node->op != OP_GATHER && node->op != OP_PAD)
-            break;
+    if (node->op == OP_CONST)
+        return narrower_of(least_type_holding(node_interval(node)), whole);
+    bool is_arithmetic = node_is_sum(node) || node_is_map(node, FN_MUL);
+    return steps && is_arithmetic ? narrower_of(arithmetic_from_types(node, steps - 1), whole) : whole;
+}
+
+/* A zero point or a bias counts with its own values. */
+static Interval term_from_types(const Node *node, int steps)
+{
+    return node->is_constant ? operand_hull(node) : range_from_types(node, steps);
+}
+
+static Interval arithmetic_from_types(const Node *node, int steps)
+{
+    if (node->op == OP_MAP && node->map.function != FN_MUL) {
+        Interval a = term_from_types(node->inputs[0], steps);
+        Interval b = term_from_types(node->inputs[1], steps);
+        return node->map.function == FN_ADD ? interval_add(a, b) : interval_subtract(a, b);
     }
-    if (node->op == OP_CONST) { /* folding has widened it, so take the least usual type that holds it */
-        Interval values = node_interval(node);
-        bool needs_no_sign = values.low >= 0 && bit_length((uint64_t)values.high) % 8 == 0 && values.high;
-        int bits = interval_signed_bits(values) - needs_no_sign;
-        Interval least = element_interval(integer_element(!needs_no_sign, (int)round_up(bits, 8)));
-        return interval_within(least, whole) ? least : whole;
-    }
-    if (!steps || !node_is_map(node, FN_MUL))
-        return whole;
-    Interval product = interval_multiply(range_of_type(node->inputs[0], steps - 1),
-                                         range_of_type(node->inputs[1], steps - 1));
-    return interval_within(product, whole) ? product : whole;
+    Interval x = range_from_types(node->inputs[0], steps);
+    if (node->op == OP_MAP)
+        return interval_multiply(x, range_from_types(node->inputs[1], steps));
+    if (node->op == OP_DOT)
+        return dot_of_ranges(node, x, range_from_types(node->inputs[1], 0));
+    return interval_multiply(x, term_counts(node));
 }
 
 int sum_bits_from_types(const Node *node)
 {
-    Interval x = range_of_type(node->inputs[0], 1);
-    if (node->op == OP_DOT)
-        return bits_for(dot_of_ranges(node, x, range_of_type(node->inputs[1], 0)));
-    if (node->op != OP_MAP)
-        return bits_for(interval_multiply(x, term_counts(node)));
-    const Node *other = node->inputs[1];
-    Interval y = other->is_constant ? operand_hull(other) : range_of_type(other, 1);
-    return bits_for(node_is_map(node, FN_ADD) ? interval_add(x, y) : interval_subtract(x, y));
+    enum { STEPS = 4 };
+    return bits_for(arithmetic_from_types(node, STEPS));
 }

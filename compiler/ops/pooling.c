@@ -93,13 +93,18 @@ Node *op_mean(Graph *graph, Node *x, unsigned axes)
     return build_cast(graph, build_with_number(graph, FN_DIV, sum, count), x->type.element);
 }
 
+int64_t widest_adaptive_window(int64_t size, int64_t count)
+{
+    return divide_up(size + count - common_divisor(size, count), count);
+}
+
 /* Windows of unequal sizes along one axis: each is gathered at the largest size, and the excess is masked. */
 static Node *pool_unevenly(Graph *graph, Node *x, int axis, int64_t count, Reduction reduction)
 {
     Job *job = graph->job;
     Shape shape = x->type.shape;
     int64_t size = shape.dims[axis];
-    int64_t widest = divide_up(size, count) + 1;
+    int64_t widest = widest_adaptive_window(size, count);
     Tensor *indices = table_tensor(job, I32, SHAPE(count, widest));
     Tensor *divisors = table_tensor(job, x->type.element, SHAPE(count));
     for (int64_t i = 0; i < count; i++) {

@@ -24,6 +24,9 @@ Node *op_lp_pool(Graph *graph, Node *x, Pool pool, double power);
 /* The mean of floats over the axes, a bit each. They remain, with size 1. */
 Node *op_mean(Graph *graph, Node *x, unsigned axes);
 
+/* The most positions in one of the `count` windows that an adaptive pool lays over `size`. */
+int64_t widest_adaptive_window(int64_t size, int64_t count);
+
 /* PyTorch's adaptive pools. `sizes` holds the result's spatial dimensions: all 1 for a global pool. */
 Node *op_adaptive_max_pool(Graph *graph, Node *x, Shape sizes);
 Node *op_adaptive_average_pool(Graph *graph, Node *x, Shape sizes);

@@ -6,6 +6,7 @@
 #include "ir/view.h"
 #include "passes/constants.h"
 #include "passes/passes.h"
+#include "passes/widths.h"
 
 enum {
     SMALL_CONSTANT_BYTES = 64,    /* a broadcast up to this size is written out */
@@ -139,6 +140,7 @@ static void fold_graph(Graph *graph, void *argument)
 
 static void fold_until_still(Graph *graph, bool keeps_quantizers)
 {
+    widen_constant_sums(graph);
     Folding folding = {.keeps_quantizers = keeps_quantizers, .changed = true};
     for (int round = 0; round < MAX_ROUNDS && folding.changed; round++) {
         folding.changed = false;

@@ -121,7 +121,7 @@ static Node *expand_power(Graph *graph, Node *node)
     if (is_float(element) ? element_bits(element) == 16 && !is_one_step : exponent < 0)
         return NULL;
     if (size == 0)
-        return build_real(graph, element, 1);
+        return build_integer(graph, element, 1);
     Node *power = x;
     if (size == 0.5) {
         power = build_unary(graph, FN_SQRT, x);

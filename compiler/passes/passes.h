@@ -35,8 +35,11 @@ extern const int pass_count;
 /* Refuses an unknown name, and lists the known ones. */
 const Pass *pass_named(Job *job, const char *name);
 
-/* Runs a list such as "fold,fuse-bias", which may be empty; "default" stands for the default passes.
- * If a dtype is set and no listed pass applies it, propagate-types runs first.
+/* From a list such as "fold,fuse-bias", which may be empty; "default" stands for the default passes. */
+typedef LIST(const Pass *) PassList;
+PassList passes_named(Job *job, const char *names);
+
+/* Runs such a list. If a dtype is set and no listed pass applies it, propagate-types runs first.
  * The graph is swept and verified after each pass. */
 void run_passes(Graph *graph, const char *names, const PassOptions *options);
 void run_default_passes(Graph *graph, const PassOptions *options);

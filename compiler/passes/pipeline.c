@@ -67,9 +67,7 @@ const Pass *pass_named(Job *job, const char *name)
     refuse(job, "there is no pass '%s'; the passes are %sand default", name, text_string(&known));
 }
 
-typedef LIST(const Pass *) PassList;
-
-static PassList parse_pass_list(Job *job, const char *names)
+PassList passes_named(Job *job, const char *names)
 {
     static const char separators[] = ", ";
     PassList passes = {0};
@@ -120,7 +118,7 @@ static void run_pass(Graph *graph, const Pass *pass, const PassOptions *options)
 
 void run_passes(Graph *graph, const char *names, const PassOptions *options)
 {
-    PassList passes = parse_pass_list(graph->job, names);
+    PassList passes = passes_named(graph->job, names);
     graph_visit_nested(graph, tidy, NULL);
     bool applies_dtype = false;
     for (int i = 0; i < passes.count; i++)

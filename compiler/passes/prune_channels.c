@@ -305,7 +305,7 @@ static Node *prune_node(Graph *graph, Node *node, void *argument)
     return node;
 }
 
-bool prune_channels(Graph *graph)
+void prune_channels(Graph *graph)
 {
     Job *job = graph->job;
     graph_sweep(graph);
@@ -326,5 +326,4 @@ bool prune_channels(Graph *graph)
     }
     if (shrinks)
         graph_rewrite(graph, prune_node, &pruning);
-    return shrinks;
 }

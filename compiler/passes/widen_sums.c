@@ -12,9 +12,12 @@
 /* Whether the values came from a narrower type than `element`. */
 static bool was_narrower(const Node *node, Element element)
 {
-    while (element_bits(node->type.element) >= element_bits(element)) {
+    for (int step = 0; element_bits(node->type.element) >= element_bits(element); step++) {
         bool moves = node->op == OP_VIEW || node->op == OP_PAD || node->op == OP_GATHER;
-        if (!moves && !node_is_widening(node))
+        bool shifts = node->op == OP_MAP && node_is_sum(node) && node->inputs[1]->is_constant;
+        if (step == MAX_NESTING)
+            return false;
+        if (!moves && !shifts && !node_is_widening(node))
             return false;
         node = node->inputs[0];
     }
@@ -22,7 +25,8 @@ static bool was_narrower(const Node *node, Element element)
 }
 
 /* A sum of i32 values in i32 is the source model's own arithmetic, which wraps by definition, as a lone add
- * does. An accumulator is a sum of narrower values, a product of them, or either with a bias. */
+ * does. An accumulator is a sum of narrower values, a constant multiple of one, or such sums added to a bias
+ * or to each other. */
 static bool is_accumulator(Node *node, int steps)
 {
     Element element = node->type.element;
@@ -31,8 +35,11 @@ static bool is_accumulator(Node *node, int steps)
     if (node->op != OP_MAP)
         return node_is_sum(node) && (element_bits(element) < 32 || was_narrower(node->inputs[0], element) ||
                                      is_accumulator(node_behind_views(node->inputs[0]), steps - 1));
-    if (node->input_count != 2 || node->inputs[0]->is_constant == node->inputs[1]->is_constant)
+    if (node->input_count != 2)
         return false;
+    if (node->inputs[0]->is_constant == node->inputs[1]->is_constant)
+        return node_is_sum(node) && is_accumulator(node_behind_views(node->inputs[0]), steps / 2) &&
+               is_accumulator(node_behind_views(node->inputs[1]), steps / 2);
     Node *x = node_behind_views(node->inputs[node->inputs[0]->is_constant]);
     if (node_is_sum(node))
         return is_accumulator(x, steps - 1);
@@ -42,10 +49,10 @@ static bool is_accumulator(Node *node, int steps)
 static bool could_overflow(Node *node)
 {
     Element element = node->type.element;
-    if (!is_accumulator(node, MAX_NESTING) || node->is_constant)
+    if (!is_accumulator(node, MAX_NESTING))
         return false;
     Interval wrapped = node_interval(node);
-    bool is_clearly_inside = node->op != OP_MAP && wrapped.low > element_min(element);
+    bool is_clearly_inside = node->op != OP_MAP && !node->is_constant && wrapped.low > element_min(element);
     return !is_clearly_inside && !interval_fits(sum_bounds(node).hull, element);
 }
 
@@ -67,6 +74,7 @@ static _Noreturn void refuse_overflow(Job *job, const Layer *layer, Interval sum
 typedef struct Widening {
     NodeList stopgaps;
     Table is_stopgap;
+    bool constants_only;
 } Widening;
 
 static Node *build_stopgap(Graph *graph, Node *wide, const Node *like, Widening *widening)
@@ -105,10 +113,14 @@ static bool follows_into_64_bits(const Node *node)
 static Node *widen_node(Graph *graph, Node *node, void *argument)
 {
     Widening *widening = argument;
+    if (widening->stopgaps.count && node->op != OP_CONST)
+        node->value = NULL; /* it may have been computed from a sum that wrapped */
     bool reads_wide = false;
     for (int k = 0; k < node->input_count; k++)
         reads_wide = reads_wide || wide_value(widening, node->inputs[k]);
-    if (reads_wide ? !takes_any_integer(node) && !follows_into_64_bits(node) : !could_overflow(node))
+    bool is_concerned = reads_wide ? takes_any_integer(node) || follows_into_64_bits(node)
+                                   : (node->is_constant || !widening->constants_only) && could_overflow(node);
+    if (!is_concerned)
         return node;
     if (!reads_wide && element_bits(node->type.element) == 64)
         refuse_overflow(graph->job, node->layer, UNBOUNDED, I64);
@@ -138,10 +150,10 @@ static void widen_graph(Graph *graph, void *widening)
     graph_rewrite(graph, widen_node, widening);
 }
 
-void widen_sums(Graph *model)
+static void widen_model(Graph *model, bool constants_only)
 {
     infer_intervals(model);
-    Widening widening = {0};
+    Widening widening = {.constants_only = constants_only};
     for (int known = -1; known < widening.stopgaps.count;) { /* wider sums can make later ones overflow */
         known = widening.stopgaps.count;
         graph_visit_nested(model, widen_graph, &widening);
@@ -154,4 +166,25 @@ void widen_sums(Graph *model)
         if (stopgap->use_count && !interval_fits(sums, stopgap->type.element))
             refuse_overflow(model->job, stopgap->layer, sums, stopgap->type.element);
     }
+}
+
+void widen_sums(Graph *model)
+{
+    widen_model(model, false);
+}
+
+static void note_constant_sum(Graph *graph, void *found)
+{
+    for (int id = 0; id < graph->nodes.count; id++) {
+        const Node *node = graph->nodes.items[id];
+        *(bool *)found |= node->is_constant && node->op != OP_MAP && node_is_sum(node);
+    }
+}
+
+void widen_constant_sums(Graph *model)
+{
+    bool found = false;
+    graph_visit_nested(model, note_constant_sum, &found);
+    if (found)
+        widen_model(model, true);
 }

@@ -35,6 +35,12 @@ static inline int64_t round_up(int64_t value, int64_t multiple)
     return divide_up(value, multiple) * multiple;
 }
 
+/* The greatest; never negative. */
+static inline int64_t common_divisor(int64_t a, int64_t b)
+{
+    return b ? common_divisor(b, a % b) : a < 0 ? -a : a;
+}
+
 /* 0 for 0. */
 static inline int bit_length(uint64_t value)
 {

@@ -124,7 +124,7 @@ static void sum_adaptively(const Invocation *call, Exact *x, Node **divisors, in
     Graph *graph = call->graph;
     Shape shape = x->steps->type.shape;
     int64_t size = shape.dims[axis];
-    int64_t widest = divide_up(size, count) + 1;
+    int64_t widest = widest_adaptive_window(size, count);
     Tensor *indices = table_tensor(call->job, I32, SHAPE(count, widest));
     Tensor *sizes = table_tensor(call->job, F64, SHAPE(count));
     for (int64_t i = 0; i < count; i++) {
