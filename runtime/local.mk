@@ -3,3 +3,14 @@ libtenon_a_SOURCES = runtime/tenon_qtensor.c
 include_HEADERS = runtime/tenon_qtensor.h
 # The compiler saves and loads weights through the same code.
 libcompiler_a_SOURCES += $(libtenon_a_SOURCES)
+
+# What generated code includes. They are installed, and `tenon compile` also writes them beside a model.
+KERNEL_RUNTIME = \
+	runtime/tenon_float.h \
+	runtime/tenon_lanes.h \
+	runtime/tenon_scalar.h \
+	runtime/tenon_vector.h \
+	runtime/tenon_vector_math.h \
+	runtime/tenon_x86_avx2.h \
+	runtime/tenon_x86_avx512.h
+include_HEADERS += $(KERNEL_RUNTIME)

@@ -1,0 +1,119 @@
+/* Tenon runtime: floating point for generated code. ISO C11. */
+#ifndef TENON_FLOAT_H
+#define TENON_FLOAT_H
+
+#include "tenon_scalar.h"
+
+#include <math.h>
+
+#if defined(__FAST_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
+#error "build generated code without -ffast-math or -Ofast: they would change its results"
+#endif
+
+typedef union tn_pun32 {
+    float real;
+    int32_t bits;
+} tn_pun32;
+
+typedef union tn_pun64 {
+    double real;
+    int64_t bits;
+} tn_pun64;
+
+TN_INLINE float tn_f32_from_bits(int32_t bits)
+{
+    return (tn_pun32){.bits = bits}.real;
+}
+
+TN_INLINE int32_t tn_f32_to_bits(float x)
+{
+    return (tn_pun32){.real = x}.bits;
+}
+
+TN_INLINE double tn_f64_from_bits(int64_t bits)
+{
+    return (tn_pun64){.bits = bits}.real;
+}
+
+TN_INLINE int64_t tn_f64_to_bits(double x)
+{
+    return (tn_pun64){.real = x}.bits;
+}
+
+TN_INLINE float tn_bf16_from_bits(int32_t bits)
+{
+    return tn_f32_from_bits((int32_t)((uint32_t)bits << 16));
+}
+
+TN_INLINE int32_t tn_bf16_to_bits(float x)
+{
+    uint32_t bits = (uint32_t)tn_f32_to_bits(x);
+    return (int32_t)(x != x ? bits >> 16 | 0x40 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+}
+
+TN_INLINE float tn_f16_from_bits(int32_t bits)
+{
+    int32_t size = bits & 0x7FFF;
+    float magnitude = size < 0x400 ? (float)size * 0x1p-24f
+                                   : tn_f32_from_bits((size << 13) + ((size < 0x7C00 ? 112 : 224) << 23));
+    return bits & 0x8000 ? -magnitude : magnitude;
+}
+
+TN_INLINE int32_t tn_f16_to_bits(float x)
+{
+    int32_t sign = tn_f32_to_bits(x) >> 16 & 0x8000;
+    int32_t size = tn_f32_to_bits(x) & 0x7FFFFFFF;
+    if (size >= 0x47800000)
+        return sign | (size > 0x7F800000 ? 0x7E00 : 0x7C00);
+    if (size < 0x38800000) /* floats near one half are as far apart as f16's subnormals */
+        return sign | (tn_f32_to_bits(tn_f32_from_bits(size) + 0.5f) - 0x3F000000);
+    return sign | (size - (112 << 23) + 0xFFF + (size >> 13 & 1)) >> 13;
+}
+
+/* The float that rounds to a half type as the double would: an inexact result is made odd. */
+TN_INLINE float tn_f32_for_half(double x)
+{
+    float near = (float)x;
+    if ((double)near == x || x != x)
+        return near;
+    return tn_f32_from_bits((tn_f32_to_bits(near) - (fabs((double)near) > fabs(x))) | 1);
+}
+
+/* Toward zero, and saturating. NaN gives 0. */
+TN_INLINE int64_t tn_truncate(double x, int64_t low, int64_t high)
+{
+    return x != x ? 0 : x <= (double)low ? low : x >= (double)high ? high : (int64_t)x;
+}
+
+TN_INLINE uint64_t tn_truncate_unsigned(double x)
+{
+    return x >= 0x1p64 ? UINT64_MAX : x > 0 ? (uint64_t)x : 0;
+}
+
+/* A whole number into its range. NaN gives `low`. */
+TN_INLINE int32_t tn_code32(float x, int32_t low, int32_t high)
+{
+    return x >= (float)high ? high : x > (float)low ? (int32_t)x : low;
+}
+
+TN_INLINE int64_t tn_code64(double x, int64_t low, int64_t high)
+{
+    return x >= (double)high ? high : x > (double)low ? (int64_t)x : low;
+}
+
+TN_INLINE double tn_round_half_up(double x)
+{
+    return x >= floor(x) + 0.5 ? ceil(x) : floor(x);
+}
+
+TN_INLINE double tn_round_half_toward_zero(double x)
+{
+    return copysign(tn_round_half_up(-fabs(x)), x);
+}
+
+TN_INLINE double tn_round_away(double x)
+{
+    return x < 0 ? floor(x) : ceil(x);
+}
+
+#endif

@@ -1,0 +1,68 @@
+/* Tenon runtime: the vector types, of TN_LANES lanes of 32 bits, and what needs no particular instruction. */
+#ifndef TENON_LANES_H
+#define TENON_LANES_H
+
+#include "tenon_scalar.h"
+
+enum { TN_VECTOR_BYTES = 4 * TN_LANES };
+
+typedef float tn_floats __attribute__((vector_size(4 * TN_LANES)));
+typedef int32_t tn_ints __attribute__((vector_size(4 * TN_LANES)));
+typedef uint32_t tn_uints __attribute__((vector_size(4 * TN_LANES)));
+typedef uint8_t tn_bytes __attribute__((vector_size(4 * TN_LANES)));
+
+TN_INLINE tn_ints tn_ints_of(int32_t x)
+{
+    return x + (tn_ints){0};
+}
+
+TN_INLINE tn_floats tn_floats_of(float x)
+{
+    return x - (tn_floats){0}; /* adding would turn -0 into 0 */
+}
+
+/* These wrap. */
+
+TN_INLINE tn_ints tn_add(tn_ints a, tn_ints b)
+{
+    return (tn_ints)((tn_uints)a + (tn_uints)b);
+}
+
+TN_INLINE tn_ints tn_sub(tn_ints a, tn_ints b)
+{
+    return (tn_ints)((tn_uints)a - (tn_uints)b);
+}
+
+TN_INLINE tn_ints tn_mul(tn_ints a, tn_ints b)
+{
+    return (tn_ints)((tn_uints)a * (tn_uints)b);
+}
+
+TN_INLINE tn_ints tn_shift_left(tn_ints x, tn_ints count)
+{
+    return (tn_ints)((tn_uints)x << (tn_uints)count);
+}
+
+/* `mask` comes from a comparison: each lane is all ones or all zeros. */
+TN_INLINE tn_ints tn_choose(tn_ints mask, tn_ints if_set, tn_ints if_clear)
+{
+    return (mask & if_set) | (~mask & if_clear);
+}
+
+TN_INLINE tn_floats tn_choose_floats(tn_ints mask, tn_floats if_set, tn_floats if_clear)
+{
+    return (tn_floats)tn_choose(mask, (tn_ints)if_set, (tn_ints)if_clear);
+}
+
+TN_INLINE tn_floats tn_to_floats(tn_ints x)
+{
+    return __builtin_convertvector(x, tn_floats);
+}
+
+/* Toward zero. The lanes must be in range. */
+TN_INLINE tn_ints tn_to_ints(tn_floats x)
+{
+    return __builtin_convertvector(x, tn_ints);
+}
+
+#endif

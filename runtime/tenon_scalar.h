@@ -1,0 +1,163 @@
+/* Tenon runtime: integer arithmetic for generated code. ISO C11, freestanding. */
+#ifndef TENON_SCALAR_H
+#define TENON_SCALAR_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__GNUC__)
+#define TN_INLINE static inline __attribute__((always_inline))
+#define TN_KERNEL static __attribute__((noinline))
+/* Layers reuse memory under other types, so no access may move from one layer into the next. */
+#define TN_BARRIER() __asm__ volatile("" ::: "memory")
+/* Before a loop that is already unrolled as far as the registers allow. */
+#define TN_LOOP _Pragma("GCC unroll 1")
+#else
+#define TN_INLINE static inline
+#define TN_KERNEL static
+#define TN_BARRIER() ((void)0)
+#define TN_LOOP
+#endif
+
+typedef ptrdiff_t tn_index;
+
+_Static_assert(-1 >> 1 == -1 && (int8_t)0x80U == -128, "generated code needs two's complement arithmetic");
+_Static_assert(sizeof(int) >= 4, "generated code needs an int of 32 bits");
+
+/* Where one of `parts` equal shares of `count` things begins. */
+TN_INLINE tn_index tn_share(int64_t count, int part, int parts)
+{
+    return (tn_index)(count * part / parts);
+}
+
+TN_INLINE int32_t tn_clamp32(int32_t x, int32_t low, int32_t high)
+{
+    return x < low ? low : x > high ? high : x;
+}
+
+TN_INLINE int64_t tn_clamp64(int64_t x, int64_t low, int64_t high)
+{
+    return x < low ? low : x > high ? high : x;
+}
+
+/* The low `bits` bits, read as a signed number. */
+TN_INLINE int64_t tn_wrap_signed(uint64_t x, int bits)
+{
+    return (int64_t)(x << (64 - bits)) >> (64 - bits);
+}
+
+TN_INLINE int32_t tn_divide32(int32_t a, int32_t b)
+{
+    return b == 0 ? 0 : b == -1 ? (int32_t)(0U - (uint32_t)a) : a / b;
+}
+
+TN_INLINE int64_t tn_divide64(int64_t a, int64_t b)
+{
+    return b == 0 ? 0 : b == -1 ? (int64_t)(0U - (uint64_t)a) : a / b;
+}
+
+TN_INLINE uint64_t tn_power_unsigned(uint64_t base, uint64_t exponent)
+{
+    uint64_t power = 1;
+    for (; exponent; exponent >>= 1, base *= base)
+        power *= exponent & 1 ? base : 1;
+    return power;
+}
+
+TN_INLINE uint64_t tn_power(int64_t base, int64_t exponent)
+{
+    if (exponent < 0 && base != 1 && base != -1)
+        return 0;
+    return tn_power_unsigned((uint64_t)base, (uint64_t)exponent);
+}
+
+TN_INLINE int32_t tn_bit_length(uint64_t x)
+{
+    int32_t length = 0;
+    for (int step = 32; step; step /= 2) {
+        if (x >> step) {
+            x >>= step;
+            length += step;
+        }
+    }
+    return length + (int32_t)x;
+}
+
+/* x / 2^shift for a shift of 0 to 62, by each rounding. None overflows. */
+
+TN_INLINE int64_t tn_shift_floor(int64_t x, int shift)
+{
+    return x >> shift;
+}
+
+TN_INLINE int64_t tn_shift_adding(int64_t x, int shift, int64_t addend)
+{
+    return (x >> shift) + (((x & ((INT64_C(1) << shift) - 1)) + addend) >> shift);
+}
+
+TN_INLINE int64_t tn_shift_ceiling(int64_t x, int shift)
+{
+    return tn_shift_adding(x, shift, (INT64_C(1) << shift) - 1);
+}
+
+TN_INLINE int64_t tn_shift_toward_zero(int64_t x, int shift)
+{
+    return x < 0 ? tn_shift_ceiling(x, shift) : x >> shift;
+}
+
+TN_INLINE int64_t tn_shift_away(int64_t x, int shift)
+{
+    return x < 0 ? x >> shift : tn_shift_ceiling(x, shift);
+}
+
+TN_INLINE int64_t tn_shift_nearest(int64_t x, int shift, int ties_go_up)
+{
+    return tn_shift_adding(x, shift, ((INT64_C(1) << shift) - 1 + ties_go_up) >> 1);
+}
+
+TN_INLINE int64_t tn_shift_half_up(int64_t x, int shift)
+{
+    return tn_shift_nearest(x, shift, 1);
+}
+
+TN_INLINE int64_t tn_shift_half_away(int64_t x, int shift)
+{
+    return tn_shift_nearest(x, shift, x >= 0);
+}
+
+TN_INLINE int64_t tn_shift_half_toward_zero(int64_t x, int shift)
+{
+    return tn_shift_nearest(x, shift, x < 0);
+}
+
+TN_INLINE int64_t tn_shift_half_even(int64_t x, int shift)
+{
+    return tn_shift_nearest(x, shift, (int)(x >> shift & 1));
+}
+
+TN_INLINE int64_t tn_shift_twice(int64_t x, int shift)
+{
+    return shift <= 31 ? tn_shift_half_up(x, shift) : tn_shift_half_away(tn_shift_half_up(x, 31), shift - 31);
+}
+
+/* The pieces of a rescaling whose values are proven to fit 32 bits. */
+
+TN_INLINE int32_t tn_high_product32(int32_t a, int32_t b)
+{
+    return (int32_t)((int64_t)a * b >> 32);
+}
+
+/* a * b / 2^31, ties up. Not for two INT32_MIN. */
+TN_INLINE int32_t tn_q31_product32(int32_t a, int32_t b)
+{
+    return (int32_t)(((int64_t)a * b + (1 << 30)) >> 31);
+}
+
+/* For a shift of 0 to 31. */
+TN_INLINE int32_t tn_shift_nearest32(int32_t x, int32_t shift, int32_t ties_go_up)
+{
+    uint32_t mask = ((uint32_t)1 << shift) - 1;
+    return (x >> shift) + (int32_t)((((uint32_t)x & mask) + ((mask + (uint32_t)ties_go_up) >> 1)) >> shift);
+}
+
+#endif

@@ -1,0 +1,161 @@
+/* Tenon runtime: what every vector target shares. Sizes and counts are constants wherever these are called.
+ *
+ * An instruction set's header defines TN_LANES, includes tenon_lanes.h, defines the following, and includes
+ * this.
+ *
+ *   tn_load_bytes(from, size)              `size` bytes, and zeros after them; it reads no further
+ *   tn_store_bytes(to, v, first, size)     bytes first to first + size of v; `first` is a multiple of
+ * TN_LANES tn_load_u8, _i8, _u16, _i16, _f16      `count` elements, one per lane tn_store_f16, tn_store_words
+ * `count` lanes, as f16 or as their low 16 bits tn_pack_u8, tn_pack_i8                 four vectors in order,
+ * saturated to bytes tn_fma, tn_sqrt, tn_round_half_even, tn_round_floor, tn_min, tn_max tn_at_least(x,
+ * bound), tn_at_most      NaN if x is tn_high_product, tn_q31_product        as in tenon_scalar.h
+ *
+ * And, if the target's row says that it has them:
+ *
+ *   tn_dot_bytes(sum, x, weights)          adds four byte products to each lane
+ *   tn_dot_words(sum, x, weights)          adds two 16-bit products
+ *   tn_load_i8_as_words(from)              a vector of such weights, from half as many bytes
+ *   tn_interleave_bytes(to, a, b, c, d)    lane i of four vectors gets a[i], b[i], c[i] and d[i]
+ *   tn_interleave_words(to, a, b)          lane i of four vectors gets a[i] and b[i], widened
+ */
+#ifndef TENON_VECTOR_H
+#define TENON_VECTOR_H
+
+#include "tenon_lanes.h"
+
+TN_INLINE tn_ints tn_load_i32(const int32_t *from, int count)
+{
+    return tn_load_bytes(from, 4 * count);
+}
+
+TN_INLINE tn_floats tn_load_f32(const float *from, int count)
+{
+    return (tn_floats)tn_load_bytes(from, 4 * count);
+}
+
+TN_INLINE tn_floats tn_load_bf16(const uint16_t *from, int count)
+{
+    return (tn_floats)((tn_uints)tn_load_u16(from, count) << 16);
+}
+
+TN_INLINE void tn_store_i32(int32_t *to, tn_ints x, int count)
+{
+    tn_store_bytes(to, x, 0, 4 * count);
+}
+
+TN_INLINE void tn_store_f32(float *to, tn_floats x, int count)
+{
+    tn_store_bytes(to, (tn_ints)x, 0, 4 * count);
+}
+
+TN_INLINE void tn_store_bf16(uint16_t *to, tn_floats x, int count)
+{
+    tn_uints bits = (tn_uints)x;
+    tn_uints rounded = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+    tn_store_words(to, tn_choose(x == x, (tn_ints)rounded, (tn_ints)(bits >> 16 | 0x40)), count);
+}
+
+/* The same four bytes in every lane. */
+TN_INLINE tn_ints tn_repeat_bytes(const void *from)
+{
+    int32_t bytes;
+    __builtin_memcpy(&bytes, from, 4);
+    return tn_ints_of(bytes);
+}
+
+/* Each byte holds several weights of `bits` bits. This gives low + step * the one at `position`. */
+TN_INLINE tn_ints tn_unpack_bytes(tn_ints packed, int bits, int position, int low, int step)
+{
+    tn_bytes fields = (tn_bytes)((tn_uints)packed >> position & 0x01010101U * ((1U << bits) - 1));
+    return (tn_ints)((step == 2 ? fields + fields : fields) + (uint8_t)low);
+}
+
+TN_INLINE void tn_copy(void *to, const void *from, tn_index size)
+{
+    tn_index whole = size / TN_VECTOR_BYTES * TN_VECTOR_BYTES;
+    for (tn_index at = 0; at < whole; at += TN_VECTOR_BYTES) {
+        tn_store_bytes((char *)to + at, tn_load_bytes((const char *)from + at, TN_VECTOR_BYTES), 0,
+                       TN_VECTOR_BYTES);
+        TN_BARRIER(); /* or the loop would become a call */
+    }
+    int rest = (int)(size - whole);
+    if (rest)
+        tn_store_bytes((char *)to + whole, tn_load_bytes((const char *)from + whole, rest), 0, rest);
+}
+
+TN_INLINE void tn_fill(void *to, int32_t four_bytes, tn_index size)
+{
+    tn_index whole = size / TN_VECTOR_BYTES * TN_VECTOR_BYTES;
+    for (tn_index at = 0; at < whole; at += TN_VECTOR_BYTES) {
+        tn_store_bytes((char *)to + at, tn_ints_of(four_bytes), 0, TN_VECTOR_BYTES);
+        TN_BARRIER();
+    }
+    if (size > whole)
+        tn_store_bytes((char *)to + whole, tn_ints_of(four_bytes), 0, (int)(size - whole));
+}
+
+/* Lane i holds i. */
+TN_INLINE tn_ints tn_lane_numbers(void)
+{
+    static const int32_t numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return tn_load_i32(numbers, TN_LANES);
+}
+
+/* Lane i is x's lane index[i], modulo TN_LANES. */
+TN_INLINE tn_ints tn_permute(tn_ints x, tn_ints index)
+{
+#if defined(__clang__)
+    tn_ints result = {0};
+    for (int lane = 0; lane < TN_LANES; lane++)
+        result[lane] = x[index[lane] & (TN_LANES - 1)];
+    return result;
+#else
+    return __builtin_shuffle(x, index);
+#endif
+}
+
+/* Lanes `distance` apart change places: the step of a reduction across lanes. */
+TN_INLINE tn_ints tn_swap_lanes(tn_ints x, int distance)
+{
+    return tn_permute(x, tn_lane_numbers() ^ distance);
+}
+
+/* Every `stride`th element of 32 bits, for a small stride. It reads nothing past the last one. */
+TN_INLINE tn_ints tn_load_strided(const void *from, int stride, int count)
+{
+    tn_ints index = tn_lane_numbers() * stride;
+    tn_ints result = {0};
+    int span = (count - 1) * stride + 1;
+#pragma GCC unroll 8
+    for (int at = 0; at < span; at += TN_LANES) {
+        tn_ints part = tn_load_i32((const int32_t *)from + at, span - at < TN_LANES ? span - at : TN_LANES);
+        result = tn_choose(index >= at, tn_permute(part, index), result);
+    }
+    return result;
+}
+
+#ifndef TN_HAS_LOOKUP_BYTES
+/* The unsigned entries of a table of 256 bytes. */
+TN_INLINE tn_ints tn_lookup_bytes(const void *table, tn_ints index)
+{
+    tn_ints entries = {0};
+    for (int lane = 0; lane < TN_LANES; lane++)
+        entries[lane] = ((const uint8_t *)table)[index[lane] & 0xFF];
+    return entries;
+}
+#endif
+
+TN_INLINE tn_ints tn_wrap_lanes(tn_ints x, int bits)
+{
+    return (tn_ints)((tn_uints)x << (32 - bits)) >> (32 - bits);
+}
+
+/* x / 2^shift to the nearest, for shifts of 0 to 31. `ties_go_up` is 0 or 1. */
+TN_INLINE tn_ints tn_shift_nearest_lanes(tn_ints x, tn_ints shift, tn_ints ties_go_up)
+{
+    tn_uints mask = ((tn_uints)tn_ints_of(1) << (tn_uints)shift) - 1;
+    tn_uints carry = (((tn_uints)x & mask) + ((mask + (tn_uints)ties_go_up) >> 1)) >> (tn_uints)shift;
+    return tn_add(x >> shift, (tn_ints)carry);
+}
+
+#endif

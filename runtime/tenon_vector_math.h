@@ -1,0 +1,130 @@
+/* Tenon runtime: functions of float vectors, each within a few units in the last place.
+ * The polynomials are minimax fits of the relative error. An instruction set's header comes first. */
+#ifndef TENON_VECTOR_MATH_H
+#define TENON_VECTOR_MATH_H
+
+#include "tenon_float.h"
+#include "tenon_vector.h"
+
+TN_INLINE tn_floats tn_abs(tn_floats x)
+{
+    return (tn_floats)((tn_ints)x & INT32_MAX);
+}
+
+TN_INLINE tn_floats tn_with_sign_of(tn_floats size, tn_floats sign)
+{
+    return (tn_floats)tn_choose(tn_ints_of(INT32_MAX), (tn_ints)size, (tn_ints)sign);
+}
+
+/* NaN if either is. */
+TN_INLINE tn_floats tn_maximum(tn_floats a, tn_floats b)
+{
+    return tn_choose_floats(b == b, tn_at_least(a, b), b);
+}
+
+TN_INLINE tn_floats tn_minimum(tn_floats a, tn_floats b)
+{
+    return tn_choose_floats(b == b, tn_at_most(a, b), b);
+}
+
+TN_INLINE tn_floats tn_round_toward_zero(tn_floats x)
+{
+    return tn_with_sign_of(tn_round_floor(tn_abs(x)), x);
+}
+
+/* Just under one half, since adding a whole half would round the float below it up to one. */
+TN_INLINE tn_floats tn_round_half_away(tn_floats x)
+{
+    return tn_with_sign_of(tn_round_floor(tn_abs(x) + 0.49999997f), x);
+}
+
+/* Whole numbers into a range of at most 24 bits. NaN gives `low`. */
+TN_INLINE tn_ints tn_codes(tn_floats x, float low, float high)
+{
+    tn_floats lows = tn_floats_of(low);
+    return tn_to_ints(tn_choose_floats(x > lows, tn_at_most(x, tn_floats_of(high)), lows));
+}
+
+TN_INLINE tn_floats tn_horner(tn_floats sum, tn_floats x, float coefficient)
+{
+    return tn_fma(sum, x, tn_floats_of(coefficient));
+}
+
+/* e^x is 2^power * (1 + the result). */
+TN_INLINE tn_floats tn_exp_parts(tn_floats x, tn_ints *power)
+{
+    const float whole = 0x1.8p23f; /* floats near this are integers, in their low bits */
+    tn_floats shifted = tn_horner(x, tn_floats_of(1.44269502f), whole);
+    tn_floats n = shifted - whole;
+    *power = tn_sub((tn_ints)shifted, (tn_ints)tn_floats_of(whole));
+    tn_floats r = tn_fma(n, tn_floats_of(1.90465430e-9f), tn_fma(n, tn_floats_of(-0.693147182f), x));
+    tn_floats q = tn_horner(tn_floats_of(0.00138831115f), r, 0.00836652983f);
+    q = tn_horner(tn_horner(tn_horner(q, r, 0.0416671932f), r, 0.166665435f), r, 0.49999997f);
+    return tn_fma(r * r, q, r);
+}
+
+TN_INLINE tn_floats tn_power_of_two(tn_ints power)
+{
+    return (tn_floats)(((tn_uints)power + 127) << 23);
+}
+
+TN_INLINE tn_floats tn_exp(tn_floats x)
+{
+    tn_ints power;
+    tn_floats rest = tn_exp_parts(tn_at_most(tn_at_least(x, tn_floats_of(-104)), tn_floats_of(89)), &power);
+    tn_floats scale = tn_power_of_two(power >> 1); /* in two halves, to reach subnormals and infinity */
+    return tn_fma(rest, scale, scale) * tn_power_of_two(tn_sub(power, power >> 1));
+}
+
+/* e^x - 1, for x up to 0. */
+TN_INLINE tn_floats tn_expm1_negative(tn_floats x)
+{
+    tn_ints power;
+    tn_floats rest = tn_exp_parts(tn_at_least(x, tn_floats_of(-18)), &power);
+    tn_floats scale = tn_power_of_two(power);
+    return tn_fma(rest, scale, scale - 1);
+}
+
+TN_INLINE tn_floats tn_sigmoid(tn_floats x)
+{
+    tn_ints power;
+    tn_floats rest = tn_exp_parts(tn_at_most(tn_at_least(-x, tn_floats_of(-20)), tn_floats_of(88)), &power);
+    tn_floats scale = tn_power_of_two(power);
+    return 1 / tn_fma(rest, scale, scale + 1);
+}
+
+TN_INLINE tn_floats tn_tanh(tn_floats x)
+{
+    tn_floats fall = tn_expm1_negative(-2 * tn_abs(x));
+    return tn_with_sign_of(fall / (2 + fall), x);
+}
+
+/* log(1 - erf(x)) is nearly a polynomial. */
+TN_INLINE tn_floats tn_erf(tn_floats x)
+{
+    tn_floats size = tn_at_most(tn_abs(x), tn_floats_of(4));
+    tn_floats p = tn_horner(tn_floats_of(-4.07081716e-05f), size, 0.000381002261f);
+    p = tn_horner(tn_horner(tn_horner(p, size, -0.00125175063f), size, -0.000205711054f), size,
+                  0.0193217136f);
+    p = tn_horner(tn_horner(tn_horner(p, size, -0.102814406f), size, -0.636616468f), size, -1.12837923f);
+    return tn_with_sign_of(tn_expm1_negative(p * size), x);
+}
+
+/* With x = 2^power * m and m near 1, log m = 2 atanh((m - 1) / (m + 1)). */
+TN_INLINE tn_floats tn_log(tn_floats x)
+{
+    tn_ints is_tiny = x < 0x1p-126f;
+    tn_ints bits = (tn_ints)tn_choose_floats(is_tiny, x * 0x1p23f, x);
+    tn_ints power = tn_sub(bits, tn_ints_of(0x3F3504F3)) >> 23;
+    tn_floats m = (tn_floats)tn_sub(bits, tn_shift_left(power, tn_ints_of(23)));
+    tn_floats s = (m - 1) / (m + 1);
+    tn_floats z = s * s;
+    tn_floats p =
+        tn_horner(tn_horner(tn_horner(tn_floats_of(0.298718572f), z, 0.399775386f), z, 0.666667759f), z, 2);
+    tn_floats result = tn_fma(tn_to_floats(power - (is_tiny & 23)), tn_floats_of(0.693147182f), s * p);
+    tn_floats special =
+        tn_choose_floats(x == 0, tn_floats_of(-INFINITY), tn_choose_floats(x < 0, tn_floats_of(NAN), x));
+    return tn_choose_floats((x > 0) & (x < INFINITY), result, special);
+}
+
+#endif

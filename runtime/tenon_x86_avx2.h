@@ -1,0 +1,208 @@
+/* Tenon runtime: AVX2 with FMA. tenon_vector.h says what each function does. */
+#ifndef TENON_X86_AVX2_H
+#define TENON_X86_AVX2_H
+
+#if !defined(__AVX2__) || !defined(__FMA__) || !defined(__F16C__)
+#error "this model was compiled for x86-avx2: build it with -march=haswell, or choose another --target"
+#endif
+
+#define TN_LANES 8
+#include "tenon_lanes.h"
+
+#include <immintrin.h>
+
+/* Up to 16 bytes. Masked moves are slow on some of these processors, so parts go in pieces. */
+TN_INLINE __m128i tn_load_half(const void *from, int size)
+{
+    if (size == 16)
+        return _mm_loadu_si128(from);
+    int64_t low = 0;
+    int64_t high = 0;
+    __builtin_memcpy(&low, from, size < 8 ? size : 8);
+    if (size > 8)
+        __builtin_memcpy(&high, (const char *)from + 8, size - 8);
+    return size == 8 ? _mm_loadl_epi64(from) : _mm_set_epi64x(high, low);
+}
+
+TN_INLINE void tn_store_half(void *to, __m128i bytes, int size)
+{
+    int64_t rest = size < 8 ? _mm_cvtsi128_si64(bytes) : _mm_extract_epi64(bytes, 1);
+    if (size == 16) {
+        _mm_storeu_si128(to, bytes);
+        return;
+    }
+    if (size >= 8)
+        _mm_storel_epi64(to, bytes);
+    __builtin_memcpy((char *)to + (size & 8), &rest, size & 7);
+}
+
+TN_INLINE tn_ints tn_load_bytes(const void *from, int size)
+{
+    if (size == 32)
+        return (tn_ints)_mm256_loadu_si256(from);
+    if (size <= 16)
+        return (tn_ints)_mm256_zextsi128_si256(tn_load_half(from, size));
+    return (tn_ints)_mm256_set_m128i(tn_load_half((const char *)from + 16, size - 16), _mm_loadu_si128(from));
+}
+
+TN_INLINE void tn_store_bytes(void *to, tn_ints bytes, int first, int size)
+{
+    __m256i all = (__m256i)bytes;
+    if (size == 32) {
+        _mm256_storeu_si256(to, all);
+        return;
+    }
+    if (first == 8)
+        all = _mm256_permute4x64_epi64(all, 0xF9);
+    __m128i low = first < 16 ? _mm256_castsi256_si128(all) : _mm256_extracti128_si256(all, 1);
+    tn_store_half(to, first == 24 ? _mm_unpackhi_epi64(low, low) : low, size < 16 ? size : 16);
+    if (size > 16)
+        tn_store_half((char *)to + 16, _mm256_extracti128_si256(all, 1), size - 16);
+}
+
+TN_INLINE tn_ints tn_load_u8(const uint8_t *from, int count)
+{
+    return (tn_ints)_mm256_cvtepu8_epi32(tn_load_half(from, count));
+}
+
+TN_INLINE tn_ints tn_load_i8(const int8_t *from, int count)
+{
+    return (tn_ints)_mm256_cvtepi8_epi32(tn_load_half(from, count));
+}
+
+TN_INLINE tn_ints tn_load_u16(const uint16_t *from, int count)
+{
+    return (tn_ints)_mm256_cvtepu16_epi32(tn_load_half(from, 2 * count));
+}
+
+TN_INLINE tn_ints tn_load_i16(const int16_t *from, int count)
+{
+    return (tn_ints)_mm256_cvtepi16_epi32(tn_load_half(from, 2 * count));
+}
+
+TN_INLINE tn_floats tn_load_f16(const uint16_t *from, int count)
+{
+    return _mm256_cvtph_ps(tn_load_half(from, 2 * count));
+}
+
+TN_INLINE void tn_store_f16(uint16_t *to, tn_floats x, int count)
+{
+    tn_store_half(to, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT), 2 * count);
+}
+
+TN_INLINE void tn_store_words(void *to, tn_ints x, int count)
+{
+    __m256i low = (__m256i)(x & 0xFFFF);
+    tn_store_half(to, _mm_packus_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1)),
+                  2 * count);
+}
+
+TN_INLINE tn_ints tn_order_packed(__m256i bytes)
+{
+    return (tn_ints)_mm256_permutevar8x32_epi32(bytes, (__m256i)(tn_ints){0, 4, 1, 5, 2, 6, 3, 7});
+}
+
+TN_INLINE tn_ints tn_pack_u8(tn_ints a, tn_ints b, tn_ints c, tn_ints d)
+{
+    return tn_order_packed(_mm256_packus_epi16(_mm256_packs_epi32((__m256i)a, (__m256i)b),
+                                               _mm256_packs_epi32((__m256i)c, (__m256i)d)));
+}
+
+TN_INLINE tn_ints tn_pack_i8(tn_ints a, tn_ints b, tn_ints c, tn_ints d)
+{
+    return tn_order_packed(_mm256_packs_epi16(_mm256_packs_epi32((__m256i)a, (__m256i)b),
+                                              _mm256_packs_epi32((__m256i)c, (__m256i)d)));
+}
+
+TN_INLINE tn_floats tn_fma(tn_floats a, tn_floats b, tn_floats c)
+{
+    return _mm256_fmadd_ps(a, b, c);
+}
+
+TN_INLINE tn_floats tn_at_least(tn_floats x, tn_floats bound)
+{
+    return _mm256_max_ps(bound, x);
+}
+
+TN_INLINE tn_floats tn_at_most(tn_floats x, tn_floats bound)
+{
+    return _mm256_min_ps(bound, x);
+}
+
+TN_INLINE tn_floats tn_sqrt(tn_floats x)
+{
+    return _mm256_sqrt_ps(x);
+}
+
+TN_INLINE tn_floats tn_round_half_even(tn_floats x)
+{
+    return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+}
+
+TN_INLINE tn_floats tn_round_floor(tn_floats x)
+{
+    return _mm256_round_ps(x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+}
+
+TN_INLINE tn_ints tn_min(tn_ints a, tn_ints b)
+{
+    return (tn_ints)_mm256_min_epi32((__m256i)a, (__m256i)b);
+}
+
+TN_INLINE tn_ints tn_max(tn_ints a, tn_ints b)
+{
+    return (tn_ints)_mm256_max_epi32((__m256i)a, (__m256i)b);
+}
+
+TN_INLINE __m256i tn_odd_products(tn_ints a, tn_ints b)
+{
+    return _mm256_mul_epi32(_mm256_shuffle_epi32((__m256i)a, 0xF5), _mm256_shuffle_epi32((__m256i)b, 0xF5));
+}
+
+TN_INLINE tn_ints tn_high_product(tn_ints a, tn_ints b)
+{
+    __m256i even = _mm256_shuffle_epi32(_mm256_mul_epi32((__m256i)a, (__m256i)b), 0xF5);
+    return (tn_ints)_mm256_blend_epi32(even, tn_odd_products(a, b), 0xAA);
+}
+
+TN_INLINE tn_ints tn_q31_product(tn_ints a, tn_ints b)
+{
+    __m256i half = _mm256_set1_epi64x(1 << 30);
+    __m256i even = _mm256_add_epi64(_mm256_mul_epi32((__m256i)a, (__m256i)b), half);
+    __m256i odd = _mm256_add_epi64(tn_odd_products(a, b), half);
+    return (tn_ints)_mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_add_epi64(odd, odd), 0xAA);
+}
+
+/* The empty assembly keeps compilers from regrouping the sums, which costs them registers. */
+TN_INLINE tn_ints tn_dot_words(tn_ints sum, tn_ints x, tn_ints weights)
+{
+    sum = tn_add(sum, (tn_ints)_mm256_madd_epi16((__m256i)x, (__m256i)weights));
+    __asm__("" : "+x"(sum));
+    return sum;
+}
+
+/* Saturates if two neighbouring products pass 16 bits. The compiler uses it only where they cannot. */
+TN_INLINE tn_ints tn_dot_bytes(tn_ints sum, tn_ints x, tn_ints weights)
+{
+    return tn_dot_words(sum, (tn_ints)_mm256_maddubs_epi16((__m256i)x, (__m256i)weights),
+                        tn_ints_of(0x10001));
+}
+
+TN_INLINE tn_ints tn_load_i8_as_words(const int8_t *from)
+{
+    return (tn_ints)_mm256_cvtepi8_epi16(_mm_loadu_si128((const void *)from));
+}
+
+TN_INLINE void tn_interleave_words(int32_t *to, const uint8_t *a, const uint8_t *b)
+{
+    for (int i = 0; i < 32; i += 16) {
+        __m128i first = _mm_loadu_si128((const void *)(a + i));
+        __m128i second = _mm_loadu_si128((const void *)(b + i));
+        _mm256_storeu_si256((void *)(to + i), _mm256_cvtepu8_epi16(_mm_unpacklo_epi8(first, second)));
+        _mm256_storeu_si256((void *)(to + i + 8), _mm256_cvtepu8_epi16(_mm_unpackhi_epi8(first, second)));
+    }
+}
+
+#include "tenon_vector.h"
+
+#endif
