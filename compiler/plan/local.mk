@@ -1,0 +1,19 @@
+libcompiler_a_SOURCES += \
+	compiler/plan/control.c \
+	compiler/plan/destinations.c \
+	compiler/plan/dot_inputs.c \
+	compiler/plan/fuse.c \
+	compiler/plan/fuse.h \
+	compiler/plan/kernels.c \
+	compiler/plan/lower.c \
+	compiler/plan/lower.h \
+	compiler/plan/machine.c \
+	compiler/plan/machine.h \
+	compiler/plan/memory.c \
+	compiler/plan/place.c \
+	compiler/plan/plan.c \
+	compiler/plan/plan.h \
+	compiler/plan/planner.h \
+	compiler/plan/rescale_fit.c \
+	compiler/plan/reshapes.c \
+	compiler/plan/steps.c

@@ -1,0 +1,23 @@
+/* Rewrites that suit a graph to one machine. Each keeps the graph's function, bit for bit for integers. */
+#ifndef TENON_PLAN_LOWER_H
+#define TENON_PLAN_LOWER_H
+
+#include "plan/machine.h"
+
+/* All of the below, in order, in the bodies too. It needs intervals, and leaves them up to date.
+ * Dots, windows and reductions are changed in place, so they can be recognized afterwards. */
+void lower_graph(Graph *graph, const Machine *machine);
+
+/* Gives each integer dot the activations that the machine multiplies, by shifting their producers' codes. */
+void suit_dot_inputs(Graph *graph, const Machine *machine);
+
+/* Replaces rescaling by a cheaper formula, where one gives the same result for every proven input. */
+void fit_rescales(Graph *graph, const Machine *machine);
+
+/* Moves reshapes below maps, where they would otherwise keep those out of the kernel above. */
+void sink_reshapes(Graph *graph);
+
+/* Gives a dot another bias. */
+void set_dot_bias(Graph *graph, Node *dot, Node *bias);
+
+#endif

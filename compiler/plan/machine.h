@@ -1,0 +1,42 @@
+/* What the planner knows about a target, and which kernels that allows. */
+#ifndef TENON_PLAN_MACHINE_H
+#define TENON_PLAN_MACHINE_H
+
+#include "ir/graph.h"
+
+typedef struct Machine {
+    int lanes;     /* of 32 bits in a vector; 1 for scalar code */
+    int registers; /* that can hold them */
+    int alignment; /* of buffers, in bytes */
+
+    /* The activations of the instruction that sums four byte products per lane: U8, I8 or NO_ELEMENT. */
+    Element byte_input;
+    bool byte_dot_saturates; /* it sums pairs in 16 bits */
+    bool has_word_dot;       /* two 16-bit products per lane */
+
+    /* Forms of rescaling that are cheaper here than the general one. */
+    bool likes_float_rescale;
+    bool likes_floor_rescale;
+} Machine;
+
+/* How a dot multiplies. */
+typedef enum Multiplier {
+    MULTIPLY_SCALARS,
+    MULTIPLY_LANES, /* one product per lane */
+    MULTIPLY_WORDS, /* two */
+    MULTIPLY_BYTES, /* four */
+} Multiplier;
+
+/* Whether values of this type can be computed in 32-bit lanes. */
+bool fits_lanes(Element element);
+
+/* One input channel per output channel, with constant weights. */
+bool is_depthwise(const Node *dot);
+
+/* Whether the node is constant, with integers within the range of `element`. */
+bool constant_fits(Node *node, Element element);
+
+/* For a dot as lower_graph() leaves it. */
+Multiplier choose_multiplier(const Machine *machine, const Node *dot);
+
+#endif

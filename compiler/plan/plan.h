@@ -1,0 +1,125 @@
+/* A graph as a list of steps over buffers: what is computed together, in what order, and where it lives. */
+#ifndef TENON_PLAN_PLAN_H
+#define TENON_PLAN_PLAN_H
+
+#include "plan/machine.h"
+
+typedef enum Storage {
+    IN_ARENA, /* the context's working memory */
+    IN_STATE, /* the part of the context that outlives a run */
+    IN_INPUT,
+    IN_OUTPUT,
+    IN_CONSTANT,
+} Storage;
+
+typedef struct Buffer Buffer;
+struct Buffer {
+    Storage storage;
+    const char *name;
+    Element element;
+    int64_t size;         /* in bytes */
+    int port;             /* of an input or output */
+    const Tensor *values; /* of a constant; a state's first */
+    int counts_trips_of;  /* the depth of the loop whose iteration it holds, else 0 */
+    int first_step, last_step;
+    Buffer *same_as; /* if it shares that buffer's bytes */
+    int64_t offset;  /* in the context, from assign_offsets() */
+};
+
+/* Where a tensor's elements are. Views are only ever places. */
+typedef struct Place {
+    Buffer *buffer;
+    Shape shape;
+    View view;
+    int loop_depth; /* if not 0, the offset grows by trip_stride on each trip of that enclosing loop */
+    int64_t trip_stride;
+} Place;
+
+/* An operand of a formula. Its place has the formula's shape, unless it is a table. */
+typedef struct Leaf {
+    Node *node;
+    Place place;
+    bool is_table;
+} Leaf;
+
+/* Maps that are computed element by element. With none, the result is a leaf or the step's anchor. */
+typedef struct Formula {
+    NodeList nodes;
+    Node *result;
+    LIST(Leaf) leaves;
+} Formula;
+
+typedef enum StepKind {
+    STEP_MAP,
+    STEP_BORDER, /* fills the padding of `output` with inputs[0] */
+    STEP_DOT,
+    STEP_DEPTHWISE,
+    STEP_WINDOW,
+    STEP_REDUCE,
+    STEP_GATHER,
+    STEP_SCATTER, /* onto `output`, which holds the data already */
+    STEP_SORT,
+    STEP_CALL, /* its results follow its operands in `inputs` */
+
+    STEP_LOOP, /* `output` is the iteration, and inputs[0] the condition, if there is one */
+    STEP_IF,
+    STEP_ELSE,
+    STEP_END,
+} StepKind;
+
+typedef struct Step {
+    StepKind kind;
+    const Layer *layer;
+    Node *anchor;
+    Multiplier multiplier; /* of a dot */
+    LIST(Place) inputs;    /* the anchor's operands */
+    Formula before;        /* gives a reduction its operand */
+    Formula after;         /* gives the output from the anchor's value */
+    Place output;
+    int64_t repeats; /* per run, as far as loops have fixed trips */
+} Step;
+
+typedef struct PlanOptions {
+    Machine machine;
+    bool overlay_io;
+} PlanOptions;
+
+typedef struct Plan {
+    Graph *graph;
+    PlanOptions options;
+    LIST(Step *) steps;
+    LIST(Buffer *) buffers; /* all but the constants */
+    Buffer **inputs, **outputs;
+    int64_t overread; /* how far past a buffer in the context a kernel may read */
+    int64_t context_bytes;
+} Plan;
+
+/* For a graph that lower_graph() has been through. */
+Plan *plan_model(Graph *graph, PlanOptions options);
+
+/* Working memory for one step. */
+Place plan_scratch(Plan *plan, int step_index, Element element, int64_t count);
+
+/* Lays out the context, once every kernel has asked for its scratch. */
+void assign_offsets(Plan *plan);
+
+/* Whether it has bytes of its own in the context. */
+bool buffer_needs_room(const Plan *plan, const Buffer *buffer);
+
+Place dense_place(Buffer *buffer, Shape shape);
+Place constant_place(Job *job, const Tensor *values);
+bool place_is_dense(Place place);
+bool place_is_whole_buffer(Place place);
+bool places_equal(Place a, Place b);
+
+/* Whether the step is a map that reads `buffer` only at the element that it is writing. */
+bool step_can_overwrite(const Step *step, const Buffer *buffer);
+
+/* The place of a view of the tensor at `place`, if strides can express it. */
+bool view_place(Place place, Shape shape, View view, Place *viewed);
+Place broadcast_place(Place place, Shape shape);
+
+/* The part of `place` that has `shape`, and starts at index `corner`. */
+Place part_of_place(Place place, Shape shape, const int64_t *corner);
+
+#endif

@@ -1,0 +1,279 @@
+/* Rescaling to a few bits is a staircase over the sum. Any rising formula that agrees with it on both sides
+ * of every step is the same function, so each channel gets a search for one of two cheap formulas:
+ *
+ *   float   The sum starts at the bits of a float near 2^23, so it needs no conversion. One fused
+ *           multiply-add onto another such float rounds it to an integer, which is then its low bits.
+ *   floor   The high word of one 32-bit product, shifted down.
+ *
+ * Both compute floor((sum + start) * slope + half) + base. `start` costs nothing, since it joins the bias;
+ * and because start * slope takes all kinds of fractions, it also sets the phase of the stairs. */
+#include "ir/build.h"
+#include "ir/interpret.h"
+#include "ir/intervals.h"
+#include "plan/lower.h"
+#include "support/numbers.h"
+
+#include <math.h>
+
+enum {
+    MAX_STEPS = 255,
+    MAX_PHASE_TRIES = 1 << 15,
+    BINADE = 1 << 23,         /* floats from here to twice this are one apart */
+    BINADE_BITS = 0x4B000000, /* that float's bits */
+    MIDDLE = BINADE + BINADE / 2,
+    MIDDLE_BITS = BINADE_BITS + BINADE / 2,
+};
+
+typedef struct Stairs {
+    Interval sums;
+    int64_t multiplier, shift;
+    int64_t bottom; /* the result for the least sum */
+    int count;
+    int64_t steps[MAX_STEPS]; /* the least sum that gives bottom + 1 + i */
+} Stairs;
+
+/* slope / 2^shift */
+typedef struct Line {
+    int64_t slope, shift, start, base;
+} Line;
+
+static int64_t channel_value(Node *constant, int64_t channel)
+{
+    const Tensor *values = node_value(constant);
+    return tensor_integer(values, tensor_count(values) == 1 ? 0 : channel);
+}
+
+static int64_t rescaled(const Stairs *stairs, const Map *map, int64_t zero, int64_t sum)
+{
+    return clamp64(round_shift(sum * stairs->multiplier, stairs->shift, map->rounding) + zero, map->low,
+                   map->high);
+}
+
+static bool measure_stairs(const Node *rescale, Interval sums, int64_t channel, Stairs *stairs)
+{
+    const Map *map = &rescale->map;
+    int64_t zero = channel_value(rescale->inputs[3], channel);
+    stairs->sums = sums;
+    stairs->multiplier = channel_value(rescale->inputs[1], channel);
+    stairs->shift = clamp64(channel_value(rescale->inputs[2], channel), 0, 62);
+    stairs->bottom = rescaled(stairs, map, zero, sums.low);
+    stairs->count = (int)(rescaled(stairs, map, zero, sums.high) - stairs->bottom);
+    double tread = ldexp(1, (int)stairs->shift) / (double)max64(stairs->multiplier, 1);
+    if (stairs->multiplier < 0 || (stairs->count && tread <= 2))
+        return false;
+    for (int i = 0; i < stairs->count; i++) {
+        int64_t level = stairs->bottom + 1 + i;
+        int64_t below = i ? stairs->steps[i - 1] : sums.low;
+        int64_t above = sums.high;
+        if (i && tread < (double)(above - below) - 3) {
+            above = below + (int64_t)tread + 3;
+            below = max64(below, above - 6);
+            if (rescaled(stairs, map, zero, below) >= level || rescaled(stairs, map, zero, above) < level) {
+                below = sums.low;
+                above = sums.high;
+            }
+        }
+        while (above - below > 1) {
+            int64_t middle = below + (above - below) / 2;
+            *(rescaled(stairs, map, zero, middle) >= level ? &above : &below) = middle;
+        }
+        stairs->steps[i] = above;
+    }
+    return true;
+}
+
+/* Finds `start` within `starts` and `base` for the line's slope. Ties are avoided, so any rounding of them
+ * will do. */
+static bool find_phase(const Stairs *stairs, Interval starts, bool adds_half, Line *line)
+{
+    if (!stairs->count) {
+        *line = (Line){0, line->shift, starts.low, stairs->bottom};
+        return starts.low <= starts.high;
+    }
+    /* In units of 2^-shift, what (first step + start) * slope may leave above a whole number. */
+    int64_t one = INT64_C(1) << line->shift;
+    int64_t first = stairs->steps[0];
+    Interval phases = {0, line->slope};
+    for (int i = 0; i < stairs->count; i++) {
+        int64_t lack =
+            (int64_t)((uint64_t)i * (uint64_t)one - (uint64_t)((stairs->steps[i] - first) * line->slope));
+        phases.low = max64(phases.low, lack + adds_half);
+        phases.high = min64(phases.high, lack + line->slope - 1);
+    }
+    if (phases.low > phases.high || starts.low > starts.high)
+        return false;
+    int64_t half = adds_half ? one / 2 : 0;
+    int64_t start = starts.low;
+    for (int tries = 0; tries < MAX_PHASE_TRIES && start <= starts.high; tries++) {
+        int64_t product = (first + start) * line->slope + half;
+        int64_t phase = product & (one - 1);
+        if (phase >= phases.low && phase <= phases.high) {
+            line->start = start;
+            line->base = stairs->bottom + 1 - (product >> line->shift);
+            return true;
+        }
+        start += divide_up((phase < phases.low ? 0 : one) + phases.low - phase, line->slope);
+    }
+    return false;
+}
+
+/* The channel's own slope with `bits` significant bits, or the ones next to it. */
+static bool find_line(const Stairs *stairs, Interval starts, int bits, bool adds_half, Line *line)
+{
+    int spare = bit_length((uint64_t)stairs->multiplier) - bits;
+    int64_t slope =
+        spare > 0 ? round_shift(stairs->multiplier, spare, ROUND_HALF_UP) : stairs->multiplier << -spare;
+    int64_t shift = stairs->count ? stairs->shift - spare : 32;
+    static const int nudges[] = {0, 1, -1, 2, -2};
+    for (int i = 0; i < COUNT_OF(nudges) && shift <= 61; i++) {
+        *line = (Line){.slope = slope + nudges[i], .shift = shift};
+        if (line->slope >> bits == 0 && find_phase(stairs, starts, adds_half, line))
+            return true;
+    }
+    return false;
+}
+
+static bool fit_float(const Stairs *stairs, Line *line)
+{
+    /* The stairs must lie in one binade. Beyond them it is enough that the bits stay a positive, normal
+     * float. */
+    Interval starts = {BINADE, BINADE};
+    if (stairs->count)
+        starts = (Interval){BINADE + 1 - stairs->steps[0], 2 * BINADE - 1 - stairs->steps[stairs->count - 1]};
+    starts.low = max64(starts.low, -(1 << 29) - stairs->sums.low);
+    starts.high = min64(starts.high, (1 << 29) - stairs->sums.high);
+    return find_line(stairs, starts, 24, true, line);
+}
+
+static bool fit_floor(const Stairs *stairs, Line *line)
+{
+    Interval starts = {INT32_MIN - stairs->sums.low, INT32_MAX - stairs->sums.high};
+    starts.low = max64(starts.low, min64(-(1 << 30), starts.high));
+    return find_line(stairs, starts, 31, false, line);
+}
+
+static bool is_per_channel_constant(Node *node)
+{
+    return constant_fits(node, I32) && shape_count(node->type.shape) == shape_channels(node->type.shape);
+}
+
+typedef struct Fit {
+    bool as_float;
+    int64_t channels;
+    Line *lines;
+} Fit;
+
+static Node *line_constants(Graph *graph, const Fit *fit, Element element,
+                            double (*field)(const Line *, bool))
+{
+    Tensor *values =
+        tensor_new(graph->job, element, fit->channels == 1 ? SCALAR_SHAPE : SHAPE(fit->channels));
+    for (int64_t channel = 0; channel < fit->channels; channel++)
+        tensor_set_real(values, channel, field(&fit->lines[channel], fit->as_float));
+    return build_const(graph, values);
+}
+
+static double start_of(const Line *line, bool as_float)
+{
+    return (double)(line->start + (as_float ? BINADE_BITS - BINADE : 0));
+}
+
+static double slope_of(const Line *line, bool as_float)
+{
+    return ldexp((double)line->slope, as_float ? -(int)line->shift : 0);
+}
+
+static double base_of(const Line *line, bool as_float)
+{
+    return (double)(line->base + (as_float ? MIDDLE : 0));
+}
+
+static double shift_of(const Line *line, bool as_float)
+{
+    return as_float ? 0 : (double)line->shift;
+}
+
+static Fit *find_fit(Job *job, const Machine *machine, const Node *rescale)
+{
+    const Node *sum = rescale->inputs[0];
+    double multiplier;
+    if (rescale->is_constant || sum->type.element != I32 || element_bits(rescale->type.element) > 16 ||
+        rescale->map.high - rescale->map.low > MAX_STEPS || !shape_count(sum->type.shape) ||
+        !shape_equal(sum->type.shape, rescale->type.shape) ||
+        (node_is_uniform(rescale->inputs[1], &multiplier) && multiplier == 1))
+        return NULL;
+    Fit fit = {.channels = 1};
+    for (int k = 1; k < rescale->input_count; k++) {
+        if (!is_per_channel_constant(rescale->inputs[k]))
+            return NULL;
+        fit.channels = max64(fit.channels, shape_count(rescale->inputs[k]->type.shape));
+    }
+    fit.lines = NEW_ARRAY(job, Line, fit.channels);
+    for (int form = !machine->likes_float_rescale; form <= machine->likes_floor_rescale; form++) {
+        fit.as_float = form == 0;
+        bool fits = true;
+        for (int64_t channel = 0; fits && channel < fit.channels; channel++) {
+            Stairs stairs;
+            Interval sums = fit.channels == 1 ? node_interval(sum) : node_channel_interval(sum, channel);
+            fits = measure_stairs(rescale, sums, channel, &stairs) &&
+                   (fit.as_float ? fit_float : fit_floor)(&stairs, &fit.lines[channel]);
+        }
+        if (fits) {
+            Fit *kept = NEW(job, Fit);
+            *kept = fit;
+            return kept;
+        }
+    }
+    return NULL;
+}
+
+static bool starts_in_bias(const Node *sum)
+{
+    return sum->op == OP_DOT && sum->use_count == 1;
+}
+
+/* A fit is filed under its rescale, and under the dot whose bias takes its start. */
+static Node *apply_fit(Graph *graph, Node *node, void *argument)
+{
+    const Fit *fit = ((const Fit **)argument)[node->id];
+    if (!fit)
+        return node;
+    if (node->op == OP_DOT) {
+        Node *bias = build_broadcast(graph, line_constants(graph, fit, I32, start_of),
+                                     SHAPE(shape_channels(node->type.shape)));
+        set_dot_bias(graph, node,
+                     node->input_count == 3 ? build_binary(graph, FN_ADD, bias, node->inputs[2]) : bias);
+        return node;
+    }
+    Node *sum = node->inputs[0];
+    if (!starts_in_bias(sum))
+        sum = build_binary(graph, FN_ADD, sum, line_constants(graph, fit, I32, start_of));
+    Element parameters = fit->as_float ? F32 : I32;
+    Node *slope = line_constants(graph, fit, parameters, slope_of);
+    Node *base = line_constants(graph, fit, parameters, base_of);
+    if (fit->as_float) {
+        Node *operands[] = {build_bitcast(graph, sum, F32), slope, base};
+        sum = graph_add(graph,
+                        (Node){.op = OP_MAP, .inputs = operands, .input_count = 3, .map.function = FN_FMA});
+        sum = build_bitcast(graph, sum, I32);
+        slope = build_integer(graph, I32, 1);
+        base = build_integer(graph, I32, -MIDDLE_BITS);
+    }
+    Codes codes = {node->type.element, ROUND_FLOOR, node->map.low, node->map.high};
+    return build_rescale(graph, sum, slope, line_constants(graph, fit, I32, shift_of), base, codes);
+}
+
+void fit_rescales(Graph *graph, const Machine *machine)
+{
+    graph_sweep(graph);
+    const Fit **fits = NEW_ARRAY(graph->job, const Fit *, graph->nodes.count);
+    for (int id = 0; id < graph->nodes.count; id++) {
+        const Node *node = graph->nodes.items[id];
+        if (!node_is_map(node, FN_RESCALE))
+            continue;
+        fits[id] = find_fit(graph->job, machine, node);
+        if (starts_in_bias(node->inputs[0]))
+            fits[node->inputs[0]->id] = fits[id];
+    }
+    graph_rewrite(graph, apply_fit, (void *)fits);
+}

@@ -1,0 +1,98 @@
+/* Buffers and steps as they are made. */
+#include "ir/interpret.h"
+#include "plan/planner.h"
+
+Buffer *new_buffer(Plan *plan, Storage storage, const char *name, Type type)
+{
+    Buffer *buffer = NEW(plan->graph->job, Buffer);
+    *buffer = (Buffer){.storage = storage,
+                       .name = name,
+                       .element = type.element,
+                       .size = type_bytes(type),
+                       .first_step = -1,
+                       .last_step = -1};
+    PUSH(plan->graph->job, plan->buffers, buffer);
+    return buffer;
+}
+
+Place new_place(Planner *planner, Type type)
+{
+    return dense_place(new_buffer(planner->plan, IN_ARENA, planner->layer->name, type), type.shape);
+}
+
+Place plan_scratch(Plan *plan, int step_index, Element element, int64_t count)
+{
+    Buffer *buffer = new_buffer(plan, IN_ARENA, "scratch", (Type){.element = element, .shape = SHAPE(count)});
+    use_buffer(buffer, step_index);
+    return dense_place(buffer, SHAPE(count));
+}
+
+Place place_of(Planner *planner, Node *node)
+{
+    Place *place = &planner->places[node->id];
+    if (place->buffer)
+        return *place;
+    if (!node->is_constant)
+        return *place = new_place(planner, node->type);
+    /* A broadcast constant stays small. */
+    bool grows =
+        node->op == OP_VIEW && shape_count(node->type.shape) > shape_count(node->inputs[0]->type.shape);
+    *place = constant_place(planner->job, node_value(grows ? node->inputs[0] : node));
+    if (grows) {
+        place->shape = node->type.shape;
+        place->view = node->view;
+    }
+    return *place;
+}
+
+Step *new_step(Planner *planner, StepKind kind, Node *anchor)
+{
+    Step *step = NEW(planner->job, Step);
+    *step = (Step){.kind = kind, .layer = planner->layer, .anchor = anchor, .repeats = planner->repeats};
+    return step;
+}
+
+void use_buffer(Buffer *buffer, int step_index)
+{
+    if (!buffer)
+        return;
+    if (buffer->first_step < 0 || step_index < buffer->first_step)
+        buffer->first_step = step_index;
+    if (step_index > buffer->last_step)
+        buffer->last_step = step_index;
+}
+
+void add_step(Planner *planner, Step *step)
+{
+    if (step->kind < STEP_CALL && !shape_count(step->output.shape))
+        return;
+    int index = planner->plan->steps.count;
+    use_buffer(step->output.buffer, index);
+    for (int i = 0; i < step->inputs.count; i++)
+        use_buffer(step->inputs.items[i].buffer, index);
+    for (int i = 0; i < step->before.leaves.count; i++)
+        use_buffer(step->before.leaves.items[i].place.buffer, index);
+    for (int i = 0; i < step->after.leaves.count; i++)
+        use_buffer(step->after.leaves.items[i].place.buffer, index);
+    PUSH(planner->job, planner->plan->steps, step);
+}
+
+void copy_place(Planner *planner, Place from, Place to)
+{
+    if (places_equal(from, to))
+        return;
+    Node *value = NEW(planner->job, Node);
+    *value = (Node){.op = OP_INPUT, .type = {.element = from.buffer->element, .shape = from.shape}};
+    Step *step = new_step(planner, STEP_MAP, NULL);
+    step->after.result = value;
+    PUSH(planner->job, step->after.leaves, (Leaf){.node = value, .place = from});
+    step->output = to;
+    add_step(planner, step);
+}
+
+Place dense_copy(Planner *planner, Place from)
+{
+    Place to = new_place(planner, (Type){.element = from.buffer->element, .shape = from.shape});
+    copy_place(planner, from, to);
+    return to;
+}
