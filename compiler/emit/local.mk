@@ -1,0 +1,38 @@
+libcompiler_a_SOURCES += \
+	compiler/emit/constants.c \
+	compiler/emit/emit.c \
+	compiler/emit/emit.h \
+	compiler/emit/expression.c \
+	compiler/emit/expression.h \
+	compiler/emit/formula.c \
+	compiler/emit/formula.h \
+	compiler/emit/header.c \
+	compiler/emit/kernel.c \
+	compiler/emit/kernel.h \
+	compiler/emit/kernels/depthwise.c \
+	compiler/emit/kernels/dot.c \
+	compiler/emit/kernels/indexing.c \
+	compiler/emit/kernels/map.c \
+	compiler/emit/kernels/products.c \
+	compiler/emit/kernels/products.h \
+	compiler/emit/kernels/reduce.c \
+	compiler/emit/kernels/tile.c \
+	compiler/emit/kernels/tile.h \
+	compiler/emit/nest.c \
+	compiler/emit/nest.h \
+	compiler/emit/parts.h \
+	compiler/emit/rescale.c \
+	compiler/emit/runtime_files.c \
+	compiler/emit/schedule.c \
+	compiler/emit/store.c \
+	compiler/emit/target.c \
+	compiler/emit/target.h \
+	compiler/emit/values.c \
+	compiler/emit/values.h
+
+EMBEDDED += compiler/emit/runtime_files.inc
+compiler/emit/runtime_files.inc: $(KERNEL_RUNTIME) runtime/local.mk
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && for header in $(KERNEL_RUNTIME); do \
+		echo "{\"$${header##*/}\", (const char[]){" && \
+		od -A n -v -t u1 "$(srcdir)/$$header" | sed 's/[0-9][0-9]*/&,/g' && echo "0}}," || exit 1; \
+	done >$@.tmp && mv $@.tmp $@

@@ -17,6 +17,11 @@ static char *make_room(Text *text, size_t length)
     return text->bytes + text->length;
 }
 
+void text_reserve(Text *text, size_t length)
+{
+    make_room(text, length);
+}
+
 void text_append(Text *text, const void *bytes, size_t length)
 {
     if (!length)

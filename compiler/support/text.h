@@ -13,6 +13,9 @@ typedef struct Text {
     int depth;
 } Text;
 
+/* Makes room at once for a text that will be long. */
+void text_reserve(Text *text, size_t length);
+
 void text_append(Text *text, const void *bytes, size_t length);
 void text_print(Text *text, const char *pattern, ...) PRINTF_LIKE(2);
 

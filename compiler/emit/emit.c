@@ -1,0 +1,166 @@
+/* The backend from top to bottom: lower, plan, write each kernel, lay out memory, write the files. */
+#include "emit/parts.h"
+#include "emit/values.h"
+#include "ir/intervals.h"
+#include "ir/sums.h"
+#include "plan/lower.h"
+
+#include <string.h>
+
+/* Lowering changes what a sum starts at, so its proven width is noted first. */
+typedef struct SumWidth {
+    const Node *sum;
+    int bits;
+} SumWidth;
+
+static void note_sum_widths(Graph *graph, void *widths)
+{
+    for (int i = 0; i < graph->nodes.count; i++) {
+        const Node *node = graph->nodes.items[i];
+        if (node->op == OP_MAP || !node_is_sum(node))
+            continue;
+        SumWidth *width = NEW(graph->job, SumWidth);
+        *width = (SumWidth){node, sum_proven_bits(node)};
+        table_set_bytes(graph->job, widths, (const void *)&width->sum, sizeof(Node *), width);
+    }
+}
+
+static EmittedLayer describe_step(const Step *step, const Kernel *kernel, const Table *widths)
+{
+    const SumWidth *width = table_get_bytes(widths, (const void *)&step->anchor, sizeof(Node *));
+    const Node *result = step->after.result && step->after.result->graph ? step->after.result : step->anchor;
+    EmittedLayer layer = {.layer = step->layer,
+                          .anchor = step->anchor,
+                          .result = result,
+                          .kernel = kernel ? kernel->description : "call",
+                          .macs = step->anchor ? node_macs(step->anchor) * step->repeats : 0,
+                          .accumulator_bits = width ? width->bits : 0};
+    for (int i = 0; kernel && i < kernel->arguments.count; i++)
+        if (kernel->arguments.items[i].place.buffer->storage == IN_CONSTANT)
+            layer.weight_bytes += kernel->arguments.items[i].place.buffer->size;
+    return layer;
+}
+
+static void describe_model(Emitted *emitted, const Emitter *emitter, Kernel *const *kernels,
+                           const Table *widths)
+{
+    Job *job = emitter->job;
+    const Plan *plan = emitter->plan;
+    int *layer_at = NEW_ARRAY(job, int, plan->steps.count + 1);
+    for (int i = 0; i < plan->steps.count; i++) {
+        layer_at[i] = emitted->layers.count;
+        if (plan->steps.items[i]->kind > STEP_CALL)
+            continue;
+        EmittedLayer layer = describe_step(plan->steps.items[i], kernels[i], widths);
+        emitted->macs += layer.macs;
+        PUSH(job, emitted->layers, layer);
+    }
+    int last_layer = emitted->layers.count ? emitted->layers.count - 1 : 0;
+    for (int i = 0; i <= plan->steps.count; i++)
+        layer_at[i] = i == plan->steps.count || layer_at[i] > last_layer ? last_layer : layer_at[i];
+    for (int i = 0; i < plan->buffers.count; i++) {
+        const Buffer *buffer = plan->buffers.items[i];
+        if (buffer_needs_room(plan, buffer))
+            PUSH(job, emitted->buffers,
+                 (EmittedBuffer){buffer->name, buffer->offset, buffer->size, layer_at[buffer->first_step],
+                                 layer_at[buffer->last_step]});
+    }
+    emitted->weight_bytes = emitter->constant_bytes;
+    emitted->context_bytes = plan->context_bytes;
+}
+
+static void declare_user_functions(Text *text, const Plan *plan)
+{
+    Table declared = {0};
+    for (int i = 0; i < plan->steps.count; i++) {
+        const Step *step = plan->steps.items[i];
+        if (step->kind != STEP_CALL)
+            continue;
+        const Call *call = &step->anchor->call;
+        const char *key = call->header ? call->header : call->symbol;
+        if (table_get(&declared, key))
+            continue;
+        table_set(text->job, &declared, key, text);
+        if (call->header && strpbrk(call->header, "\"\\\n\r"))
+            refuse(text->job, "the header's name '%s' cannot stand in an #include", call->header);
+        if (call->header) {
+            text_line(text, "#include \"%s\"", call->header);
+            continue;
+        }
+        text_print(text, "void %s(", call->symbol);
+        for (int k = 0; k < step->inputs.count; k++)
+            text_print(text, "%s%s%s *", k ? ", " : "", k < step->anchor->input_count ? "const " : "",
+                       stored_type(step->inputs.items[k].buffer->element));
+        text_line(text, ");");
+    }
+}
+
+static void find_floats(Graph *graph, void *found)
+{
+    for (int i = 0; i < graph->nodes.count; i++)
+        *(bool *)found |= is_float(graph->nodes.items[i]->type.element);
+}
+
+/* The runtime headers that NAME.c includes. An integer model needs none of floating point. */
+static StringList runtime_headers(const Emitter *emitter)
+{
+    StringList headers = {0};
+    bool has_floats = false;
+    graph_visit_nested(emitter->plan->graph, find_floats, &has_floats);
+    const char *header = emitter->options->target->header;
+    PUSH(emitter->job, headers, header ? header : "tenon_scalar.h");
+    if (has_floats)
+        PUSH(emitter->job, headers, emitter->machine->lanes > 1 ? "tenon_vector_math.h" : "tenon_float.h");
+    return headers;
+}
+
+static const char *write_source(Emitter *emitter, const char *entry_points, StringList headers)
+{
+    const char *name = emitter->options->name;
+    Text text = {.job = emitter->job};
+    text_line(&text, "/* The model %s, for the target %s. Generated by Tenon. */\n", name,
+              emitter->options->target->name);
+    text_line(&text, "/* A multiply and an add are fused only where the code says so. */");
+    text_line(&text, "#if defined(__clang__)\n#pragma STDC FP_CONTRACT OFF\n#elif defined(__GNUC__)");
+    text_line(&text, "#pragma GCC optimize(\"fp-contract=off\")\n#endif\n");
+    text_line(&text, "#include \"%s.h\"\n", name);
+    for (int i = 0; i < headers.count; i++)
+        text_line(&text, "#include \"%s\"", headers.items[i]);
+    declare_user_functions(&text, emitter->plan);
+    if (emitter->options->layer_hook)
+        text_line(&text, "void %s_after_layer(int index);", name);
+    text_print(&text, "\n%s\n%s%s", declare_constants(emitter), text_string(&emitter->functions),
+               entry_points);
+    return text_string(&text);
+}
+
+Emitted *emit_model(Graph *graph, const EmitOptions *options)
+{
+    Job *job = graph->job;
+    const Machine *machine = &options->target->machine;
+    Table widths = {0};
+    infer_intervals(graph);
+    graph_visit_nested(graph, note_sum_widths, &widths);
+    lower_graph(graph, machine);
+    Plan *plan = plan_model(graph, (PlanOptions){.machine = *machine, .overlay_io = options->overlay_io});
+
+    Emitter emitter = {
+        .job = job, .options = options, .machine = machine, .plan = plan, .functions = {.job = job}};
+    Kernel **kernels = NEW_ARRAY(job, Kernel *, plan->steps.count);
+    for (int i = 0; i < plan->steps.count; i++)
+        if (plan->steps.items[i]->kind < STEP_CALL)
+            kernels[i] = emit_kernel(&emitter, i);
+    assign_offsets(plan);
+    const char *entry_points = write_entry_points(&emitter, kernels);
+
+    Emitted *emitted = NEW(job, Emitted);
+    StringList headers = runtime_headers(&emitter);
+    add_text_file(job, &emitted->files, format(job, "%s.h", options->name), write_header(&emitter));
+    add_text_file(job, &emitted->files, format(job, "%s.c", options->name),
+                  write_source(&emitter, entry_points, headers));
+    add_constant_file(&emitter, &emitted->files);
+    for (int i = 0; i < headers.count; i++)
+        add_runtime_file(job, &emitted->files, headers.items[i]);
+    describe_model(emitted, &emitter, kernels, &widths);
+    return emitted;
+}

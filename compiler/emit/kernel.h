@@ -1,0 +1,80 @@
+/* The C function of one step, while it is being written. */
+#ifndef TENON_EMIT_KERNEL_H
+#define TENON_EMIT_KERNEL_H
+
+#include "emit/target.h"
+#include "plan/plan.h"
+#include "support/table.h"
+#include "support/text.h"
+
+typedef struct NamedConstant {
+    const char *name;
+    const Tensor *values;
+} NamedConstant;
+
+/* One model's C. */
+typedef struct Emitter {
+    Job *job;
+    const EmitOptions *options;
+    const Machine *machine;
+    Plan *plan;
+    Text functions;
+    Table function_names; /* by their text, so that like layers share one */
+    LIST(NamedConstant) constants;
+    Table constant_names; /* by their bytes */
+    int64_t constant_bytes;
+} Emitter;
+
+typedef struct Argument {
+    const char *name;
+    Place place;
+    bool is_written;
+} Argument;
+
+typedef struct Kernel {
+    Job *job;
+    Emitter *emitter;
+    const Machine *machine;
+    Step *step;
+    int step_index;
+    Text body;
+    LIST(Argument) arguments;
+    int variable_count;
+    int parts;               /* threads that may share it */
+    bool is_split;           /* it takes `part`, and does only that share */
+    const char *description; /* for reports */
+    const char *function;    /* its name, once it is finished */
+} Kernel;
+
+/* Makes the tensor at `place` a parameter. It points at the first element, and strides are the kernel's
+ * affair. */
+void kernel_takes(Kernel *kernel, const char *name, Place place, bool is_written);
+
+/* Declares a constant variable, and returns its name. */
+const char *kernel_let(Kernel *kernel, const char *type, const char *stem, const char *value);
+
+/* Defines a function, unless one with this text exists. Returns its name. */
+const char *define_function(Emitter *emitter, const char *comment, const char *head, const char *stem,
+                            const char *parameters, const char *body);
+
+/* A pointer to an array with these values. */
+const char *constant_address(Emitter *emitter, const Tensor *values);
+
+/* Writes the step's function. */
+Kernel *emit_kernel(Emitter *emitter, int step_index);
+
+/* "name: op, types", safe inside a comment. */
+const char *step_heading(Job *job, const Step *step);
+
+/* The generators, in kernels/. */
+void emit_map(Kernel *kernel);
+void emit_border(Kernel *kernel);
+void emit_dot(Kernel *kernel);
+void emit_depthwise(Kernel *kernel);
+void emit_window(Kernel *kernel);
+void emit_reduce(Kernel *kernel);
+void emit_gather(Kernel *kernel);
+void emit_scatter(Kernel *kernel);
+void emit_sort(Kernel *kernel);
+
+#endif

@@ -1,0 +1,392 @@
+/* Depthwise convolutions and pools: each lane keeps to its channel.
+ *
+ * Where an instruction sums several products per lane, a first step interleaves that many rows of input, so
+ * that a lane holds one channel's column of taps. Two rows of output then often share one interleaving. */
+#include "emit/expression.h"
+#include "emit/formula.h"
+#include "emit/kernels/products.h"
+#include "emit/values.h"
+#include "ir/interpret.h"
+#include "plan/fuse.h"
+#include "support/numbers.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { MOST_LISTED_TAPS = 25, MOST_SUMS = 24 };
+
+/* One multiply-add of a vector. */
+typedef struct Tap {
+    int64_t offset;     /* in what the lanes read */
+    int row;            /* of the tile */
+    int64_t weights[4]; /* for each product of a lane, its tap among the listed ones, or -1 */
+} Tap;
+
+typedef struct TapAxis {
+    int64_t size, stride;
+} TapAxis;
+
+typedef struct LaneKernel {
+    Kernel *kernel;
+    Nest *nest; /* it ends in rows, columns and channels */
+    BoundFormula *after;
+    Access *input, *source, *weights, *bias; /* `source` is the input, or its interleaved rows */
+    Products products;
+    bool is_pool;
+    int channel_axis;
+    TapAxis axes[MAX_SPATIAL_RANK];
+    int axis_count, looped_count; /* the first axes are loops, and the rest are listed in `taps` */
+    LIST(Tap) taps;
+    int rows, columns, vectors;
+
+    /* Interleaving: `planes` of `span` elements each, from rows that are `row_stride` apart. */
+    int64_t planes, span, row_stride, row_count;
+} LaneKernel;
+
+static void find_tap_axes(LaneKernel *d, const Geometry *geometry)
+{
+    Place input = d->input->place;
+    for (int i = 0; i < geometry->rank; i++) {
+        Slide slide = geometry->axes[i];
+        if (slide.size > 1)
+            d->axes[d->axis_count++] = (TapAxis){
+                slide.size, slide.dilation * input.view.strides[input.shape.rank - 1 - geometry->rank + i]};
+    }
+}
+
+static int64_t taps_from(const LaneKernel *d, int first_axis)
+{
+    int64_t count = 1;
+    for (int i = first_axis; i < d->axis_count; i++)
+        count *= d->axes[i].size;
+    return count;
+}
+
+static void list_plain_taps(LaneKernel *d)
+{
+    while (taps_from(d, d->looped_count) > (d->products.lanes > 1 ? MOST_LISTED_TAPS : 9))
+        d->looped_count++;
+    for (int64_t tap = 0; tap < taps_from(d, d->looped_count); tap++) {
+        int64_t offset = 0;
+        for (int i = d->looped_count; i < d->axis_count; i++)
+            offset += tap / taps_from(d, i + 1) % d->axes[i].size * d->axes[i].stride;
+        PUSH(d->nest->job, d->taps, (Tap){offset, 0, {tap, -1, -1, -1}});
+    }
+}
+
+/* The first axis of taps is interleaved. If it runs along the columns too, one plane serves all its taps. */
+static void list_interleaved_taps(LaneKernel *d)
+{
+    const int64_t *strides = d->input->strides;
+    const int64_t *dims = d->nest->shape.dims;
+    int64_t group = d->products.per_lane;
+    TapAxis down = d->axis_count ? d->axes[0] : (TapAxis){1, 1};
+    TapAxis across = d->axis_count > 1 ? d->axes[1] : (TapAxis){1, 0};
+    int columns = d->channel_axis - 1;
+    d->span =
+        (dims[columns] - 1) * strides[columns] + (across.size - 1) * across.stride + dims[d->channel_axis];
+    d->row_stride = down.stride;
+    bool is_one_plane = d->axis_count < 2 && d->span > down.stride;
+    int64_t row_step = strides[columns - 1] / down.stride;
+    if (!is_one_plane && dims[columns - 1] > 1 && row_step > 0 && strides[columns - 1] % down.stride == 0 &&
+        divide_up(down.size + row_step, group) == divide_up(down.size, group))
+        d->rows = 2;
+    d->row_count = down.size + (d->rows - 1) * row_step;
+    int64_t groups = divide_up(d->row_count, group);
+    d->planes = is_one_plane ? 1 : groups;
+    d->span = round_up(d->span + (is_one_plane ? (groups - 1) * group * down.stride : 0),
+                       4 * (int64_t)d->products.lanes);
+    for (int64_t i = 0; i < groups * across.size * d->rows; i++) {
+        int64_t plane = i / d->rows / across.size;
+        int64_t column = i / d->rows % across.size;
+        Tap tap = {plane * (is_one_plane ? group * down.stride : d->span) + column * across.stride,
+                   (int)(i % d->rows),
+                   {-1, -1, -1, -1}};
+        bool has_weight = false;
+        for (int k = 0; k < group; k++) {
+            int64_t row = plane * group + k - tap.row * row_step;
+            has_weight = has_weight || (row >= 0 && row < down.size);
+            tap.weights[k] = row >= 0 && row < down.size ? row * across.size + column : -1;
+        }
+        if (has_weight)
+            PUSH(d->nest->job, d->taps, tap);
+    }
+    Plan *plan = d->kernel->emitter->plan;
+    plan->overread = max64(plan->overread,
+                           4 * (int64_t)d->products.lanes + (is_one_plane ? (group - 1) * down.stride : 0));
+    d->source = nest_access(
+        d->nest, "interleaved",
+        plan_scratch(plan, d->kernel->step_index, I32, d->kernel->parts * d->planes * d->span), true);
+    for (int axis = 0; axis < MAX_RANK; axis++)
+        d->source->strides[axis] = axis >= columns ? strides[axis] : 0;
+}
+
+static int64_t source_offset(const LaneKernel *d, const Tap *tap, int64_t column, int64_t vector)
+{
+    return tap->offset + column * d->source->strides[d->channel_axis - 1] +
+           vector * d->products.lanes * d->source->strides[d->channel_axis];
+}
+
+static int count_loads(const LaneKernel *d, int columns)
+{
+    int64_t stride = d->source->strides[d->channel_axis - 1];
+    int loads = 0;
+    for (int i = 0; i < d->taps.count; i++) {
+        int64_t fresh = columns;
+        for (int earlier = (int)max64(i - 16, 0); earlier < i && stride > 0; earlier++) {
+            int64_t distance = d->taps.items[i].offset - d->taps.items[earlier].offset;
+            if (distance >= 0 && distance % stride == 0)
+                fresh = min64(fresh, distance / stride);
+        }
+        loads += (int)fresh;
+    }
+    return loads;
+}
+
+/* In the terms of tile.c's model. */
+static double tile_cycles(const LaneKernel *d, int columns, int vectors)
+{
+    const int64_t *dims = &d->nest->shape.dims[d->channel_axis - 1];
+    double trips = (double)taps_from(d, 0) / (double)taps_from(d, d->looped_count);
+    int sums = d->rows * columns * vectors;
+    double products = trips * d->taps.count * columns * vectors;
+    double loads = vectors * (trips * (count_loads(d, columns) + (d->is_pool ? 0 : d->taps.count)) + 3);
+    double finish = sums * (1.0 + d->after->formula->nodes.count / 2.0);
+    if (element_size(access_element(d->after->output)) == 1)
+        finish += 4.0 * (double)divide_up(sums, 4) +
+                  (vectors % 4 && vectors * d->products.lanes != dims[1] ? sums : 0);
+    double wait = 2 * trips * d->taps.count / d->rows;
+    double cycles = fmax(fmax(products / 2, loads / 2), wait) + 0.1 * loads + finish / 3 + 4;
+    double blocks = (double)divide_up(dims[1], d->products.lanes) / vectors;
+    double rows = (double)shape_product(d->nest->shape, 0, d->channel_axis - 1) / d->rows;
+    return rows * (double)divide_up(dims[0], columns) * (blocks + ceil(blocks)) / 2 * cycles +
+           products / trips / 2;
+}
+
+static void choose_lane_tile(LaneKernel *d)
+{
+    const int64_t *dims = &d->nest->shape.dims[d->channel_axis - 1];
+    int registers = d->kernel->machine->registers;
+    double least = INFINITY;
+    for (int vectors = 1; vectors <= min64(divide_up(dims[1], d->products.lanes), 4); vectors++) {
+        for (int columns = 1; columns <= dims[0]; columns++) {
+            int sums = d->rows * columns * vectors;
+            if (columns + vectors > 2 && (sums > MOST_SUMS || sums + columns + 4 > registers))
+                break;
+            double cycles = tile_cycles(d, columns, vectors);
+            if (cycles < least) {
+                least = cycles;
+                d->columns = columns;
+                d->vectors = vectors;
+            }
+        }
+    }
+}
+
+/* In the order of use: by vector of channels, trip of the loops, listed tap, lane. */
+static void pack_lane_weights(LaneKernel *d)
+{
+    const Tensor *weights = node_value(d->kernel->step->anchor->inputs[1]);
+    int64_t lanes = d->products.lanes;
+    int64_t per_lane = d->products.per_lane;
+    int64_t channels = d->nest->shape.dims[d->channel_axis];
+    int64_t listed = taps_from(d, d->looped_count);
+    int64_t loads = taps_from(d, 0) / listed * d->taps.count;
+    Tensor *packed =
+        tensor_new(d->nest->job, d->products.weights, SHAPE(round_up(channels, lanes), loads, per_lane));
+    for (int64_t channel = 0; channel < channels; channel++) {
+        int64_t first = channel % weights->type.shape.dims[0] * taps_from(d, 0);
+        for (int64_t i = 0; i < loads * per_lane; i++) {
+            int64_t load = i / per_lane;
+            int64_t tap = d->taps.items[load % d->taps.count].weights[i % per_lane];
+            if (tap >= 0)
+                tensor_set(packed,
+                           ((channel / lanes * loads + load) * lanes + channel % lanes) * per_lane +
+                               i % per_lane,
+                           tensor_get(weights, first + load / d->taps.count * listed + tap));
+        }
+    }
+    d->weights = nest_access(d->nest, "weights", constant_place(d->nest->job, packed), false);
+    for (int axis = 0; axis < MAX_RANK; axis++)
+        d->weights->strides[axis] = axis == d->channel_axis ? loads * per_lane : 0;
+}
+
+static void write_interleaving(const LaneKernel *d)
+{
+    Job *job = d->nest->job;
+    Text *body = &d->kernel->body;
+    int group = d->products.per_lane;
+    const char *scratch = add_term(job, nest_index(d->nest, d->source, 0), "at", 1);
+    const char *input = add_term(job, nest_index(d->nest, d->input, 0), "at", 1);
+    text_open(body, "for (tn_index at = 0; at < %" PRId64 "; at += TN_VECTOR_BYTES)", d->span);
+    for (int64_t plane = 0; plane < d->planes; plane++) {
+        Text rows = {.job = job};
+        for (int k = 0; k < group; k++)
+            text_print(
+                &rows, ", &input[%s]",
+                add_term(job, input, NULL, min64(plane * group + k, d->row_count - 1) * d->row_stride));
+        text_line(body, "tn_interleave_%s(&interleaved[%s]%s);", group == 4 ? "bytes" : "words",
+                  add_term(job, scratch, NULL, plane * d->span), text_string(&rows));
+    }
+    text_close(body);
+}
+
+static void write_products(const LaneKernel *d, SlotList slots, int vectors, int vector, const char *weights)
+{
+    Job *job = d->nest->job;
+    const Step *step = d->kernel->step;
+    const char *type = d->is_pool ? value_type(d->products.sum, d->products.lanes) : sum_type(&d->products);
+    int64_t load_size = (int64_t)d->products.lanes * d->products.per_lane;
+    Table loaded = {0};
+    for (int i = 0; i < d->taps.count; i++) {
+        const Tap *tap = &d->taps.items[i];
+        const char *weight = NULL;
+        if (!d->is_pool) {
+            int64_t offset =
+                (int64_t)vector * d->products.lanes * d->weights->strides[d->channel_axis] + i * load_size;
+            weight =
+                kernel_let(d->kernel, type, "w",
+                           load_weights(&d->products, "weights", add_term(job, weights, NULL, offset), 0));
+        }
+        for (int column = 0; column < d->columns; column++) {
+            const Slot *slot = &slots.items[(tap->row * d->columns + column) * vectors + vector];
+            int64_t offset = source_offset(d, tap, column, vector);
+            const char *key = format(job, "%" PRId64, offset);
+            const char *x = table_get(&loaded, key);
+            if (!x) {
+                int count = d->source == d->input ? slot->count : d->products.lanes;
+                x = kernel_let(d->kernel, type, "x",
+                               nest_load(d->nest, d->source, offset, d->products.lanes, count));
+                table_set(job, &loaded, key, (void *)x);
+            }
+            if (d->is_pool)
+                text_line(&d->kernel->body, "%s = %s;", slot->value,
+                          combination(job, step->anchor->window.reduction, d->products.sum, d->products.lanes,
+                                      slot->value, x));
+            else
+                text_line(&d->kernel->body, "%s", multiply_add(&d->products, slot->value, x, weight));
+        }
+    }
+}
+
+static SlotList declare_sums(const LaneKernel *d, int64_t channels, int vectors)
+{
+    Job *job = d->nest->job;
+    const Products *products = &d->products;
+    SlotList slots = {0};
+    for (int i = 0; i < d->rows * d->columns * vectors; i++) {
+        int64_t channel = (int64_t)(i % vectors) * products->lanes;
+        Slot slot = {format(job, "sum%d", d->kernel->variable_count++),
+                     .count = (int)min64(channels - channel, products->lanes)};
+        slot.shift.along[d->channel_axis - 2] = i / vectors / d->columns;
+        slot.shift.along[d->channel_axis - 1] = i / vectors % d->columns;
+        slot.shift.along[d->channel_axis] = channel;
+        const char *start;
+        if (i >= vectors)
+            start = slots.items[i % vectors].value;
+        else if (d->is_pool)
+            start = literal(job, products->sum,
+                            reduction_start(d->kernel->step->anchor->window.reduction, products->sum),
+                            products->lanes);
+        else
+            start = first_sum(products, d->nest, d->bias, &slot.shift, slot.count);
+        text_line(&d->kernel->body, "%s %s = %s;",
+                  d->is_pool ? value_type(products->sum, products->lanes) : sum_type(products), slot.value,
+                  start);
+        PUSH(job, slots, slot);
+    }
+    return slots;
+}
+
+static void write_channels(const LaneKernel *d, int64_t first, int64_t end, int64_t step)
+{
+    Nest *nest = d->nest;
+    if (first == end)
+        return;
+    nest_open_range(nest, d->channel_axis, first, end, step);
+    int vectors = (int)divide_up(step, d->products.lanes);
+    SlotList slots = declare_sums(d, step, vectors);
+
+    /* Loops over taps are further axes, along which only the input and the weights move. */
+    int rank = nest->shape.rank;
+    for (int i = 0; i < d->looped_count; i++) {
+        nest_insert_axis(nest, rank + i);
+        nest->shape.dims[rank + i] = d->axes[i].size;
+        d->source->strides[rank + i] = d->axes[i].stride;
+        if (d->weights)
+            d->weights->strides[rank + i] = taps_from(d, i + 1) * d->products.lanes;
+        nest_open(nest, rank + i, 1);
+    }
+    for (int vector = 0; vector < vectors; vector++)
+        write_products(d, slots, vectors, vector, d->weights ? nest_index(nest, d->weights, 0) : NULL);
+    nest_close_axes(nest, rank, nest->shape.rank);
+    nest->shape.rank = rank;
+
+    for (int i = 0; i < slots.count && !d->is_pool; i++)
+        slots.items[i].value = finished_sum(&d->products, slots.items[i].value);
+    finish_slots(d->after, slots);
+    nest_close(nest, d->channel_axis);
+}
+
+static void write_lane_kernel(LaneKernel *d, const Geometry *geometry)
+{
+    Nest *nest = d->nest;
+    const Step *step = d->kernel->step;
+    bool interleaves = d->products.per_lane > 1;
+    d->source = d->input = access_window_input(nest, geometry, step->inputs.items[0]);
+    d->bias = d->is_pool ? NULL : access_bias(nest);
+    d->after = bind_formula(nest, &step->after);
+    find_tap_axes(d, geometry);
+    int last = nest->shape.rank - 1;
+    if (geometry->rank == 2 && d->input->place.shape.dims[last - 1] == 1)
+        nest_move_axis(nest, last - 1, last - 2);
+    nest_merge(nest, 0, interleaves ? last - 1 : last); /* what is interleaved stays one row long */
+    while (nest->shape.rank < 3)
+        nest_insert_axis(nest, 0);
+    nest->lane_axis = d->channel_axis = nest->shape.rank - 1;
+    if (d->products.lanes > 1)
+        nest_widen(nest, d->products.lanes);
+    (interleaves ? list_interleaved_taps : list_plain_taps)(d);
+    choose_lane_tile(d);
+    if (!d->is_pool)
+        pack_lane_weights(d);
+    define_formula(d->after, d->products.lanes);
+
+    int rows = d->channel_axis - 2;
+    int64_t channels = nest->shape.dims[d->channel_axis];
+    int64_t block = (int64_t)d->vectors * d->products.lanes;
+    for (int axis = 0; axis <= rows; axis++)
+        nest_offer_split(nest, axis, axis == rows ? d->rows : 1);
+    if (interleaves && nest->split_axis >= 0)
+        text_line(&d->kernel->body, "interleaved += part * %" PRId64 ";", d->planes * d->span);
+    nest_open_axes(nest, 0, rows);
+    nest_open(nest, rows, d->rows);
+    if (interleaves)
+        write_interleaving(d);
+    nest_open(nest, rows + 1, d->columns);
+    write_channels(d, 0, channels - channels % block, block);
+    write_channels(d, channels - channels % block, channels, channels % block);
+    nest_close_axes(nest, 0, d->channel_axis);
+    d->kernel->description = format(nest->job, "%s, tiles of %d x %d pixels by %" PRId64 " channels",
+                                    d->is_pool ? "pool" : "depthwise", d->rows, d->columns, block);
+}
+
+void emit_depthwise(Kernel *kernel)
+{
+    LaneKernel d = {.kernel = kernel, .nest = nest_new(kernel, kernel->step->output.shape), .rows = 1};
+    d.products = choose_products(kernel, shape_count(d.nest->shape) / shape_channels(d.nest->shape), false);
+    write_lane_kernel(&d, &kernel->step->anchor->dot.geometry);
+}
+
+void emit_window(Kernel *kernel)
+{
+    const Node *window = kernel->step->anchor;
+    LaneKernel d = {
+        .kernel = kernel, .nest = nest_new(kernel, window->type.shape), .rows = 1, .is_pool = true};
+    bool fits = node_fits_lanes(window) && formula_fits_lanes(&kernel->step->after);
+    d.products = (Products){.job = kernel->job,
+                            .lanes = fits ? kernel->machine->lanes : 1,
+                            .per_lane = 1,
+                            .sum = window->type.element};
+    write_lane_kernel(&d, &window->window.geometry);
+}

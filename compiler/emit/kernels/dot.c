@@ -1,0 +1,355 @@
+/* Convolutions and matrix products. A tile of sums, some pixels by some vectors of output channels, stays in
+ * registers while the depth goes by: each step repeats a pixel's input across a vector, and multiplies. */
+#include "emit/formula.h"
+#include "emit/kernels/tile.h"
+#include "emit/values.h"
+#include "ir/interpret.h"
+#include "support/numbers.h"
+
+#include <inttypes.h>
+
+enum { MOST_UNROLLED_PRODUCTS = 48 };
+
+typedef struct DepthAxis {
+    int64_t size, input_stride, weight_stride;
+} DepthAxis;
+
+typedef struct DotKernel {
+    Kernel *kernel;
+    Nest *nest; /* batches and groups, then pixels, rows and columns last among them, then channels */
+    BoundFormula *after;
+    Access *input, *weights, *bias;
+    const Tensor *known_weights;
+    Products products;
+    Tile tile;
+    int first_pixel_axis, channel_axis;
+    DepthAxis depth[MAX_SPATIAL_RANK + 1]; /* taps, then one run */
+    int run_axis;
+    int64_t taps, steps, loads; /* the last two along one run */
+} DotKernel;
+
+static void find_depth_axes(DotKernel *d, Place weights)
+{
+    const Dot *dot = &d->kernel->step->anchor->dot;
+    Place input = d->input->place;
+    int count = 0;
+    d->taps = 1;
+    for (int i = 0; i <= dot->geometry.rank; i++) {
+        int back = dot->geometry.rank + 1 - i;
+        int64_t dilation = i < dot->geometry.rank ? dot->geometry.axes[i].dilation : 1;
+        DepthAxis axis = {weights.shape.dims[weights.shape.rank - back],
+                          input.view.strides[input.shape.rank - back] * dilation,
+                          weights.view.strides[weights.shape.rank - back]};
+        if (axis.size == 1 && back == 1 && d->products.per_lane > 1)
+            axis.input_stride = axis.weight_stride = 1; /* a run of codes, however short */
+        else if (axis.size == 1 && (back > 1 || count))
+            continue;
+        d->depth[count++] = axis;
+    }
+    for (int i = count - 1; i > 0; i--) {
+        DepthAxis *outer = &d->depth[i - 1];
+        DepthAxis inner = d->depth[i];
+        if (i == count - 1 && outer->input_stride == inner.input_stride * inner.size &&
+            outer->weight_stride == inner.weight_stride * inner.size) {
+            *outer = (DepthAxis){outer->size * inner.size, inner.input_stride, inner.weight_stride};
+            count--;
+        } else {
+            d->taps *= outer->size;
+        }
+    }
+    d->run_axis = count - 1;
+    d->steps = divide_up(d->depth[d->run_axis].size, d->products.per_lane);
+    d->loads = divide_up(d->steps, d->products.per_load);
+}
+
+static void arrange_axes(DotKernel *d, Place weights)
+{
+    Nest *nest = d->nest;
+    const Dot *dot = &d->kernel->step->anchor->dot;
+    int last = nest->shape.rank - 1;
+    int64_t channel_stride = d->input->strides[last];
+    d->input->strides[last] = 0;
+    for (int axis = dot->batch_rank; axis < MAX_RANK; axis++)
+        d->weights->strides[axis] = axis == last ? weights.view.strides[dot->batch_rank] : 0;
+    last = nest_merge(nest, 0, last);
+    if (dot->groups > 1) {
+        nest_split_axis(nest, last, nest->shape.dims[last] / dot->groups);
+        d->input->strides[last++] = channel_stride * shape_channels(weights.shape);
+    }
+    for (int axis = 0; axis < last; axis++)
+        if (d->weights->strides[axis])
+            nest_move_axis(nest, axis, d->first_pixel_axis++);
+    for (; last - d->first_pixel_axis < 2; last++)
+        nest_insert_axis(nest, d->first_pixel_axis);
+    nest->lane_axis = d->channel_axis = last;
+}
+
+static void pack_channel(const DotKernel *d, Tensor *packed, int64_t to, int64_t from, int64_t load_stride)
+{
+    const Products *products = &d->products;
+    int64_t run = d->depth[d->run_axis].size;
+    for (int64_t tap = 0; tap < d->taps; tap++) {
+        for (int64_t step = 0; step < d->steps; step++) {
+            int64_t at = to + (tap * d->loads + step / products->per_load) * load_stride;
+            for (int64_t k = step * products->per_lane; k < (step + 1) * products->per_lane; k++)
+                pack_weight(products, packed, at++, (int)(step % products->per_load),
+                            k < run ? tensor_get(d->known_weights, from + tap * run + k) : (Scalar){0});
+        }
+    }
+}
+
+/* In the order of use: by block of channels, tap, load, vector, lane. */
+static void pack_weights(DotKernel *d)
+{
+    Nest *nest = d->nest;
+    int64_t lanes = d->products.lanes;
+    int64_t per_lane = d->products.per_lane;
+    int64_t outputs = nest->shape.dims[d->channel_axis];
+    int64_t padded = round_up(outputs, lanes);
+    int64_t block = d->tile.vectors * lanes;
+    int64_t per_channel = d->taps * d->loads * per_lane;
+    Shape matrices = nest->shape;
+    matrices.rank = d->first_pixel_axis;
+    Tensor *packed =
+        tensor_new(nest->job, d->products.weights, SHAPE(shape_count(matrices), padded, per_channel));
+    Shift matrix = {0};
+    int64_t start = 0;
+    do {
+        for (int64_t channel = 0; channel < outputs; channel++) {
+            int64_t first = channel - channel % block;
+            pack_channel(d, packed, start + first * per_channel + channel % block * per_lane,
+                         shift_offset(nest, d->weights, &matrix) +
+                             channel * d->weights->strides[d->channel_axis],
+                         min64(block, padded - first) * per_lane);
+        }
+        start += padded * per_channel;
+    } while (shape_next_index(&matrices, matrix.along));
+    d->weights->place = constant_place(nest->job, packed);
+    for (int axis = 0; axis < matrices.rank; axis++)
+        d->weights->strides[axis] = shape_product(matrices, axis + 1, matrices.rank) * padded * per_channel;
+    d->weights->strides[d->channel_axis] = per_channel;
+}
+
+/* One tile while it is written. */
+typedef struct TileCode {
+    int vectors, splits;
+    int64_t channels;
+    SlotList slots;                     /* by pixel, then vector */
+    const char *input, *weights;        /* the indices of the open loops over the depth */
+    int64_t load_stride, vector_stride; /* in the weights */
+} TileCode;
+
+static const char *split_name(Job *job, const char *sum, int split)
+{
+    return split ? format(job, "%s_%d", sum, split) : sum;
+}
+
+static const char *input_value(const DotKernel *d, const char *index)
+{
+    Job *job = d->nest->job;
+    Element element = access_element(d->input);
+    const char *value = format(job, "x[%s]", *index ? index : "0");
+    if (d->products.per_lane > 1)
+        return format(job, "tn_repeat_bytes(&%s)", value);
+    int64_t zero = d->kernel->step->anchor->dot.input_zero;
+    if (zero)
+        value = format(job, "(%s)%s - (%s)%" PRId64, d->products.sum == I32 ? "uint32_t" : "uint64_t", value,
+                       d->products.sum == I32 ? "uint32_t" : "uint64_t", zero);
+    return splat(job, element, from_stored(job, element, value), d->products.lanes);
+}
+
+static const char *weight_value(const DotKernel *d, const TileCode *code, int64_t step, int vector)
+{
+    Job *job = d->nest->job;
+    const Products *products = &d->products;
+    const char *index =
+        add_term(job, code->weights, NULL,
+                 step / products->per_load * code->load_stride + vector * code->vector_stride);
+    int count = code->slots.items[vector].count;
+    if (d->known_weights || count == products->lanes)
+        return load_weights(products, "w", index, (int)(step % products->per_load));
+    return format(job, "tn_load_%s(&w[%s], %d)", stored_suffix(job, products->weights), *index ? index : "0",
+                  count);
+}
+
+static void write_step(const DotKernel *d, const TileCode *code, int64_t step)
+{
+    Job *job = d->nest->job;
+    const char *type = sum_type(&d->products);
+    const char *weights[8];
+    for (int vector = 0; vector < code->vectors; vector++)
+        weights[vector] = kernel_let(d->kernel, type, "w", weight_value(d, code, step, vector));
+    const char *x = NULL;
+    for (int i = 0; i < code->slots.count; i++) {
+        const Slot *slot = &code->slots.items[i];
+        if (i % code->vectors == 0) {
+            int64_t offset = shift_offset(d->nest, d->input, &slot->shift) +
+                             step * d->products.per_lane * d->depth[d->run_axis].input_stride;
+            x = kernel_let(d->kernel, type, "x", input_value(d, add_term(job, code->input, NULL, offset)));
+        }
+        text_line(&d->kernel->body, "%s",
+                  multiply_add(&d->products, split_name(job, slot->value, (int)(step % code->splits)), x,
+                               weights[i % code->vectors]));
+    }
+}
+
+static void write_run(const DotKernel *d, const TileCode *code)
+{
+    Job *job = d->nest->job;
+    int64_t unit = max64(code->splits, d->products.per_load);
+    int64_t looped =
+        d->steps * code->slots.count <= MOST_UNROLLED_PRODUCTS || d->steps < 2 * unit ? 0 : d->steps / unit;
+    if (looped) {
+        TileCode inner = *code;
+        inner.input =
+            add_term(job, code->input, "k", unit * d->products.per_lane * d->depth[d->run_axis].input_stride);
+        inner.weights = add_term(job, code->weights, "k", unit / d->products.per_load * code->load_stride);
+        text_line(&d->kernel->body, "TN_LOOP");
+        text_open(&d->kernel->body, "for (tn_index k = 0; k < %" PRId64 "; k++)", looped);
+        for (int64_t step = 0; step < unit; step++)
+            write_step(d, &inner, step);
+        text_close(&d->kernel->body);
+    }
+    for (int64_t step = looped * unit; step < d->steps; step++)
+        write_step(d, code, step);
+}
+
+static void write_depth(const DotKernel *d, TileCode code)
+{
+    Job *job = d->nest->job;
+    Text *body = &d->kernel->body;
+    text_line(body, "const %s *x = %s;", stored_type(access_element(d->input)),
+              nest_address(d->nest, d->input, 0));
+    text_line(body, "const %s *w = %s;", stored_type(d->products.weights),
+              nest_address(d->nest, d->weights, 0));
+    int64_t inner_taps = d->taps;
+    for (int i = 0; i < d->run_axis; i++) {
+        const char *tap = format(job, "tap%d", i);
+        inner_taps /= d->depth[i].size;
+        text_line(body, "TN_LOOP");
+        text_open(body, "for (tn_index %s = 0; %s < %" PRId64 "; %s++)", tap, tap, d->depth[i].size, tap);
+        code.input = add_term(job, code.input, tap, d->depth[i].input_stride);
+        code.weights =
+            add_term(job, code.weights, tap,
+                     d->known_weights ? inner_taps * d->loads * code.load_stride : d->depth[i].weight_stride);
+    }
+    write_run(d, &code);
+    for (int i = 0; i < d->run_axis; i++)
+        text_close(body);
+}
+
+static void write_tile(const DotKernel *d, int64_t channels)
+{
+    Job *job = d->nest->job;
+    Text *body = &d->kernel->body;
+    const Products *products = &d->products;
+    int lanes = products->lanes;
+    int pixels = d->tile.rows * d->tile.columns;
+    TileCode code = {
+        .vectors = (int)divide_up(channels, lanes), .channels = channels, .input = "", .weights = ""};
+    code.splits = depth_splits(d->kernel->machine, products, pixels * code.vectors, d->steps);
+    code.vector_stride =
+        d->known_weights ? (int64_t)lanes * products->per_lane : lanes * d->weights->strides[d->channel_axis];
+    code.load_stride =
+        d->known_weights ? code.vectors * code.vector_stride : d->depth[d->run_axis].weight_stride;
+    for (int i = 0; i < pixels * code.vectors; i++) {
+        int pixel = i / code.vectors;
+        int vector = i % code.vectors;
+        Slot slot = {format(job, "sum%d_%d", pixel, vector),
+                     .count = (int)min64(channels - (int64_t)vector * lanes, lanes)};
+        slot.shift.along[d->channel_axis - 2] = pixel / d->tile.columns;
+        slot.shift.along[d->channel_axis - 1] = pixel % d->tile.columns;
+        slot.shift.along[d->channel_axis] = (int64_t)vector * lanes;
+        const char *start = pixel ? code.slots.items[vector].value
+                                  : first_sum(products, d->nest, d->bias, &slot.shift, slot.count);
+        text_line(body, "%s %s = %s;", sum_type(products), slot.value, start);
+        for (int split = 1; split < code.splits; split++)
+            text_line(body, "%s %s = {0};", sum_type(products), split_name(job, slot.value, split));
+        PUSH(job, code.slots, slot);
+    }
+    if (d->steps)
+        write_depth(d, code);
+    for (int i = 0; i < code.slots.count; i++) {
+        const char *sum = code.slots.items[i].value;
+        for (int half = code.splits / 2; half; half /= 2)
+            for (int split = 0; split < half; split++) {
+                const char *to = split_name(job, sum, split);
+                text_line(body, is_float(products->sum) ? "%s = %s + %s;" : "%s = tn_add(%s, %s);", to, to,
+                          split_name(job, sum, split + half));
+            }
+        code.slots.items[i].value = finished_sum(products, sum);
+    }
+    finish_slots(d->after, code.slots);
+}
+
+static int64_t pixel_step(const DotKernel *d, int axis)
+{
+    return axis == d->channel_axis - 1 ? d->tile.columns : axis == d->channel_axis - 2 ? d->tile.rows : 1;
+}
+
+static void open_pixels(const DotKernel *d)
+{
+    for (int axis = d->first_pixel_axis; axis < d->channel_axis; axis++)
+        nest_open(d->nest, axis, pixel_step(d, axis));
+}
+
+static void write_channels(const DotKernel *d, int64_t first, int64_t end, int64_t step)
+{
+    if (first == end)
+        return;
+    nest_open_range(d->nest, d->channel_axis, first, end, step);
+    if (d->tile.weights_stay)
+        open_pixels(d);
+    bool needs_scope = first && !d->nest->indices[d->channel_axis];
+    if (needs_scope)
+        text_open(&d->kernel->body, "%s", "");
+    write_tile(d, step);
+    if (needs_scope)
+        text_close(&d->kernel->body);
+    if (d->tile.weights_stay)
+        nest_close_axes(d->nest, d->first_pixel_axis, d->channel_axis);
+    nest_close(d->nest, d->channel_axis);
+}
+
+static void write_loops(const DotKernel *d)
+{
+    Nest *nest = d->nest;
+    int64_t outputs = nest->shape.dims[d->channel_axis];
+    int64_t block = (int64_t)d->tile.vectors * d->products.lanes;
+    bool weights_are_larger = outputs > shape_product(nest->shape, d->first_pixel_axis, d->channel_axis);
+    if (weights_are_larger && outputs % block == 0)
+        nest_offer_split(nest, d->channel_axis, block);
+    for (int axis = 0; axis <= d->channel_axis; axis++)
+        nest_offer_split(nest, axis, axis == d->channel_axis ? block : pixel_step(d, axis));
+    nest_open_axes(nest, 0, d->first_pixel_axis);
+    if (!d->tile.weights_stay)
+        open_pixels(d);
+    write_channels(d, 0, outputs - outputs % block, block);
+    write_channels(d, outputs - outputs % block, outputs, outputs % block);
+    nest_close_axes(nest, 0, d->channel_axis);
+}
+
+void emit_dot(Kernel *kernel)
+{
+    const Step *step = kernel->step;
+    Nest *nest = nest_new(kernel, step->output.shape);
+    DotKernel d = {.kernel = kernel, .nest = nest, .known_weights = node_value(step->anchor->inputs[1])};
+    Place weights = d.known_weights ? constant_place(kernel->job, d.known_weights) : step->inputs.items[1];
+    d.products = choose_products(kernel, shape_count(nest->shape) / shape_channels(nest->shape), true);
+    d.input = access_window_input(nest, &step->anchor->dot.geometry, step->inputs.items[0]);
+    d.weights = nest_access(nest, "weights", weights, false);
+    d.bias = access_bias(nest);
+    d.after = bind_formula(nest, &step->after);
+    arrange_axes(&d, weights);
+    find_depth_axes(&d, weights);
+    const int64_t *dims = &nest->shape.dims[d.channel_axis - 2];
+    TileProblem problem = {
+        dims[0], dims[1], dims[2], d.taps, d.steps, d.input->place.buffer->size, 2 + step->after.nodes.count};
+    d.tile = choose_tile(kernel->machine, &d.products, problem);
+    if (d.known_weights)
+        pack_weights(&d);
+    define_formula(d.after, d.products.lanes);
+    write_loops(&d);
+    kernel->description = format(kernel->job, "dot, tiles of %d x %d pixels by %d channels", d.tile.rows,
+                                 d.tile.columns, d.tile.vectors * d.products.lanes);
+}

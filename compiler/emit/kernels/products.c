@@ -1,0 +1,141 @@
+#include "emit/kernels/products.h"
+
+#include "emit/values.h"
+#include "ir/interpret.h"
+#include "support/numbers.h"
+
+static void try_packing_bits(Products *products, const Tensor *weights)
+{
+    int64_t low = INT64_MAX;
+    int64_t high = INT64_MIN;
+    bool all_odd = true;
+    for (int64_t i = 0, count = tensor_count(weights); i < count; i++) {
+        int64_t weight = tensor_get(weights, i).integer;
+        low = min64(low, weight);
+        high = max64(high, weight);
+        all_odd = all_odd && weight % 2;
+        if (high - low > 30)
+            return;
+    }
+    /* A weight of zero must exist, to pad with, unless nothing needs padding. */
+    int step = all_odd && shape_channels(weights->type.shape) % products->per_lane == 0 ? 2 : 1;
+    low = step == 1 ? min64(low, 0) : low;
+    high = step == 1 ? max64(high, 0) : high;
+    int bits = bit_length((uint64_t)((high - low) / step));
+    if (bits > 4 || tensor_count(weights) < 64)
+        return;
+    products->weights = U8;
+    products->per_load = bits <= 1 ? 8 : bits == 2 ? 4 : 2;
+    products->low = (int)low;
+    products->step = step;
+}
+
+Products choose_products(const Kernel *kernel, int64_t reuse, bool may_pack_bits)
+{
+    const Step *step = kernel->step;
+    Node *weights = step->anchor->inputs[1];
+    Element result = step->anchor->type.element;
+    Multiplier multiplier = step->multiplier;
+    Products products = {.job = kernel->job,
+                         .multiplier = multiplier,
+                         .lanes = multiplier == MULTIPLY_SCALARS ? 1 : kernel->machine->lanes,
+                         .per_lane = multiplier == MULTIPLY_BYTES   ? 4
+                                     : multiplier == MULTIPLY_WORDS ? 2
+                                                                    : 1,
+                         .sum = is_float(result) && result != F64 ? F32 : result,
+                         .weights = weights->type.element,
+                         .per_load = 1};
+    if (is_float(result) || !weights->is_constant)
+        return products;
+    bool fits_bytes = constant_fits(weights, I8);
+    if (fits_bytes &&
+        (multiplier != MULTIPLY_WORDS || reuse < 8 || kernel->emitter->options->favor == FAVOR_FLASH))
+        products.weights = I8;
+    else if (constant_fits(weights, I16))
+        products.weights = I16;
+    if (may_pack_bits && fits_bytes && (multiplier == MULTIPLY_BYTES || multiplier == MULTIPLY_SCALARS))
+        try_packing_bits(&products, node_value(weights));
+    return products;
+}
+
+/* Scalar integers are unsigned, since a partial sum may wrap where the whole does not. */
+const char *sum_type(const Products *products)
+{
+    if (products->lanes == 1 && !is_float(products->sum))
+        return products->sum == I32 ? "uint32_t" : "uint64_t";
+    return value_type(products->sum, products->lanes);
+}
+
+const char *multiply_add(const Products *products, const char *sum, const char *x, const char *weight)
+{
+    Job *job = products->job;
+    if (products->multiplier == MULTIPLY_SCALARS)
+        return format(job, "%s += %s * %s;", sum, x, weight);
+    if (is_float(products->sum))
+        return format(job, "%s = tn_fma(%s, %s, %s);", sum, x, weight, sum);
+    if (products->multiplier == MULTIPLY_LANES)
+        return format(job, "%s = tn_add(%s, tn_mul(%s, %s));", sum, sum, x, weight);
+    return format(job, "%s = tn_dot_%s(%s, %s, %s);", sum, products->per_lane == 4 ? "bytes" : "words", sum,
+                  x, weight);
+}
+
+const char *finished_sum(const Products *products, const char *sum)
+{
+    if (products->lanes > 1 || is_float(products->sum))
+        return sum;
+    return format(products->job, "(%s)%s", value_type(products->sum, 1), sum);
+}
+
+const char *first_sum(const Products *products, Nest *nest, const Access *bias, const Shift *shift, int count)
+{
+    if (!bias)
+        return products->lanes > 1 ? "{0}" : "0";
+    return nest_load(nest, bias, shift_offset(nest, bias, shift), products->lanes, count);
+}
+
+const char *load_weights(const Products *products, const char *name, const char *index, int part)
+{
+    Job *job = products->job;
+    const char *element = format(job, "%s[%s]", name, *index ? index : "0");
+    int bits = 8 / products->per_load;
+    if (products->lanes == 1 && bits < 8)
+        return format(job, "(%s >> %d & %d) * %d + %d", element, part * bits, (1 << bits) - 1, products->step,
+                      products->low);
+    if (products->lanes == 1)
+        return from_stored(job, products->weights, element);
+    if (products->multiplier == MULTIPLY_LANES)
+        return format(job, "tn_load_%s(&%s, TN_LANES)", stored_suffix(job, products->weights), element);
+    if (products->multiplier == MULTIPLY_WORDS && products->weights == I8)
+        return format(job, "tn_load_i8_as_words(&%s)", element);
+    const char *bytes = format(job, "tn_load_bytes(&%s, TN_VECTOR_BYTES)", element);
+    if (bits == 8)
+        return bytes;
+    return format(job, "tn_unpack_bytes(%s, %d, %d, %d, %d)", bytes, bits, part * bits, products->low,
+                  products->step);
+}
+
+void pack_weight(const Products *products, Tensor *packed, int64_t index, int part, Scalar weight)
+{
+    if (products->per_load == 1) {
+        tensor_set(packed, index, weight);
+        return;
+    }
+    int bits = 8 / products->per_load;
+    unsigned field = (unsigned)((weight.integer - products->low) / products->step) & ((1U << bits) - 1);
+    ((uint8_t *)packed->data)[index] |= (uint8_t)(field << part * bits);
+}
+
+Access *access_window_input(Nest *nest, const Geometry *geometry, Place input)
+{
+    Access *access = nest_access(nest, "input", input, false);
+    int first = nest->shape.rank - 1 - geometry->rank;
+    for (int i = 0; i < geometry->rank; i++)
+        access->strides[first + i] *= geometry->axes[i].stride;
+    return access;
+}
+
+Access *access_bias(Nest *nest)
+{
+    Place bias = nest->kernel->step->inputs.items[2];
+    return bias.buffer ? nest_access(nest, "bias", broadcast_place(bias, nest->shape), false) : NULL;
+}

@@ -1,0 +1,43 @@
+/* What the dot and depthwise kernels share: one multiply-add in C, and weights in the order that it takes
+ * them. */
+#ifndef TENON_EMIT_KERNELS_PRODUCTS_H
+#define TENON_EMIT_KERNELS_PRODUCTS_H
+
+#include "emit/nest.h"
+
+typedef struct Products {
+    Job *job;
+    Multiplier multiplier;
+    int lanes;
+    int per_lane;    /* products that one instruction sums in a lane */
+    Element sum;     /* what they are summed in */
+    Element weights; /* as stored */
+    /* Low-bit weights: each stored byte holds `per_load` of them, each low + step * its bits. */
+    int per_load, low, step;
+} Products;
+
+/* `reuse` is how many products each weight takes part in. */
+Products choose_products(const Kernel *kernel, int64_t reuse, bool may_pack_bits);
+
+/* Of sums, and of their operands. */
+const char *sum_type(const Products *products);
+const char *multiply_add(const Products *products, const char *sum, const char *x, const char *weight);
+
+/* The sum as a value of the dot's type. */
+const char *finished_sum(const Products *products, const char *sum);
+
+/* The bias at a shift, or zero. */
+const char *first_sum(const Products *products, Nest *nest, const Access *bias, const Shift *shift,
+                      int count);
+
+/* From the packed weights at name[index]; `part` picks among those that share their bytes. */
+const char *load_weights(const Products *products, const char *name, const char *index, int part);
+void pack_weight(const Products *products, Tensor *packed, int64_t index, int part, Scalar weight);
+
+/* Adds the dot's input to a nest over its result. It follows the first tap. */
+Access *access_window_input(Nest *nest, const Geometry *geometry, Place input);
+
+/* Adds the bias, or returns NULL. */
+Access *access_bias(Nest *nest);
+
+#endif

@@ -1,0 +1,23 @@
+/* The parts of a model's files. */
+#ifndef TENON_EMIT_PARTS_H
+#define TENON_EMIT_PARTS_H
+
+#include "emit/kernel.h"
+
+/* header.c: NAME.h, and the heads of the functions that it declares. */
+const char *write_header(const Emitter *emitter);
+const char *run_signature(const Emitter *emitter);
+
+/* schedule.c: NAME_reset and NAME_run. `kernels` has one for each step that computes, and else NULL. */
+const char *write_entry_points(Emitter *emitter, Kernel *const *kernels);
+
+/* constants.c: their declarations for NAME.c, and the file that defines them. */
+const char *declare_constants(const Emitter *emitter);
+void add_constant_file(const Emitter *emitter, OutputFileList *files);
+
+/* runtime_files.c: a header of runtime/, and those that it includes. */
+void add_runtime_file(Job *job, OutputFileList *files, const char *name);
+
+void add_text_file(Job *job, OutputFileList *files, const char *path, const char *text);
+
+#endif

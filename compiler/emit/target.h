@@ -1,0 +1,15 @@
+/* The table of targets. */
+#ifndef TENON_EMIT_TARGET_H
+#define TENON_EMIT_TARGET_H
+
+#include "emit/emit.h"
+#include "plan/machine.h"
+
+struct Target {
+    const char *name;
+    const char *flags;
+    const char *header; /* in runtime/; NULL for none but the scalar ones */
+    Machine machine;
+};
+
+#endif
