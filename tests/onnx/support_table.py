@@ -29,11 +29,12 @@ For TFLite, see [its own table](tflite.md). [ONNX models](onnx.md) lists the ope
 
 ## ONNX
 
-Of the {total:,} node cases in the Python package `onnx` {version}, {passed:,} pass through generated C, {refused} are
-refused at compile time, {wrong} give a wrong result and {crashed} crash. Inputs that decide a shape are fixed with `--set`.
-Integers must be equal. An f32 or f64 may be off by 1e-3 of itself, plus 1e-6 of its tensor's largest magnitude, plus
-1e-7; the half types, by a few units in their last place. A case that spells an operator out with others counts under that
-operator. This page is generated:
+Of the {total:,} node cases in the Python package `onnx` {version}, {passed:,} pass through generated C,
+{refused} are refused at compile time, {wrong} give a wrong result and {crashed} crash.
+
+Inputs that decide a shape are fixed with `--set`. Integers must be equal. An f32 or f64 may be off by 1e-3 of
+itself, plus 1e-6 of its tensor's largest magnitude, plus 1e-7; the half types, by a few units in their last place.
+A case that spells an operator out with others counts under that operator. This page is generated:
 
     tests/onnx/node_cases.py --target portable --json results.json
     tests/onnx/support_table.py results.json > docs/operators.md
