@@ -12,7 +12,7 @@ TESTS =
 EMBEDDED =
 BUILT_SOURCES = $(EMBEDDED)
 CLEANFILES = $(EMBEDDED)
-EXTRA_DIST = LICENSE
+EXTRA_DIST = LICENSE README.md bootstrap docs examples pyproject.toml
 noinst_LIBRARIES = libcompiler.a
 libcompiler_a_SOURCES =
 nodist_libcompiler_a_SOURCES =
@@ -36,4 +36,8 @@ include compiler/emit/local.mk
 include compiler/host/local.mk
 include compiler/report/local.mk
 include compiler/cli/local.mk
+include packaging/local.mk
 include tests/local.mk
+
+dist-hook:
+	find '$(distdir)' -name __pycache__ -prune -exec rm -rf {} +

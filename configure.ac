@@ -5,13 +5,14 @@ AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
-: "${AR_FLAGS=cr}"
-AC_SUBST([AR_FLAGS])
 AM_PROG_AR
 AC_PROG_RANLIB
 AC_PROG_LEX([noyywrap])
 AC_PROG_YACC
-AC_PATH_PROG([PROTOC_C], [protoc-c], [protoc-c])
+AC_PATH_PROG([PROTOC_C], [protoc-c])
+AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protoc-c is needed; ./bootstrap packages installs or lists all])])
+AC_CHECK_PROGS([PYTEST], [pytest-3 pytest], [pytest])
+AM_CONDITIONAL([CAN_RUN_TENON], [test "$cross_compiling" != yes])
 LIBS="$LIBS -lm"
 PKG_CHECK_MODULES([LIBRARIES], [jansson libzip libprotobuf-c])
 PKG_CHECK_MODULES([CHECK], [check], [], [AC_MSG_WARN([make check needs the Check library])])

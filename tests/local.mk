@@ -6,8 +6,9 @@ tests_unit_unit_SOURCES += tests/unit/onnx.c
 tests_unit_unit_SOURCES += tests/unit/qtensor.c
 tests_unit_unit_SOURCES += tests/unit/tensor_file.c
 
-TESTS += tests/unit/unit tests/run_cases.py
-AM_TESTS_ENVIRONMENT = export TENON='$(abs_builddir)/tenon';
-EXTRA_DIST += tests/cases tests/conftest.py tests/run_cases.py
-EXTRA_DIST += tests/onnx
 tests_unit_unit_SOURCES += tests/unit/sums.c
+
+TESTS += tests/unit/unit tests/run_cases.py tests/run_commands.sh
+AM_TESTS_ENVIRONMENT = export TENON='$(abs_builddir)/tenon' PYTEST='$(PYTEST)' PYTHONDONTWRITEBYTECODE=1;
+EXTRA_DIST += tests/cases tests/commands tests/conftest.py tests/run_cases.py tests/run_commands.sh
+EXTRA_DIST += tests/onnx tests/python tests/system

@@ -46,6 +46,7 @@ def run_line(tenon: Path, case: Path, line: str, scratch: str, status: int) -> s
     done = subprocess.run(
         [str(tenon), *words],
         cwd=case.parent,
+        env={"CFLAGS": "-Wall -Wextra -Werror", **os.environ},
         capture_output=True,
         encoding="utf-8",
         errors="replace",

@@ -133,7 +133,8 @@ Options parse_command_line(Job *job, const Command *command, int count, char **w
     const char *message = attempt(job, apply_parsed, &parser);
     if (message)
         misuse("%s", message);
-    if (!operands.count || (operands.count > 1 && !command->several_operands))
+    if ((!operands.count && !command->operands_optional) ||
+        (operands.count > 1 && !command->several_operands))
         misuse("usage: tenon %s %s", command->name, command->usage);
     parser.options.operands = operands;
     return parser.options;

@@ -17,8 +17,9 @@ typedef struct Command {
     const char *summary; /* one line, with no full stop */
     const char *details; /* lines of at most 80 columns */
     const char *example;
-    const char *options;                          /* names, separated by spaces */
-    bool several_operands;                        /* otherwise exactly one */
+    const char *options;   /* names, separated by spaces */
+    bool several_operands; /* otherwise exactly one */
+    bool operands_optional;
     int (*run)(Job *job, const Options *options); /* gives the exit status; a refusal is a failure */
     void (*print_more_help)(void);                /* may be NULL */
 } Command;
@@ -30,6 +31,7 @@ extern const Command inspect_command;
 extern const Command opt_command;
 extern const Command quantize_command;
 extern const Command run_command;
+extern const Command targets_command;
 extern const Command test_command;
 
 typedef LIST(const Option *) OptionList;

@@ -36,9 +36,7 @@ const Command compile_command = {
     .summary = "Write a model as C",
     .details = "Writes NAME.h, its C and the headers that it needs, and prints the flags to\n"
                "build them with. A file whose contents stay the same keeps its time stamp.\n"
-               "\n"
-               "Targets: native, portable, x86-avx2, x86-avx512, arm64-neon, arm64-dot,\n"
-               "cortex-m4, cortex-m55.\n",
+               "'tenon targets' lists the targets.\n",
     .example = "tenon compile kws.tflite -o out --name kws",
     .options = "output name" CODE_OPTIONS MODEL_OPTIONS "single-file arduino depfile stamp",
     .run = compile,

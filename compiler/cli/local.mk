@@ -28,4 +28,5 @@ tenon_SOURCES += \
 	compiler/cli/stored_options.c \
 	compiler/cli/stored_options.h \
 	compiler/cli/suite.h \
+	compiler/cli/targets.c \
 	compiler/cli/test.c

@@ -5,8 +5,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static const char *make_word(Job *job, const char *path)
 {
@@ -28,9 +30,12 @@ Bytes depfile_for(Job *job, const char *target)
     Text rule = {.job = job};
     Text empty_rules = {.job = job}; /* so that Make carries on when a file is no longer there */
     Table seen = {0};
+    char base[PATH_MAX] = ".";
+    if (*target == '/' && !getcwd(base, sizeof base))
+        refuse(job, "cannot name the current folder: %s", strerror(errno));
     text_print(&rule, "%s:", make_word(job, target));
     for (int i = 0; i < job->files_read.count; i++) {
-        const char *path = job->files_read.items[i];
+        const char *path = path_join(job, base, job->files_read.items[i]);
         if (table_get(&seen, path))
             continue;
         table_set(job, &seen, path, &seen);

@@ -4,7 +4,8 @@
 
 #include "support/files.h"
 
-/* A rule that makes `target` depend on every file that the job has read. */
+/* A rule that makes `target` depend on every file that the job has read. If the target's path is absolute,
+ * so are theirs. */
 Bytes depfile_for(Job *job, const char *target);
 
 /* Makes the file if need be, and gives it the present time. */

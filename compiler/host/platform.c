@@ -41,12 +41,23 @@ static const char *missing_for(Job *job, const Platform *platform)
     return NULL;
 }
 
+const Platform *find_platform(Job *job, const Target *target)
+{
+    for (int i = 0; i < COUNT_OF(platforms); i++)
+        if (!strcmp(platforms[i].target, target_name(target)) && !missing_for(job, &platforms[i]))
+            return &platforms[i];
+    return NULL;
+}
+
 const Platform *platform_for(Job *job, const Target *target)
 {
-    const char *missing = "a board of that kind";
+    const Platform *platform = find_platform(job, target);
+    if (platform)
+        return platform;
+    const char *missing = "a processor of that kind";
     for (int i = 0; i < COUNT_OF(platforms); i++)
-        if (!strcmp(platforms[i].target, target_name(target)) && !(missing = missing_for(job, &platforms[i])))
-            return &platforms[i];
+        if (!strcmp(platforms[i].target, target_name(target)))
+            missing = missing_for(job, &platforms[i]);
     refuse(job, "code for %s cannot run here: that needs %s; try another --target, or --interpret",
            target_name(target), missing);
 }

@@ -19,6 +19,9 @@ typedef struct Platform {
 /* The first row for the target that can be used here. Refuses if there is none, and says what is missing. */
 const Platform *platform_for(Job *job, const Target *target);
 
+/* NULL if there is none. */
+const Platform *find_platform(Job *job, const Target *target);
+
 /* The names of the targets that can be run here. */
 StringList runnable_targets(Job *job, bool with_emulators);
 

@@ -3,11 +3,13 @@
 #include "support/limits.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -80,41 +82,57 @@ typedef struct Replacement {
     Bytes contents;
 } Replacement;
 
+/* Returns 0, or the reason for failure and the path that it concerns. */
+static int replace_all(Replacement *replacements, int count, const char **path)
+{
+    int error = 0;
+    for (int i = 0; i < count && !error; i++) {
+        *path = replacements[i].path;
+        if (already_holds(*path, replacements[i].contents))
+            replacements[i].draft = NULL;
+        else
+            error = write_draft(replacements[i].draft, replacements[i].contents);
+    }
+    for (int i = 0; i < count && !error; i++) {
+        *path = replacements[i].path;
+        error = replacements[i].draft && rename(replacements[i].draft, *path) ? errno : 0;
+    }
+    for (int i = 0; i < count && error; i++)
+        if (replacements[i].draft)
+            unlink(replacements[i].draft);
+    return error;
+}
+
 void write_files(Job *job, const char *folder, OutputFileList files)
 {
-    LIST(Replacement) changed = {0};
+    if (!files.count)
+        return;
+    Replacement *replacements = NEW_ARRAY(job, Replacement, files.count);
     for (int i = 0; i < files.count; i++) {
         const char *path = path_join(job, folder, files.items[i].path);
         struct stat status;
         if (!stat(path, &status) && !S_ISREG(status.st_mode))
             refuse(job, "%s: cannot write: it exists and is no plain file", path);
         make_folders(job, path_folder(job, path));
-        Replacement replacement = {path, format(job, "%s.%ld.tmp", path, (long)getpid()),
-                                   files.items[i].contents};
-        if (!already_holds(path, replacement.contents))
-            PUSH(job, changed, replacement);
+        replacements[i] =
+            (Replacement){path, format(job, "%s.%ld.tmp", path, (long)getpid()), files.items[i].contents};
     }
+
+    /* Two runs into one folder take turns, where the file system has locks. */
+    int lock = open(path_folder(job, replacements[0].path), O_RDONLY | O_CLOEXEC);
+    flock(lock, LOCK_EX);
 
     /* An interrupt waits until the drafts are renamed or removed. */
     sigset_t all_signals;
     sigset_t previous_signals;
     sigfillset(&all_signals);
     sigprocmask(SIG_BLOCK, &all_signals, &previous_signals);
-    int error = 0;
-    const char *last_path = NULL;
-    for (int i = 0; i < changed.count && !error; i++) {
-        last_path = changed.items[i].path;
-        error = write_draft(changed.items[i].draft, changed.items[i].contents);
-    }
-    for (int i = 0; i < changed.count && !error; i++) {
-        last_path = changed.items[i].path;
-        error = rename(changed.items[i].draft, last_path) ? errno : 0;
-    }
-    for (int i = 0; i < changed.count && error; i++)
-        unlink(changed.items[i].draft);
+    const char *path = NULL;
+    int error = replace_all(replacements, files.count, &path);
     sigprocmask(SIG_SETMASK, &previous_signals, NULL);
+    close(lock);
     if (error)
-        refuse(job, "%s: cannot write: %s", last_path, strerror(error));
+        refuse(job, "%s: cannot write: %s", path, strerror(error));
 }
 
 void write_file(Job *job, const char *path, Bytes contents)

@@ -1,0 +1,64 @@
+#include "cli/command.h"
+#include "host/platform.h"
+#include "host/process.h"
+#include "report/columns.h"
+#include "report/json.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static void print_table(Job *job, StringList names)
+{
+    Columns table = {.job = job, .alignment = "lll", .has_heading = true};
+    ADD_ROW(&table, "target", "runs here", "C flags");
+    for (int i = 0; i < names.count; i++) {
+        const Target *target = target_named(job, names.items[i]);
+        const Platform *platform = find_platform(job, target);
+        const char *runs = !platform ? "no" : platform->emulator ? "emulated" : "yes";
+        if (strcmp(names.items[i], target_name(target)) != 0)
+            runs = format(job, "as %s", target_name(target));
+        ADD_ROW(&table, names.items[i], runs, target_flags(target));
+    }
+    Text text = {.job = job};
+    print_columns(&text, &table);
+    fputs(text_string(&text), stdout);
+}
+
+static void print_json(Job *job, StringList names)
+{
+    for (int i = 0; i < names.count; i++)
+        target_named(job, names.items[i]); /* a refusal must come before jansson holds memory */
+    json_t *list = json_array();
+    for (int i = 0; i < names.count; i++) {
+        const Target *target = target_named(job, names.items[i]);
+        json_array_append_new(list,
+                              json_pack("{s:s, s:s, s:b}", "name", names.items[i], "flags",
+                                        target_flags(target), "runs", find_platform(job, target) != NULL));
+    }
+    fputs(json_text(job, list), stdout);
+}
+
+static int targets(Job *job, const Options *options)
+{
+    StringList names = options->operands;
+    if (!names.count)
+        push_words(job, &names, "native portable x86-avx2 x86-avx512");
+    if (options->json)
+        print_json(job, names);
+    else if (options->operands.count)
+        puts(target_flags(target_named(job, names.items[0])));
+    else
+        print_table(job, names);
+    return STATUS_SUCCESS;
+}
+
+const Command targets_command = {
+    .name = "targets",
+    .usage = "[TARGET] [--json]",
+    .summary = "List the processors that code can be generated for",
+    .details = "Given one, it prints just the C flags that its code needs.\n",
+    .example = "cc -O2 $(tenon targets x86-avx2) -c out/kws.c",
+    .options = "json",
+    .operands_optional = true,
+    .run = targets,
+};

@@ -1,0 +1,24 @@
+cmakedir = $(libdir)/cmake/Tenon
+completiondir = $(datadir)/bash-completion/completions
+pkgconfigdir = $(libdir)/pkgconfig
+
+dist_cmake_DATA = packaging/TenonAddModel.cmake
+dist_completion_DATA = packaging/completion/tenon
+cmake_DATA = packaging/TenonConfig.cmake packaging/TenonConfigVersion.cmake
+pkgconfig_DATA = packaging/tenon.pc
+CLEANFILES += $(cmake_DATA) $(pkgconfig_DATA)
+EXTRA_DIST += packaging/TenonConfig.cmake.in packaging/TenonConfigVersion.cmake.in packaging/tenon.pc.in
+
+# Always remade, since `make install prefix=...` changes the folders without changing any file.
+$(cmake_DATA) $(pkgconfig_DATA): FORCE
+	@$(MKDIR_P) packaging && sed -e 's|[@]VERSION@|$(VERSION)|' -e 's|[@]bindir@|$(bindir)|' \
+		-e 's|[@]libdir@|$(libdir)|' -e 's|[@]includedir@|$(includedir)|' $(srcdir)/$@.in >$@.tmp && \
+		if cmp -s $@.tmp $@; then rm $@.tmp; else mv $@.tmp $@; fi
+FORCE:
+
+if CAN_RUN_TENON
+man1_MANS = packaging/tenon.1
+CLEANFILES += packaging/tenon.1
+packaging/tenon.1: tenon$(EXEEXT)
+	$(AM_V_GEN)$(MKDIR_P) packaging && ./tenon$(EXEEXT) --manual-page >$@.tmp && mv $@.tmp $@
+endif

@@ -1,0 +1,100 @@
+"""What compile, inspect and bench write."""
+
+import json
+import subprocess
+
+import pytest
+from arrays import DOT, SCALE, load, save, snapshot, write
+
+LOADER = 'tenon 1\nmodel m(x: f32[2]) -> (y) {{\n    y = x * load("{}")\n}}\n'
+
+MAIN = """#include "m.h"
+#include <stdio.h>
+static m_context context;
+int main(void)
+{
+    const int8_t x[4] = {1, 2, 3, 4};
+    int32_t y[2];
+    m_reset(&context);
+    m_run(&context, x, y);
+    printf("%d %d", (int)y[0], (int)y[1]);
+}
+"""
+
+
+def call(folder, *words):
+    return subprocess.run(words, cwd=folder, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def test_unchanged_outputs_keep_their_time_stamps(tenon, tmp_path):
+    write(tmp_path / "2 kws.tenon", SCALE)
+    assert "C flags     -O2\n" in tenon("compile", "2 kws.tenon", "-o", "out", "--target", "portable").stdout
+    before = snapshot(tmp_path / "out")
+    assert "model_2_kws.h" in before
+    tenon("compile", tmp_path / "2 kws.tenon", "-o", "out", "--target", "portable")
+    assert snapshot(tmp_path / "out") == before
+
+
+@pytest.mark.parametrize("target", ["portable", "native"])
+def test_a_single_file_builds_alone(tenon, tmp_path, target):
+    tenon("compile", write(tmp_path / "m.tenon", DOT), "-o", "out", "--single-file", "--target", target)
+    assert sorted(snapshot(tmp_path / "out")) == ["m.c", "m.h"]
+    write(tmp_path / "main.c", MAIN)
+    call(
+        tmp_path,
+        "cc",
+        "-Wall",
+        "-Werror",
+        *tenon("targets", target).stdout.split(),
+        "-Iout",
+        "out/m.c",
+        "main.c",
+        "-lm",
+    )
+    assert call(tmp_path, "./a.out") == "-10 6"
+
+
+def test_make_understands_the_depfile(tenon, tmp_path):
+    weights = save(tmp_path / "w #1 $x.npy", "f4", (2,), [1, 2])
+    write(tmp_path / "m.tenon", LOADER.format(weights.name))
+    write(
+        tmp_path / "Makefile", 'm.stamp:\n\t@"$(TENON)" compile m.tenon --depfile m.d --stamp m.stamp\n-include m.d\n'
+    )
+
+    def rebuilds():
+        return "wrote" in call(tmp_path, "make", f"TENON={tenon.program}")
+
+    assert rebuilds()
+    assert not rebuilds()
+    call(tmp_path, "touch", "-t", "200001010000", "m.stamp", "m.tenon", "m.c")
+    assert rebuilds()
+    assert not rebuilds()
+    write(tmp_path / "m.tenon", SCALE)
+    weights.unlink()
+    assert rebuilds()
+
+
+def test_a_depfile_refuses_what_make_would_misread(tenon, tmp_path):
+    write(tmp_path / "a;b.tenon", SCALE)
+    assert "';'" in tenon("compile", "a;b.tenon", "--depfile", "m.d", status=1).stderr
+
+
+def test_inspect_gives_both_widths_and_the_input_that_reaches_the_bound(tenon, tmp_path):
+    write(tmp_path / "m.tenon", DOT)
+    report = json.loads(tenon("inspect", "m.tenon", "--json", "--worst-input", "worst").stdout)
+    [layer] = [layer for layer in report["layers"] if layer["macs"]]
+    assert (report["macs"], layer["name"], layer["op"]) == (8, "sum", "dense")
+    assert (layer["accumulator_bits"], layer["accumulator_bits_from_types"]) == (12, 18)
+    assert layer["accumulator_range"] == [-1274, 1276]
+    tenon("run", "m.tenon", *(tmp_path / "worst").glob("*/input_0.npy"), "--interpret", "-o", "out")
+    assert load(tmp_path / "out/output_0.npy")[1][0] in layer["accumulator_range"]
+    [row] = [line.split() for line in tenon("inspect", "m.tenon").stdout.splitlines() if " dense " in line]
+    assert "12 18" in " ".join(row)
+
+
+def test_bench_times_each_layer(tenon, tmp_path):
+    write(tmp_path / "m.tenon", DOT)
+    timing = json.loads(tenon("bench", "m.tenon", "--layers", "--json", "--seconds", "0").stdout)
+    assert timing["seconds"] > 0
+    assert timing["batches"] >= 3
+    assert "sum" in [layer["name"] for layer in timing["layers"]]
