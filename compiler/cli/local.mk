@@ -1,10 +1,5 @@
 bin_PROGRAMS += tenon
 
-# Stands in for the parts that have not landed yet.
-noinst_LIBRARIES += libpending.a
-libpending_a_SOURCES = compiler/cli/pending.c
-tenon_LDADD = libcompiler.a libpending.a $(LIBRARIES_LIBS)
-
 tenon_SOURCES =
 tenon_SOURCES += \
 	compiler/cli/bench.c \
