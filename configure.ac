@@ -17,5 +17,36 @@ LIBS="$LIBS -lm"
 PKG_CHECK_MODULES([LIBRARIES], [jansson libzip libprotobuf-c])
 PKG_CHECK_MODULES([CHECK], [check], [], [AC_MSG_WARN([make check needs the Check library])])
 
+dnl libclang is loaded at run time, so only its headers and its path are needed here.
+AC_ARG_WITH([libclang],
+    [AS_HELP_STRING([--with-libclang@<:@=PREFIX@:>@], [read C: prototypes, arrays, audit (default: if found)])],
+    [], [with_libclang=check])
+AC_MSG_CHECKING([for libclang])
+AS_CASE([$with_libclang],
+    [no], [clang_prefixes=],
+    [yes|check], [clang_prefixes="/usr /usr/local /opt/homebrew/opt/llvm $(echo /usr/lib/llvm-[[1-9]][[0-9]])"],
+    [clang_prefixes=$with_libclang])
+libclang_path=no
+for clang_prefix in $clang_prefixes; do
+    for clang_library in "$clang_prefix"/lib*/libclang.so "$clang_prefix"/lib/libclang.dylib; do
+        for clang_resources in "$clang_prefix"/lib*/clang/*; do
+            if test -f "$clang_prefix/include/clang-c/Index.h" && test -f "$clang_library" &&
+                test -f "$clang_resources/include/stddef.h"; then
+                libclang_path=$(realpath "$clang_library")
+                libclang_resources=$clang_resources
+                LIBCLANG_CPPFLAGS="-idirafter $clang_prefix/include"
+            fi
+        done
+    done
+done
+AC_MSG_RESULT([$libclang_path])
+AS_IF([test "$libclang_path" != no], [
+    AC_SEARCH_LIBS([dlopen], [dl])
+    AC_DEFINE_UNQUOTED([LIBCLANG_PATH], ["$libclang_path"], [The library to load.])
+    AC_DEFINE_UNQUOTED([LIBCLANG_RESOURCES], ["$libclang_resources"], [Where its own headers are.])
+], [test "$with_libclang" != no && test "$with_libclang" != check], [AC_MSG_ERROR([libclang was not found])])
+AC_SUBST([LIBCLANG_CPPFLAGS])
+AM_CONDITIONAL([HAVE_LIBCLANG], [test "$libclang_path" != no])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

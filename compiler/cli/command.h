@@ -7,9 +7,9 @@
 enum { STATUS_SUCCESS, STATUS_FAILURE, STATUS_MISUSE };
 
 /* Options that several commands share. */
-#define MODEL_OPTIONS " shape set dtype pass calibration alpha "
+#define MODEL_OPTIONS " shape set kernel array include dtype pass calibration alpha "
 #define CODE_OPTIONS " target threads favor overlay-io max-ram "
-#define BUILD_OPTIONS " cc source include "
+#define BUILD_OPTIONS " cc source "
 
 typedef struct Command {
     const char *name;
@@ -24,6 +24,7 @@ typedef struct Command {
     void (*print_more_help)(void);                /* may be NULL */
 } Command;
 
+extern const Command audit_command;
 extern const Command bench_command;
 extern const Command compile_command;
 extern const Command eval_command;

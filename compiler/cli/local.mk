@@ -2,6 +2,7 @@ bin_PROGRAMS += tenon
 
 tenon_SOURCES =
 tenon_SOURCES += \
+	compiler/cli/audit.c \
 	compiler/cli/bench.c \
 	compiler/cli/check.c \
 	compiler/cli/command.c \

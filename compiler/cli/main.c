@@ -6,8 +6,17 @@
 #include <string.h>
 
 static const Command *const commands[] = {
-    &compile_command, &run_command,      &test_command, &bench_command,   &inspect_command,
-    &opt_command,     &quantize_command, &eval_command, &targets_command, NULL,
+    &compile_command,
+    &run_command,
+    &test_command,
+    &bench_command,
+    &inspect_command,
+    &opt_command,
+    &quantize_command,
+    &eval_command,
+    &audit_command,
+    &targets_command,
+    NULL,
 };
 
 typedef struct Invocation {

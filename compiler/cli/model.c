@@ -1,5 +1,7 @@
 #include "cli/model.h"
 
+#include "import/kernels.h"
+
 #include <ctype.h>
 #include <string.h>
 
@@ -16,6 +18,9 @@ Graph *load_model(Job *job, const char *path, const Options *options)
     ImportOptions import = options->import; /* importing marks the settings that it uses */
     import.shapes = copy_settings(job, import.shapes);
     import.values = copy_settings(job, import.values);
+    import.include_folders = options->build.include_folders;
+    for (int i = 0; i < options->kernels.count; i++)
+        PUSH(job, import.custom_operators, custom_operator_from(job, options->kernels.items[i]));
     return import_model(job, path, &import);
 }
 

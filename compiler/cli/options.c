@@ -20,6 +20,9 @@ static const Option all_options[] = {
 
     OPTION("shape", "INPUT=1x3x48", SOME_SETTINGS, import.shapes, "fix an input's symbolic dimensions"),
     OPTION("set", "INPUT=VALUE", SOME_SETTINGS, import.values, "make an input constant: numbers or FILE.npy"),
+    OPTION("kernel", "OP=FUNCTION[:FILE.h]", SOME_SETTINGS, kernels,
+           "call your C function for a custom operator"),
+    OPTION("array", "NAME", ONE_TEXT, import.array, "the model's array, if a C source has several"),
     OPTION("dtype", "f32|f16|bf16", ONE_CHOICE, dtype, "convert the float tensors inside the model"),
     OPTION("pass", "P,...", ONE_TEXT, passes, "run these passes; 'tenon opt --help' lists them"),
     OPTION("calibration", "X.npy...", SOME_TENSORS, calibration, "typical samples, a file per input"),
@@ -58,7 +61,7 @@ static const Option all_options[] = {
     OPTION("interpret", NULL, NO_VALUE, interpret, "use the interpreter; needs no C compiler"),
     OPTION("cc", "COMMAND", ONE_TEXT, build.compiler, "the C compiler ($CC, or cc); $CFLAGS is added"),
     OPTION("source", "FILE.c", SOME_PATHS, build.sources, "build with this file of your own kernels"),
-    OPTION("include", "DIR", SOME_PATHS, build.include_folders, "look for their headers here too",
+    OPTION("include", "DIR", SOME_PATHS, build.include_folders, "look for your C headers here too",
            .letter = 'I'),
 
     OPTION("absolute", "E", ONE_REAL, tolerance.absolute, "a float may be off by this much (1e-4)",
@@ -74,6 +77,8 @@ static const Option all_options[] = {
     OPTION("verbose", NULL, NO_VALUE, verbose, "show every value that differs", .letter = 'v'),
     OPTION("format", "text|tap|junit", ONE_CHOICE, format, "the form of the results (text)"),
     OPTION("seconds", "S", ONE_REAL, seconds, "how long to measure (1)", .high = 3600),
+
+    OPTION("no-float", NULL, NO_VALUE, no_float, "fail on floating point too"),
 
     OPTION("json", NULL, NO_VALUE, json, "print JSON"),
     OPTION("html", "FILE", ONE_TEXT, html, "write a report, as one page"),

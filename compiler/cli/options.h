@@ -23,6 +23,7 @@ typedef struct Options {
     const char *output;
 
     ImportOptions import;
+    SettingList kernels;
     const char *dtype;
     const char *passes;
     StringList calibration;
@@ -56,6 +57,8 @@ typedef struct Options {
     bool worst_case, record, layers, verbose;
     const char *format;
     double seconds;
+
+    bool no_float;
 
     bool json;
     const char *html, *worst_input;

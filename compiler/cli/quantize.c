@@ -125,6 +125,6 @@ const Command quantize_command = {
                "'tenon eval'.\n",
     .example = "tenon quantize model.onnx --calibration samples.npy -o small.tenon",
     .options = "output calibration method percentile weight-bits activation-bits accumulator-bits per-tensor "
-               "no-equalize no-bias-correction keep-float integer-io shape set",
+               "no-equalize no-bias-correction keep-float integer-io shape set kernel array include",
     .run = quantize,
 };

@@ -1,5 +1,6 @@
 #include "import/import.h"
 
+#include "import/c/c_sources.h"
 #include "import/file_kinds.h"
 
 typedef struct Format {
@@ -24,17 +25,29 @@ static const Format *format_of(Job *job, const char *path, Bytes contents)
         }
     }
     refuse_other_kind(job, path, contents, FILE_UNKNOWN);
-    refuse(job, "%s: a model's name must end in .tenon, .tflite or .onnx%s", path,
-           path_has_extension(path, ".pb") ? "; convert a TensorFlow model with tf.lite.TFLiteConverter"
-                                           : "");
+    refuse(
+        job,
+        "%s: a model's name must end in .tenon, .tflite or .onnx, or in .c, .cc or .h if it is a C array%s",
+        path,
+        path_has_extension(path, ".pb") ? "; convert a TensorFlow model with tf.lite.TFLiteConverter" : "");
+}
+
+static Graph *import_c_array(Job *job, const char *path, ImportOptions *options)
+{
+    Bytes model = read_c_model(job, path, options->array, options->include_folders);
+    return (file_kind(model) == FILE_TFLITE ? import_tflite : import_onnx)(job, path, model, options);
 }
 
 Graph *import_model(Job *job, const char *path, ImportOptions *options)
 {
     Bytes contents = read_file(job, path);
-    Graph *graph = format_of(job, path, contents)->read(job, path, contents, options);
+    if (is_c_source(path))
+        refuse_other_kind(job, path, contents, FILE_UNKNOWN);
+    Graph *graph = is_c_source(path) ? import_c_array(job, path, options)
+                                     : format_of(job, path, contents)->read(job, path, contents, options);
     refuse_unused_settings(graph, path, options);
     graph_sweep(graph);
     graph_verify(graph, "import");
+    check_prototypes(graph, path, options->include_folders);
     return graph;
 }

@@ -24,6 +24,8 @@ typedef struct ImportOptions {
     SettingList shapes;
     SettingList values;
     LIST(CustomOperator) custom_operators;
+    StringList include_folders; /* for C sources and headers */
+    const char *array;          /* that holds the model, in a C source; may be NULL */
 } ImportOptions;
 
 /* Reads any kind of model. The graph is swept and verified; no pass has run. */

@@ -35,3 +35,12 @@ void require_callable(Job *job, const Call *call)
     if (call->header && !is_includable(call->header))
         refuse(job, "%s cannot be named in an #include; rename the header", print_string(job, call->header));
 }
+
+CustomOperator custom_operator_from(Job *job, Setting setting)
+{
+    const char *colon = strchr(setting.text, ':');
+    Call call = {.symbol = copy_string(job, setting.text, strcspn(setting.text, ":")),
+                 .header = colon ? colon + 1 : NULL};
+    require_callable(job, &call);
+    return (CustomOperator){setting.input, call.symbol, call.header};
+}

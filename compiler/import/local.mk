@@ -6,6 +6,7 @@ libcompiler_a_SOURCES += \
 	compiler/import/inputs.c
 libcompiler_a_SOURCES += compiler/import/kernels.c compiler/import/kernels.h
 
+include compiler/import/c/local.mk
 include compiler/import/language/local.mk
 include compiler/import/onnx/local.mk
 include compiler/import/tensors/local.mk

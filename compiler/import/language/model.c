@@ -11,19 +11,13 @@ static const char *port_name(const Syntax *port)
     return port->label ? port->label : port->text;
 }
 
-/* Counts the ports of one side. */
-typedef struct Ports {
-    ImportOptions *options;
-    int next_position;
-} Ports;
-
-static int take_position(Translator *translator, const Syntax *port, Ports *ports)
+static int take_position(Translator *translator, const Syntax *port, int *next_position)
 {
     if (port->position) {
         Value position = evaluate(translator, port->position, (Demand){0});
-        ports->next_position = (int)as_integer(translator, &position, ports->next_position, INT_MAX / 2);
+        *next_position = (int)as_integer(translator, &position, *next_position, INT_MAX / 2);
     }
-    return ports->next_position++;
+    return (*next_position)++;
 }
 
 static const Pattern *input_pattern(Translator *translator, const Syntax *port)
@@ -38,9 +32,10 @@ static const Pattern *input_pattern(Translator *translator, const Syntax *port)
 }
 
 /* A dimension that --shape fixes for one input is fixed for all that share its name. */
-static void bind_given_dimensions(Translator *translator, const Syntax *port, void *argument)
+static void bind_given_dimensions(Translator *translator, const Syntax *port, void *unused)
 {
-    ImportOptions *options = argument;
+    (void)unused;
+    ImportOptions *options = translator->options;
     for (int i = 0; i < options->shapes.count; i++) {
         if (strcmp(options->shapes.items[i].input, port_name(port)) != 0)
             continue;
@@ -51,14 +46,13 @@ static void bind_given_dimensions(Translator *translator, const Syntax *port, vo
     }
 }
 
-static void declare_input(Translator *translator, const Syntax *port, void *argument)
+static void declare_input(Translator *translator, const Syntax *port, void *next_position)
 {
-    Ports *ports = argument;
     Graph *graph = translator->place.graph;
-    int position = take_position(translator, port, ports);
+    int position = take_position(translator, port, next_position);
     const Pattern *pattern = input_pattern(translator, port);
     Type type = {.element = pattern->element, .shape = pattern->shape};
-    Node *node = import_input(graph, ports->options, port_name(port), position, type);
+    Node *node = import_input(graph, translator->options, port_name(port), position, type);
     bind_dimensions(translator, pattern, node->type.shape);
     Value value = tensor_value(node);
     if (node->op == OP_INPUT) {
@@ -70,10 +64,10 @@ static void declare_input(Translator *translator, const Syntax *port, void *argu
     define_variable(translator, port, ROLE_VARIABLE, value);
 }
 
-static void declare_output(Translator *translator, const Syntax *port, void *argument)
+static void declare_output(Translator *translator, const Syntax *port, void *next_position)
 {
     Graph *graph = translator->place.graph;
-    int position = take_position(translator, port, argument);
+    int position = take_position(translator, port, next_position);
     const Variable *variable = find_variable(translator->place.scope, port->text);
     if (!variable)
         fail_at(translator, port, "the output '%s' is never assigned", port->text);
@@ -92,19 +86,20 @@ static void declare_output(Translator *translator, const Syntax *port, void *arg
     graph->outputs.items[graph->outputs.count - 1].position = position;
 }
 
-static void translate_model(Translator *translator, const Syntax *model, void *options)
+static void translate_model(Translator *translator, const Syntax *model, void *unused)
 {
+    (void)unused;
     translator->place.graph->name = model->text;
     translator->place.scope = scope_new(translator, &translator->globals, false);
     bool *failed = NEW_ARRAY(translator->job, bool, model->items.count);
     for (int i = 0; i < model->items.count; i++)
-        failed[i] = !try_part(translator, bind_given_dimensions, model->items.items[i], options);
-    Ports inputs = {options, 0};
+        failed[i] = !try_part(translator, bind_given_dimensions, model->items.items[i], NULL);
+    int inputs = 0;
     for (int i = 0; i < model->items.count; i++)
         if (failed[i] || !try_part(translator, declare_input, model->items.items[i], &inputs))
             mark_failed(translator, model->items.items[i]);
     run_model_statements(translator, model->body);
-    Ports outputs = {options, 0};
+    int outputs = 0;
     for (int i = 0; i < model->results.count; i++)
         try_part(translator, declare_output, model->results.items[i], &outputs);
 }
@@ -169,14 +164,16 @@ Graph *import_language(Job *job, const char *path, Bytes contents, ImportOptions
     Graph *graph = graph_new(job, "");
     Translator *translator = NEW(job, Translator);
     /* A file may take steps in proportion to its size; only expansion is limited. */
-    *translator = (Translator){
-        .job = job, .source = source, .steps_left = MAX_EXPANSION_STEPS + 4 * (int64_t)source->size};
+    *translator = (Translator){.job = job,
+                               .source = source,
+                               .options = options,
+                               .steps_left = MAX_EXPANSION_STEPS + 4 * (int64_t)source->size};
     translator->place = (Place){.graph = graph, .scope = &translator->globals, .prefix = ""};
     list_operators(translator);
 
     const Syntax *model = translate_declarations(translator, file->body);
     if (model)
-        try_part(translator, translate_model, model, options);
+        try_part(translator, translate_model, model, NULL);
     else
         source_error(source, file->span,
                      "the file has no model; add: model name(x: f32[1, 16]) -> (y) { ... }");

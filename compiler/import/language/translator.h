@@ -46,6 +46,7 @@ typedef struct Place {
 typedef struct Translator {
     Job *job;
     Source *source;
+    ImportOptions *options;
     Place place;
     Span span;         /* what a refusal is blamed on */
     bool is_follow_up; /* the refusal stems from an error that was reported already */
@@ -55,6 +56,7 @@ typedef struct Translator {
     Table operators;
     Table layers, made_up_names;
     Table files; /* of tensors, by path */
+    Table c_arrays;
     LIST(const struct TensorFile *) weight_files;
     bool lacks_weights; /* a declared file could not be read */
     bool has_pytorch_weights;
@@ -135,7 +137,6 @@ Value call_extern(Translator *translator, const Syntax *definition, const Syntax
 
 /* weights.c */
 void declare_weights(Translator *translator, const Syntax *syntax, void *unused);
-const char *path_beside_source(Translator *translator, const char *name);
 
 /* shapes.c */
 Value subscript_tensor(Translator *translator, const Value *tensor, SyntaxList subscripts);

@@ -1,6 +1,7 @@
 /* Constants from files. */
 #include "import/language/operators.h"
 
+#include "import/c/c_sources.h"
 #include "import/language/packing.h"
 #include "import/tensors/tensor_file.h"
 #include "ir/block.h"
@@ -17,7 +18,7 @@ typedef struct TensorFile {
     Layout layout;
 } TensorFile;
 
-const char *path_beside_source(Translator *translator, const char *name)
+static const char *path_beside_source(Translator *translator, const char *name)
 {
     return path_join(translator->job, path_folder(translator->job, translator->source->path), name);
 }
@@ -108,11 +109,34 @@ static Value apply_weight(Invocation *call)
     fail_absent(call, translator->weight_files.items, translator->weight_files.count);
 }
 
+/* C arrays are often flat, so one takes the shape that it is declared with. */
+static Value load_c_array(const Invocation *call, const char *file)
+{
+    Translator *translator = call->translator;
+    if (!argument(call, "name"))
+        refuse(call->job, "name the array: load(file, name)");
+    const char *name = as_string(translator, argument(call, "name"));
+    const char *key = format(call->job, "%s %s", print_string(call->job, file), name);
+    const Tensor *tensor = table_get(&translator->c_arrays, key);
+    if (!tensor)
+        tensor = read_c_array(call->job, path_beside_source(translator, file), name,
+                              translator->options->include_folders);
+    table_set(call->job, &translator->c_arrays, key, (void *)tensor);
+    const Pattern *declared = call->declared;
+    if (declared && declared->shape.rank >= 0 && tensor->type.shape.rank == 1 &&
+        shape_count(declared->shape) == tensor_count(tensor))
+        tensor = tensor_reshaped(call->job, tensor, declared->shape);
+    return loaded_value(call, tensor, note_layout(translator, argument(call, "layout")));
+}
+
 static Value apply_load(Invocation *call)
 {
     Translator *translator = call->translator;
     const Value *name = argument(call, "name");
-    const TensorFile *file = open_file(translator, as_string(translator, argument(call, "file")));
+    const char *path = as_string(translator, argument(call, "file"));
+    if (is_c_source(path))
+        return load_c_array(call, path);
+    const TensorFile *file = open_file(translator, path);
     if (!name && file->tensors.count != 1)
         refuse(call->job, "%s holds %d tensors; name one: load(file, name)", file->name, file->tensors.count);
     const Tensor *tensor =

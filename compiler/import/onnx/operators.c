@@ -90,6 +90,7 @@ void onnx_refuse_operator(OnnxNode *node)
         if (is_among(node->op, left_out[i].names))
             refuse(node->job, "%s", left_out[i].advice);
     refuse(node->job,
-           "this operator%s is not supported; export the model with standard operators in its place",
-           is_standard(domain) ? "" : format(node->job, " of the domain '%s'", domain));
+           "this operator%s is not supported; export the model with standard operators in its place, or give "
+           "it a C function of your own with --kernel %s=FUNCTION:FILE.h",
+           is_standard(domain) ? "" : format(node->job, " of the domain '%s'", domain), node->op);
 }

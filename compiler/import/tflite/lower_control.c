@@ -138,7 +138,9 @@ static Node *lower_custom(Step *step)
     }
     if (!strncmp(name, "Flex", 4))
         refuse(step->job, "'%s' needs all of TensorFlow; convert the model without SELECT_TF_OPS", name);
-    refuse(step->job, "'%s' is a custom operator; give it a C function of your own", name);
+    refuse(step->job,
+           "'%s' is a custom operator; give it a C function of your own with --kernel %s=FUNCTION:FILE.h",
+           name, name);
 }
 
 const Builtin tflite_control_builtins[] = {

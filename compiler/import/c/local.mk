@@ -1,0 +1,11 @@
+libcompiler_a_SOURCES += compiler/import/c/c_sources.h
+if HAVE_LIBCLANG
+libcompiler_a_SOURCES += \
+	compiler/import/c/arrays.c \
+	compiler/import/c/audit.c \
+	compiler/import/c/clang.c \
+	compiler/import/c/clang.h \
+	compiler/import/c/prototypes.c
+else
+libcompiler_a_SOURCES += compiler/import/c/without_clang.c
+endif

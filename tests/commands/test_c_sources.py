@@ -1,0 +1,151 @@
+"""What is read from C: kernels' prototypes, arrays, and the audit."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+FIXTURES = Path(__file__).resolve().parent.parent / "onnx/fixtures"
+EXTERN = """tenon 1
+extern twice(x: i8[n], gain: f32[] = 2) -> (y: f32[n]) from "kernels.h"
+model m(x: i8[3]) -> (y) { y = twice(x) + 1 }
+"""
+PROTOTYPE = "void twice(const int8_t *x, const float *gain, float *y)"
+DEFINITION = PROTOTYPE + " { for (int i = 0; i < 3; i++) y[i] = x[i] * *gain; }\n"
+
+
+@pytest.fixture(autouse=True)
+def needs_libclang(tenon):
+    if b"built without it; install libclang" in tenon.program.read_bytes():
+        pytest.skip("built without libclang")
+
+
+def declare(folder, prototype):
+    folder.mkdir(exist_ok=True)
+    (folder / "kernels.h").write_text(f"#include <stdint.h>\n{prototype};\n")
+
+
+def test_a_kernel_is_called_and_its_header_is_a_dependency(tenon, tmp_path):
+    (tmp_path / "m.tenon").write_text(EXTERN)
+    (tmp_path / "kernels.c").write_text('#include "kernels.h"\n' + DEFINITION)
+    declare(tmp_path / "my headers", PROTOTYPE)
+    assert "give its folder with -I" in tenon("opt", "m.tenon", status=1).stderr
+    ran = tenon("run", "m.tenon", "--set", "x=1,-2,3", "--source", "kernels.c", "-I", "my headers")
+    assert "3, -3, 7" in ran.stdout
+    tenon("compile", "m.tenon", "-o", "out", "-I", "my headers", "--depfile", "m.d")
+    assert "kernels.h" in (tmp_path / "m.d").read_text()
+
+
+def test_a_custom_operator_calls_a_kernel(tenon, tmp_path):
+    model = FIXTURES / "custom.onnx"
+    assert "--kernel Blend=FUNCTION:FILE.h" in tenon("opt", model, status=1).stderr
+    prototype = "void blend(const float *x, const float *amount, const uint8_t *manner, const int64_t *picks, float *y)"
+    declare(tmp_path, prototype)
+    body = "{ (void)manner; for (int i = 0; i < 2; i++) y[i] = x[picks[i]] * *amount; }"
+    (tmp_path / "kernels.c").write_text(f'#include "kernels.h"\n{prototype} {body}\n')
+    options = ["--kernel", "Blend=blend:kernels.h", "-I", ".", "--set", "x=2,4,6"]
+    assert "1, 3" in tenon("run", model, *options, "--source", "kernels.c").stdout
+    declare(tmp_path, prototype.replace("int64_t", "int32_t"))
+    assert "cannot take i64[2]" in tenon("opt", model, *options, status=1).stderr
+    assert "cannot be the name of a C function" in tenon("opt", model, "--kernel", "Blend=a()", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("prototype", "message"),
+    [
+        ("void twice(const signed char x[3], const float gain[], void *restrict y)", None),
+        ("void twice(const uint8_t *x, const float *g, float *y)", "2:27: error: 'const uint8_t *' cannot take i8[3]"),
+        ("void twice(int8_t *x, const float *g, float *y)", "an input must be const; the model calls void twice("),
+        ("void twice(const int8_t *x, const float *g, const float *y)", "a result cannot be const"),
+        ("void twice(const int8_t *x, float g, float *y)", "is passed by its address"),
+        ("void twice(const int8_t *x, const float *g, float y[4])", "it has 3 elements"),
+        ("void twice(const int8_t *x, float *y)", "exactly 3 parameters"),
+        ("void twice()", "exactly 3 parameters"),
+        ("int twice(const int8_t *x, const float *g, float *y)", "would be ignored"),
+        ("void twice(const q7_t *x, const float *g, float *y)", "kernels.h:2:18: error: unknown type name 'q7_t'"),
+        ("void twcie(void)", "did you mean 'twcie'?"),
+    ],
+)
+def test_prototypes_are_checked(tenon, tmp_path, prototype, message):
+    (tmp_path / "m.tenon").write_text(EXTERN)
+    declare(tmp_path, prototype)
+    assert (message or "") in tenon("opt", "m.tenon", status=int(bool(message))).stderr
+
+
+def test_constants_come_from_arrays(tenon, tmp_path):
+    (tmp_path / "tables.c").write_text(
+        "#include <stdint.h>\n#define HALF(x) ((x) / 2.0f)\n"
+        "static const float gains[2][3] = {{HALF(1), -2}, {3e0f, 4, 5}};\n"
+        "const int16_t flat[] = {1, -2, 0x10, 'a'};\n"
+        'const unsigned char text[5] = "a\\0\\n" "\\xFF";\n'
+        "const int sparse[4] = {[2] = 1};\n"
+    )
+    model = 'tenon 1\nmodel m() -> (a, b, c) {{\na = load("tables.c", "{}")\n'
+    model += 'b: i32[2, 2] = load("tables.c", "flat")\nc = load("tables.c", "text")\n}}\n'
+    (tmp_path / "m.tenon").write_text(model.format("gains"))
+    printed = tenon("opt", "m.tenon").stdout
+    assert "a: f32[2, 3] = [[0.5, -2, 0], [3, 4, 5]]" in printed
+    assert "b: i32[2, 2] = [[1, -2], [16, 97]]" in printed
+    assert "c: u8[5] = [97, 0, 10, 255, 0]" in printed
+    for name, message in ("gain", "use gains, flat, text or sparse"), ("sparse", "list the array's values in order"):
+        (tmp_path / "m.tenon").write_text(model.format(name))
+        assert message in tenon("opt", "m.tenon", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("file", "head"),
+    [
+        ("m.c", "unsigned char m_onnx[]"),
+        ("m.h", "#pragma once\nconst char m_onnx[] PROGMEM"),
+        ("m.cc", '#include <cstdint>\n#include "project/m.h"\nnamespace app {\nalignas(16) const uint8_t m_onnx[]'),
+    ],
+)
+def test_a_model_in_an_array_equals_its_file(tenon, tmp_path, file, head):
+    model = FIXTURES / "arithmetic.onnx"
+    (tmp_path / "m.onnx").write_bytes(model.read_bytes())
+    values = ", ".join(f"0x{byte:02x}" for byte in model.read_bytes())
+    source = f"{head} = {{{values}}};\nunsigned int m_onnx_len = 1;\n{'}' * head.count('{')}\n"
+    (tmp_path / file).write_text(source)
+    wanted = tenon("opt", "m.onnx").stdout
+    assert tenon("opt", file).stdout == wanted
+    (tmp_path / file).write_text(source + "const unsigned char other[] = {1};\n")
+    assert "--array m_onnx or other" in tenon("opt", file, status=1).stderr
+    assert tenon("opt", file, "--array", "m_onnx").stdout == wanted
+
+
+def test_the_audit_finds_each_concern(tenon, tmp_path):
+    (tmp_path / "a.c").write_text(
+        "#include <stdlib.h>\n#include <math.h>\n"
+        "int odd(int n);\nint calls;\nconst int table[2][2] = {{1}};\nextern int elsewhere;\n"
+        "static inline void *unused(void) { return calloc(1, 1); }\n"
+        "int even(int n) { static int last; return n ? odd(n - 1) : last; }\n"
+        "int root(int n) { return (int)sqrt(n); }\n"
+    )
+    (tmp_path / "b.c").write_text(
+        "#include <stdlib.h>\nint even(int n);\n"
+        "int odd(int n) { char room[n]; room[0] = 1; return even(n - room[0]); }\n"
+        "void *get(int (*size)(void)) { return malloc(size()); }\n"
+    )
+    audit = json.loads(tenon("audit", ".", "--json", status=1).stdout)
+    assert {key: sorted(item["name"] for item in items) for key, items in audit.items() if isinstance(items, list)} == {
+        "heap": ["malloc"],
+        "recursion": ["even"],
+        "variable_length_arrays": ["room"],
+        "mutable_globals": ["calls", "last"],
+        "indirect_calls": ["get"],
+        "floating_point": ["root"],
+        "outside_symbols": ["malloc", "sqrt"],
+    }
+    assert "malloc  b.c:4:39" in tenon("audit", ".", status=1).stdout
+
+
+def test_generated_code_passes_the_audit(tenon, tmp_path):
+    (tmp_path / "m.tenon").write_text(EXTERN)
+    (tmp_path / "kernels.c").write_text('#include "kernels.h"\n' + DEFINITION)
+    declare(tmp_path, PROTOTYPE)
+    tenon("compile", "m.tenon", "-o", "out")
+    alone = json.loads(tenon("audit", "out", "-I", ".", "--json").stdout)
+    assert "twice" in [item["name"] for item in alone["outside_symbols"]]
+    together = json.loads(tenon("audit", "out", "-I", ".", "--source", "kernels.c", "--json").stdout)
+    assert "twice" not in [item["name"] for item in together["outside_symbols"]]
+    assert "FAILED" in tenon("audit", "out", "-I", ".", "--no-float", status=1).stdout
