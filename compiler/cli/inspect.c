@@ -1,30 +1,17 @@
 #include "cli/model.h"
-#include "host/cases.h"
-#include "host/worst_cases.h"
-#include "ir/intervals.h"
 #include "report/html/page.h"
 
 #include <stdio.h>
 
-/* A case for each sum that the model's inputs control; for the others, the layer's own operands. */
 static void write_worst_inputs(Job *job, const char *folder, const Inspection *inspection)
 {
     OutputFileList files = {0};
     for (int i = 0; i < inspection->code->layers.count; i++) {
-        const EmittedLayer *layer = &inspection->code->layers.items[i];
-        if (!layer_has_sum(layer) || !shape_count(layer->anchor->type.shape))
-            continue;
-        Witness witness = sum_widest_witness(layer->anchor);
-        const char *own_folder = format(job, "layer_%d", i);
-        Samples inputs;
-        if (witness_as_inputs(inspection->graph, &witness, &inputs)) {
-            add_case_files(job, &files, own_folder, "input", inspection->graph->inputs, inputs);
-            continue;
+        const SumFacts *sum = layer_sum(inspection, i);
+        for (int k = 0; sum && k < sum->worst_files.count; k++) {
+            OutputFile file = sum->worst_files.items[k];
+            PUSH(job, files, (OutputFile){format(job, "layer_%d/%s", i, file.path), file.contents});
         }
-        for (int k = 0; k < witness.nodes.count; k++)
-            PUSH(job, files,
-                 (OutputFile){format(job, "%s/operand_%d.npy", own_folder, k),
-                              write_npy(job, witness.values[k])});
     }
     if (!files.count)
         refuse(job, "%s: --worst-input: the model sums no integers", inspection->title);
@@ -42,9 +29,8 @@ static int inspect(Job *job, const Options *options)
 {
     const char *path = options->operands.items[0];
     EmitOptions emit = emit_options(job, path, options);
-    Graph *graph = prepare_model(job, path, options);
-    Inspection inspection = {path_name(path), graph, &emit, emit_model(graph, &emit)};
-    infer_intervals(graph);
+    Inspection inspection = inspect_model(prepare_model(job, path, options), path_name(path), &emit,
+                                          options->worst_input != NULL);
     if (options->worst_input)
         write_worst_inputs(job, options->worst_input, &inspection);
     if (options->html)
@@ -63,7 +49,7 @@ const Command inspect_command = {
     .details = "It describes what compile would write with the same options. For an integer sum,\n"
                "'sum bits' is the signed width proven from the weights and the operands' ranges,\n"
                "and 'by types' the width that the data types alone would call for.\n",
-    .example = "tenon inspect model.tflite --target cortex-m4 --html report.html",
+    .example = "tenon inspect model.tflite --target portable --html report.html",
     .options = "json html worst-input" CODE_OPTIONS MODEL_OPTIONS,
     .run = inspect,
 };

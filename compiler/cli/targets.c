@@ -1,6 +1,5 @@
 #include "cli/command.h"
 #include "host/platform.h"
-#include "host/process.h"
 #include "report/columns.h"
 #include "report/json.h"
 
@@ -40,9 +39,7 @@ static void print_json(Job *job, StringList names)
 
 static int targets(Job *job, const Options *options)
 {
-    StringList names = options->operands;
-    if (!names.count)
-        push_words(job, &names, "native portable x86-avx2 x86-avx512");
+    StringList names = options->operands.count ? options->operands : target_names(job);
     if (options->json)
         print_json(job, names);
     else if (options->operands.count)

@@ -9,6 +9,7 @@ typedef struct Target Target;
 
 /* "native" is the best that this machine has. Refuses an unknown name, and lists the known ones. */
 const Target *target_named(Job *job, const char *name);
+StringList target_names(Job *job);              /* "native" first */
 const char *target_name(const Target *target);  /* never "native" */
 const char *target_flags(const Target *target); /* for the C compiler, separated by spaces */
 

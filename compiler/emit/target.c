@@ -60,6 +60,15 @@ const Target *target_named(Job *job, const char *name)
     refuse(job, "there is no target '%s'; the targets are native%s", name, text_string(&known));
 }
 
+StringList target_names(Job *job)
+{
+    StringList names = {0};
+    PUSH(job, names, "native");
+    for (int i = 0; i < COUNT_OF(targets); i++)
+        PUSH(job, names, targets[i].name);
+    return names;
+}
+
 const char *target_name(const Target *target)
 {
     return target->name;

@@ -17,7 +17,7 @@ static bool has_avx2(void)
 
 static bool has_avx512(void)
 {
-    return X86_HAS("avx512vl") && X86_HAS("avx512bw") && X86_HAS("avx512vnni");
+    return X86_HAS("avx512vl") && X86_HAS("avx512bw") && X86_HAS("avx512dq") && X86_HAS("avx512vnni");
 }
 
 /* A target may have several rows, the best first. */

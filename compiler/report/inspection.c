@@ -1,6 +1,8 @@
 #include "report/inspection.h"
 
-#include "ir/sums.h"
+#include "host/cases.h"
+#include "host/worst_cases.h"
+#include "ir/intervals.h"
 #include "report/columns.h"
 #include "report/json.h"
 #include "report/summary.h"
@@ -9,9 +11,56 @@
 
 #include <inttypes.h>
 
-bool layer_has_sum(const EmittedLayer *layer)
+static OutputFileList worst_files(const Graph *model, const Node *sum)
 {
-    return layer->accumulator_bits && layer->anchor && node_is_sum(layer->anchor);
+    Job *job = model->job;
+    OutputFileList files = {0};
+    Witness witness = sum_widest_witness(sum);
+    Samples inputs;
+    if (witness_as_inputs(model, &witness, &inputs))
+        add_case_files(job, &files, ".", "input", model->inputs, inputs);
+    else
+        for (int i = 0; i < witness.nodes.count; i++)
+            PUSH(job, files,
+                 (OutputFile){format(job, "operand_%d.npy", i), write_npy(job, witness.values[i])});
+    return files;
+}
+
+typedef struct Survey {
+    Inspection *inspection;
+    bool with_worst_files;
+} Survey;
+
+static void note_sums(Graph *graph, void *argument)
+{
+    const Survey *survey = argument;
+    for (int i = 0; i < graph->nodes.count; i++) {
+        const Node *node = graph->nodes.items[i];
+        if (node->op == OP_MAP || !node_is_sum(node))
+            continue;
+        SumFacts *facts = NEW(graph->job, SumFacts);
+        *facts = (SumFacts){
+            .node = node, .bits_from_types = sum_bits_from_types(node), .range = sum_bounds(node).hull};
+        if (survey->with_worst_files && shape_count(node->type.shape))
+            facts->worst_files = worst_files(survey->inspection->graph, node);
+        table_set_bytes(graph->job, &survey->inspection->sums, &facts->node, sizeof facts->node, facts);
+    }
+}
+
+Inspection inspect_model(Graph *graph, const char *title, const EmitOptions *options, bool with_worst_files)
+{
+    Inspection inspection = {.title = title, .graph = graph, .options = options};
+    infer_intervals(graph);
+    graph_visit_nested(graph, note_sums, &(Survey){&inspection, with_worst_files});
+    inspection.code = emit_model(graph, options);
+    return inspection;
+}
+
+const SumFacts *layer_sum(const Inspection *inspection, int index)
+{
+    const EmittedLayer *layer = &inspection->code->layers.items[index];
+    return layer->accumulator_bits ? table_get_bytes(&inspection->sums, &layer->anchor, sizeof layer->anchor)
+                                   : NULL;
 }
 
 int64_t *live_bytes(Job *job, const Emitted *code)
@@ -55,20 +104,22 @@ static const char *count_or_nothing(Job *job, int64_t count)
     return count ? count_text(job, count) : "";
 }
 
-static void print_layers(Text *text, const Emitted *code)
+static void print_layers(Text *text, const Inspection *inspection)
 {
+    const Emitted *code = inspection->code;
     Job *job = text->job;
     const int64_t *live = live_bytes(job, code);
     Columns table = {.job = job, .alignment = "rlllrrrrrl", .has_heading = true};
     ADD_ROW(&table, "#", "layer", "op", "result", "MACs", "weights", "RAM", "sum bits", "by types", "kernel");
     for (int i = 0; i < code->layers.count; i++) {
         const EmittedLayer *layer = &code->layers.items[i];
-        ADD_ROW(&table, format(job, "%d", i), shortened(job, layer->layer->name), layer->layer->op,
-                type_text(job, layer->result->type), count_or_nothing(job, layer->macs),
-                count_or_nothing(job, layer->weight_bytes), count_or_nothing(job, live[i]),
-                count_or_nothing(job, layer->accumulator_bits),
-                count_or_nothing(job, layer_has_sum(layer) ? sum_bits_from_types(layer->anchor) : 0),
-                layer->kernel);
+        ADD_ROW(
+            &table, format(job, "%d", i), shortened(job, layer->layer->name), layer->layer->op,
+            type_text(job, layer->result->type), count_or_nothing(job, layer->macs),
+            count_or_nothing(job, layer->weight_bytes), count_or_nothing(job, live[i]),
+            count_or_nothing(job, layer->accumulator_bits),
+            count_or_nothing(job, layer_sum(inspection, i) ? layer_sum(inspection, i)->bits_from_types : 0),
+            layer->kernel);
     }
     print_columns(text, &table);
 }
@@ -85,7 +136,7 @@ const char *inspection_text(Job *job, const Inspection *inspection)
     Text text = {.job = job};
     print_columns(&text, &ports);
     text_print(&text, "\n");
-    print_layers(&text, inspection->code);
+    print_layers(&text, inspection);
     text_print(&text, "\n%s", compile_summary(job, inspection->options, inspection->code));
     return text_string(&text);
 }
@@ -120,7 +171,7 @@ static json_t *ports_json(Job *job, PortList ports)
     return list;
 }
 
-static json_t *layer_json(Job *job, const EmittedLayer *layer, int64_t live)
+static json_t *layer_json(Job *job, const EmittedLayer *layer, const SumFacts *sum, int64_t live)
 {
     json_t *object = typed_json(job, layer->layer->name, layer->result->type);
     json_object_set_new(object, "op", json_name(job, layer->layer->op));
@@ -130,11 +181,10 @@ static json_t *layer_json(Job *job, const EmittedLayer *layer, int64_t live)
     set_integer(object, "live_bytes", live);
     if (layer->accumulator_bits)
         set_integer(object, "accumulator_bits", layer->accumulator_bits);
-    if (layer_has_sum(layer)) {
-        Interval range = sum_bounds(layer->anchor).hull;
-        set_integer(object, "accumulator_bits_from_types", sum_bits_from_types(layer->anchor));
+    if (sum) {
+        set_integer(object, "accumulator_bits_from_types", sum->bits_from_types);
         json_object_set_new(object, "accumulator_range",
-                            json_pack("[II]", (json_int_t)range.low, (json_int_t)range.high));
+                            json_pack("[II]", (json_int_t)sum->range.low, (json_int_t)sum->range.high));
     }
     return object;
 }
@@ -145,7 +195,8 @@ const char *inspection_json(Job *job, const Inspection *inspection)
     const int64_t *live = live_bytes(job, code);
     json_t *layers = json_array();
     for (int i = 0; i < code->layers.count; i++)
-        json_array_append_new(layers, layer_json(job, &code->layers.items[i], live[i]));
+        json_array_append_new(layers,
+                              layer_json(job, &code->layers.items[i], layer_sum(inspection, i), live[i]));
     json_t *buffers = json_array();
     for (int i = 0; i < code->buffers.count; i++) {
         const EmittedBuffer *buffer = &code->buffers.items[i];

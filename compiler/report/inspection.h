@@ -3,16 +3,30 @@
 #define TENON_REPORT_INSPECTION_H
 
 #include "emit/emit.h"
+#include "support/table.h"
+
+/* An integer sum as the model states it, before planning changes its operands. */
+typedef struct SumFacts {
+    const Node *node;
+    int bits_from_types;
+    Interval range;
+    /* On request: the model's inputs, or else the sum's operands, that drive it to its wider end. */
+    OutputFileList worst_files;
+} SumFacts;
 
 typedef struct Inspection {
     const char *title;
-    const Graph *graph; /* as emit_model() left it, with its intervals */
+    const Graph *graph;
     const EmitOptions *options;
     const Emitted *code;
+    Table sums; /* from a node's address to its facts */
 } Inspection;
 
-/* Whether the layer's anchor is an integer sum that ir/sums.h can answer for. */
-bool layer_has_sum(const EmittedLayer *layer);
+/* Generates the code, for a graph that has been through the passes. */
+Inspection inspect_model(Graph *graph, const char *title, const EmitOptions *options, bool with_worst_files);
+
+/* NULL unless the layer sums integers. */
+const SumFacts *layer_sum(const Inspection *inspection, int index);
 
 /* For each layer, the bytes of the context that are in use during it. */
 int64_t *live_bytes(Job *job, const Emitted *code);

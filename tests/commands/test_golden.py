@@ -120,13 +120,13 @@ def test_layers_names_where_generated_code_leaves_the_interpreter(tenon, tmp_pat
         tmp_path / "m.tenon",
         """tenon 1
         model m(x: f32[1, 2]) -> (y) {
-            layer "sound" "dense" { a = @dot(x, f32([[1, 2], [3, 4], [5, 7]])) }
-            layer "faulty" "dense" { b = @dot(a, f32([[1, 2, 3], [4, 0.40625, 6]])) }
+            layer "sound" "dense" { a = tanh(@dot(x, f32([[1, 2], [3, 4], [5, 7]]))) }
+            layer "faulty" "dense" { b = abs(@dot(a, f32([[1, 2, 3], [4, 0.40625, 6]]))) }
             layer "later" "dense" { y = @dot(b, f32([[1, 2], [3, 5]])) }
         }""",
     )
     # A C compiler that first changes one weight.
-    edit = r"sed -i 's/0\.40625/9.5/; s/0x1\.a0*p-2/9.5/'"
+    edit = r"sed -i 's/0\.40625/9.5/'"
     script = f'#!/bin/sh\nfor word; do case $word in */code/*.c) {edit} "$word";; esac; done\nexec cc "$@"\n'
     compiler = write(tmp_path / "cc", script)
     compiler.chmod(0o755)

@@ -88,8 +88,7 @@ def test_inspect_gives_both_widths_and_the_input_that_reaches_the_bound(tenon, t
     assert layer["accumulator_range"] == [-1274, 1276]
     tenon("run", "m.tenon", *(tmp_path / "worst").glob("*/input_0.npy"), "--interpret", "-o", "out")
     assert load(tmp_path / "out/output_0.npy")[1][0] in layer["accumulator_range"]
-    [row] = [line.split() for line in tenon("inspect", "m.tenon").stdout.splitlines() if " dense " in line]
-    assert "12 18" in " ".join(row)
+    assert " 12 18 " in " ".join(tenon("inspect", "m.tenon").stdout.split())
 
 
 def test_bench_times_each_layer(tenon, tmp_path):

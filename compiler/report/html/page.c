@@ -78,7 +78,7 @@ Bytes html_page(Job *job, const Inspection *inspection, Graph *plain, Graph *equ
     write_cost_section(&page, inspection->code);
     write_memory_section(&page, inspection->code);
     write_graph_section(&page, inspection);
-    write_accumulator_section(&page, inspection->code);
+    write_accumulator_section(&page, inspection);
     write_weights_section(&page, plain, equalized);
     text_line(&page, "</body></html>");
     return text_bytes(&page);

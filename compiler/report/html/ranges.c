@@ -1,6 +1,5 @@
 /* How far the accumulators and the weights reach. */
 #include "ir/interpret.h"
-#include "ir/sums.h"
 #include "report/html/sections.h"
 #include "support/numbers.h"
 
@@ -8,11 +7,10 @@
 
 enum { PLOT_POINTS = 128, PLOT_HEIGHT = 100, PLOT_DECADES = 4 };
 
-static void write_accumulator_row(Text *page, const Emitted *code, int index)
+static void write_accumulator_row(Text *page, const Emitted *code, int index, int by_types)
 {
     const EmittedLayer *layer = &code->layers.items[index];
     int proven = layer->accumulator_bits;
-    int by_types = sum_bits_from_types(layer->anchor);
     int width = element_bits(layer->anchor->type.element);
     open_layer_row(page, code, index);
     text_print(page, "<td class=\"number\">%d</td><td class=\"number\">%d</td><td class=\"number\">%d</td>",
@@ -22,12 +20,13 @@ static void write_accumulator_row(Text *page, const Emitted *code, int index)
               100.0 * proven / width, 100.0 * by_types / width);
 }
 
-void write_accumulator_section(Text *page, const Emitted *code)
+void write_accumulator_section(Text *page, const Inspection *inspection)
 {
+    const Emitted *code = inspection->code;
     text_line(page, "<h2 id=\"accumulators\">Accumulator headroom</h2>");
     bool any = false;
     for (int i = 0; i < code->layers.count; i++)
-        any |= layer_has_sum(&code->layers.items[i]);
+        any |= layer_sum(inspection, i) != NULL;
     if (!any) {
         text_line(page, "<p>No layer sums integers.</p>");
         return;
@@ -39,8 +38,8 @@ void write_accumulator_section(Text *page, const Emitted *code)
         page, "list",
         (const char *[]){">#", "layer", "op", ">proven", ">by types", ">held in", ">headroom", "", NULL});
     for (int i = 0; i < code->layers.count; i++)
-        if (layer_has_sum(&code->layers.items[i]))
-            write_accumulator_row(page, code, i);
+        if (layer_sum(inspection, i))
+            write_accumulator_row(page, code, i, layer_sum(inspection, i)->bits_from_types);
     close_table(page);
 }
 
@@ -93,7 +92,8 @@ static void collect_dots(Graph *graph, void *dots)
 {
     for (int i = 0; i < graph->nodes.count; i++) {
         Node *node = graph->nodes.items[i];
-        if (node->op == OP_DOT && node->inputs[1]->is_constant && shape_count(node->inputs[1]->type.shape))
+        if (node->op == OP_DOT && is_float(node->type.element) && node->inputs[1]->is_constant &&
+            shape_count(node->inputs[1]->type.shape))
             PUSH(graph->job, *(NodeList *)dots, node);
     }
 }
@@ -106,13 +106,13 @@ void write_weights_section(Text *page, Graph *plain, Graph *equalized)
     graph_visit_nested(equalized, collect_dots, &after);
     text_line(page, "<h2 id=\"weights\">Weight ranges</h2>");
     if (!before.count) {
-        text_line(page, "<p>No layer multiplies by constant weights.</p>");
+        text_line(page, "<p>No layer has float weights, so there is nothing to equalize.</p>");
         return;
     }
     text_line(page,
               "<p>The largest magnitude in each output channel, over %d powers of ten, before and after "
               "<code>--pass equalize</code>. A wide spread between channels costs accuracy when one scale "
-              "quantizes them all. The pass leaves integer weights alone.</p>",
+              "quantizes them all.</p>",
               PLOT_DECADES);
     open_table(page, "list",
                (const char *[]){"layer", "weights", "before", ">largest", ">spread", "after", ">largest",
