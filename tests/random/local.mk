@@ -1,0 +1,14 @@
+check_PROGRAMS += tests/random/random_graphs
+tests_random_random_graphs_SOURCES = \
+	tests/random/check.c \
+	tests/random/check.h \
+	tests/random/control.c \
+	tests/random/generate.c \
+	tests/random/generate.h \
+	tests/random/main.c \
+	tests/random/maps.c \
+	tests/random/networks.c \
+	tests/random/primitives.c \
+	tests/random/reduce.c
+EXTRA_DIST += tests/random/plant_faults.py
+TESTS += tests/random/random_graphs

@@ -1,0 +1,166 @@
+/* Tests the passes and the generated code on random graphs. docs/testing.md says how to use it. */
+#include "check.h"
+
+#include "import/language/save.h"
+#include "support/numbers.h"
+
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char usage[] =
+    "Usage: random_graphs [OPTION...]\n"
+    "With no options, runs the quick share that is part of the tests.\n"
+    "  --first N, --count N   the seeds (0, 200)\n"
+    "  --target T             check generated code against the interpreter; without it, check the passes\n"
+    "  --batch N              graphs for each run of the C compiler (16)\n"
+    "  --dtype D, --threads N, --favor speed|ram|flash, --overlay-io   as for `tenon compile`\n"
+    "  --faults DIR           reduce each graph that fails, and save it there\n"
+    "  --most-faults N        stop after this many (10)\n";
+
+typedef struct Campaign {
+    Job job;
+    Trial settings;
+    int64_t first, count, batch, most_faults;
+    const char *target, *faults;
+    int passed, refused, failed;
+} Campaign;
+
+static void report(Campaign *campaign, Job *job, Trial trial, const char *fault)
+{
+    const char *stage = campaign->target ? campaign->target : "passes";
+    const char *name =
+        format(job, "%s_%" PRIu64 "%s", stage, trial.seeds.items[0], trial.seeds.count > 1 ? "_batch" : "");
+    if (campaign->faults) {
+        fault = reduce_trial(job, &trial, fault);
+        name = path_join(job, campaign->faults, format(job, "%s.tenon", name));
+        save_model(trial_graph(job, &trial), name);
+    }
+    printf("FAIL %s: %s\n", name, fault);
+    campaign->failed++;
+}
+
+/* Halves a batch that fails until the seeds at fault are found. */
+static void judge(Campaign *campaign, Job *job, Trial trial)
+{
+    if (!trial.seeds.count || campaign->failed >= campaign->most_faults)
+        return;
+    const char *fault = find_fault(job, &trial);
+    int failed = campaign->failed;
+    if (!fault) {
+        campaign->passed += trial.seeds.count;
+        return;
+    }
+    for (int side = 0; side < 2 && trial.seeds.count > 1; side++) {
+        Trial half = trial;
+        half.seeds.items += side * (trial.seeds.count / 2);
+        half.seeds.count = (trial.seeds.count + side) / 2;
+        judge(campaign, job, half);
+    }
+    if (campaign->failed == failed)
+        report(campaign, job, trial, fault);
+}
+
+typedef struct Batch {
+    Campaign *campaign;
+    int64_t first, end;
+} Batch;
+
+static void run_batch(Job *job, void *argument)
+{
+    const Batch *batch = argument;
+    Campaign *campaign = batch->campaign;
+    Trial trial = campaign->settings;
+    for (uint64_t seed = (uint64_t)batch->first; seed < (uint64_t)batch->end; seed++) {
+        Trial alone = campaign->settings;
+        PUSH(job, alone.seeds, seed);
+        if (!campaign->target || trial_is_accepted(job, &alone))
+            PUSH(job, trial.seeds, seed);
+        else
+            campaign->refused++;
+    }
+    judge(campaign, job, trial);
+}
+
+static void run_campaign(Campaign *campaign)
+{
+    campaign->settings.emit.target = campaign->target ? target_named(&campaign->job, campaign->target) : NULL;
+    int64_t step = campaign->target ? max64(campaign->batch, 1) : 1;
+    int64_t end = campaign->first + campaign->count;
+    for (int64_t seed = campaign->first; seed < end && campaign->failed < campaign->most_faults; seed += step)
+        with_scratch(&campaign->job, run_batch, &(Batch){campaign, seed, min64(seed + step, end)});
+}
+
+static void run_as_told(void *campaign)
+{
+    run_campaign(campaign);
+}
+
+static void run_quick_share(void *argument)
+{
+    static const char *const targets[] = {"portable", "native"};
+    Campaign *campaign = argument;
+    run_campaign(campaign);
+    for (int i = 0; i < COUNT_OF(targets); i++) {
+        campaign->target = targets[i];
+        campaign->first = i * campaign->batch;
+        campaign->count = campaign->batch;
+        run_campaign(campaign);
+    }
+}
+
+static bool read_options(Campaign *campaign, int count, char **words)
+{
+    static const struct option options[] = {{"first", 1, NULL, 's'},
+                                            {"count", 1, NULL, 'n'},
+                                            {"target", 1, NULL, 't'},
+                                            {"batch", 1, NULL, 'b'},
+                                            {"dtype", 1, NULL, 'd'},
+                                            {"threads", 1, NULL, 'j'},
+                                            {"favor", 1, NULL, 'f'},
+                                            {"overlay-io", 0, NULL, 'i'},
+                                            {"faults", 1, NULL, 'o'},
+                                            {"most-faults", 1, NULL, 'm'},
+                                            {0}};
+    EmitOptions *emit = &campaign->settings.emit;
+    for (int option; (option = getopt_long(count, words, "", options, NULL)) != -1;) {
+        const char *value = optarg ? optarg : "";
+        switch (option) {
+        case 's': campaign->first = atoll(value); break;
+        case 'n': campaign->count = atoll(value); break;
+        case 't': campaign->target = value; break;
+        case 'b': campaign->batch = atoll(value); break;
+        case 'd': campaign->settings.dtype = element_named(value); break;
+        case 'j': emit->threads = atoi(value); break;
+        case 'f':
+            emit->favor = !strcmp(value, "ram")     ? FAVOR_RAM
+                          : !strcmp(value, "flash") ? FAVOR_FLASH
+                                                    : FAVOR_SPEED;
+            break;
+        case 'i': emit->overlay_io = true; break;
+        case 'o': campaign->faults = value; break;
+        case 'm': campaign->most_faults = atoll(value); break;
+        default: return false;
+        }
+    }
+    return optind == count;
+}
+
+int main(int count, char **words)
+{
+    static Campaign campaign = {
+        .settings.emit.name = "random_model", .count = 200, .batch = 16, .most_faults = 10};
+    if (!read_options(&campaign, count, words)) {
+        fputs(usage, stderr);
+        return 2;
+    }
+    const char *problem = attempt(&campaign.job, count > 1 ? run_as_told : run_quick_share, &campaign);
+    if (problem)
+        printf("FAIL: %s\n", problem);
+    if (campaign.refused)
+        printf("%d graphs were rightly refused, for a sum that could overflow\n", campaign.refused);
+    printf("%d passed, %d failed\n", campaign.passed, campaign.failed + (problem != NULL));
+    return problem || campaign.failed;
+}
