@@ -6,6 +6,8 @@ libcompiler_a_SOURCES += $(libtenon_a_SOURCES)
 
 # What generated code includes. They are installed, and `tenon compile` also writes them beside a model.
 KERNEL_RUNTIME = \
+	runtime/tenon_cortex_m4.h \
+	runtime/tenon_cortex_m55.h \
 	runtime/tenon_float.h \
 	runtime/tenon_lanes.h \
 	runtime/tenon_scalar.h \

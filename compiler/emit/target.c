@@ -29,6 +29,14 @@ static const Target targets[] = {
                  .has_word_dot = true,
                  .likes_float_rescale = true,
                  .likes_floor_rescale = true}},
+    {.name = "cortex-m4",
+     .flags = "-mthumb -mcpu=cortex-m4",
+     .header = "tenon_cortex_m4.h",
+     .machine = {.lanes = 1, .registers = 12, .alignment = 8, .likes_floor_rescale = true}},
+    {.name = "cortex-m55",
+     .flags = "-mthumb -mcpu=cortex-m55",
+     .header = "tenon_cortex_m55.h",
+     .machine = {.lanes = 1, .registers = 12, .alignment = 8, .likes_floor_rescale = true}},
 };
 
 static const char *best_for_this_machine(void)
