@@ -5,6 +5,9 @@
 %{
 #include "parser.h"
 
+/* Flex indents its own code oddly. */
+#pragma GCC diagnostic ignored "-Wmisleading-indentation"
+
 #define YY_DECL static int scan(const char **text, Span *span, yyscan_t yyscanner)
 #define YY_USER_ACTION *span = (Span){yyextra->offset, yyextra->offset + yyleng}; yyextra->offset = span->end;
 #define WITH_TEXT(token) (*text = copy_string(yyextra->source->job, yytext, (size_t)yyleng), (token))

@@ -56,7 +56,8 @@ static const Token *open_bracket(const Reader *reader)
 static bool line_continues(const Reader *reader)
 {
     int last = reader->current.kind;
-    return open_bracket(reader) || at_line_start(reader) || last == TOKEN_COMPARISON || last == TOKEN_ARROW ||
+    bool is_blank = at_line_start(reader) && reader->recovery_braces < 0;
+    return open_bracket(reader) || is_blank || last == TOKEN_COMPARISON || last == TOKEN_ARROW ||
            is_one_of(last, "+-*/,=");
 }
 

@@ -60,6 +60,7 @@ Operator map_primitive(Job *job, Function function)
 {
     static const char *const special[FUNCTION_COUNT] = {
         [FN_ROUND] = "x | rounding?",
+        [FN_FMA] = "a b c",
         [FN_SELECT] = "condition if_true if_false",
         [FN_CAST] = "x | to?",
         [FN_BITCAST] = "x | to?",
