@@ -7,9 +7,9 @@
 
 static const char file_name[] = "tenon.options";
 
-/* Not --cc or the like: a folder of cases must not be able to name a program to run. */
+/* Those that describe the model and its results, not one machine or one call. */
 static const char storable[] =
-    " shape set dtype pass calibration alpha target threads favor overlay-io max-ram"
+    " shape set kernel array dtype pass calibration alpha target threads favor overlay-io max-ram"
     " source include absolute relative ";
 
 static bool is_storable(Job *job, const char *name)

@@ -30,7 +30,7 @@ typedef struct EmitOptions {
 typedef struct EmittedLayer {
     const Layer *layer;
     const Node *anchor; /* the dot, window, ... at its heart */
-    const Node *result;
+    const Node *result; /* both are NULL for a plain copy */
     const char *kernel; /* how it is computed, in a few words */
     int64_t macs;
     int64_t weight_bytes;

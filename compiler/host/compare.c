@@ -77,7 +77,7 @@ bool tensors_match(Text *report, const char *what, const Tensor *wanted, const T
     if (!wrong)
         return true;
     if (wrong > most_shown)
-        text_line(&details, "and %" PRId64 " more, which --verbose shows", wrong - most_shown);
+        text_line(&details, "and %" PRId64 " more", wrong - most_shown);
     text_line(report, "%s: %" PRId64 " of %" PRId64 " values differ, by up to %.3g%s", what, wrong,
               shape_count(shape), worst, real ? format(job, " where %.3g is allowed", allowed) : "");
     text_append(report, details.bytes, details.length);

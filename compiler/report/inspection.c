@@ -77,6 +77,16 @@ int64_t *live_bytes(Job *job, const Emitted *code)
     return bytes;
 }
 
+static const Type *result_type(const EmittedLayer *layer)
+{
+    return layer->result && layer->result->op != OP_CALL ? &layer->result->type : NULL;
+}
+
+const char *result_text(Job *job, const EmittedLayer *layer)
+{
+    return result_type(layer) ? type_text(job, *result_type(layer)) : "";
+}
+
 static bool has_single_scale(const Port *port)
 {
     return port->quantization && tensor_count(port->quantization->scale) == 1;
@@ -115,7 +125,7 @@ static void print_layers(Text *text, const Inspection *inspection)
         const EmittedLayer *layer = &code->layers.items[i];
         ADD_ROW(
             &table, format(job, "%d", i), shortened(job, layer->layer->name), layer->layer->op,
-            type_text(job, layer->result->type), count_or_nothing(job, layer->macs),
+            result_text(job, layer), count_or_nothing(job, layer->macs),
             count_or_nothing(job, layer->weight_bytes), count_or_nothing(job, live[i]),
             count_or_nothing(job, layer->accumulator_bits),
             count_or_nothing(job, layer_sum(inspection, i) ? layer_sum(inspection, i)->bits_from_types : 0),
@@ -146,13 +156,13 @@ static void set_integer(json_t *object, const char *key, int64_t value)
     json_object_set_new(object, key, json_integer(value));
 }
 
-static json_t *typed_json(Job *job, const char *name, Type type)
+static json_t *typed_json(Job *job, const char *name, const Type *type)
 {
-    json_t *shape = json_array();
-    for (int i = 0; i < type.shape.rank; i++)
-        json_array_append_new(shape, json_integer(type.shape.dims[i]));
-    return json_pack("{s:o, s:s, s:o}", "name", json_name(job, name), "type", element_name(job, type.element),
-                     "shape", shape);
+    json_t *shape = type ? json_array() : NULL;
+    for (int i = 0; type && i < type->shape.rank; i++)
+        json_array_append_new(shape, json_integer(type->shape.dims[i]));
+    return json_pack("{s:o, s:s*, s:o*}", "name", json_name(job, name), "type",
+                     type ? element_name(job, type->element) : NULL, "shape", shape);
 }
 
 static json_t *ports_json(Job *job, PortList ports)
@@ -160,7 +170,7 @@ static json_t *ports_json(Job *job, PortList ports)
     json_t *list = json_array();
     for (int i = 0; i < ports.count; i++) {
         const Port *port = &ports.items[i];
-        json_t *object = typed_json(job, port->name, port->node->type);
+        json_t *object = typed_json(job, port->name, &port->node->type);
         set_integer(object, "position", port->position);
         if (has_single_scale(port)) {
             json_object_set_new(object, "scale", json_real(tensor_real(port->quantization->scale, 0)));
@@ -173,7 +183,7 @@ static json_t *ports_json(Job *job, PortList ports)
 
 static json_t *layer_json(Job *job, const EmittedLayer *layer, const SumFacts *sum, int64_t live)
 {
-    json_t *object = typed_json(job, layer->layer->name, layer->result->type);
+    json_t *object = typed_json(job, layer->layer->name, result_type(layer));
     json_object_set_new(object, "op", json_name(job, layer->layer->op));
     json_object_set_new(object, "kernel", json_string(layer->kernel));
     set_integer(object, "macs", layer->macs);

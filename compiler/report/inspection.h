@@ -31,6 +31,9 @@ const SumFacts *layer_sum(const Inspection *inspection, int index);
 /* For each layer, the bytes of the context that are in use during it. */
 int64_t *live_bytes(Job *job, const Emitted *code);
 
+/* The type of what the layer gives; empty for a plain copy or a call. */
+const char *result_text(Job *job, const EmittedLayer *layer);
+
 /* "i8[1, 10], scale 0.5, zero point 3" */
 const char *port_text(Job *job, const Port *port);
 

@@ -1,6 +1,7 @@
 #include "report/timing.h"
 
 #include "report/columns.h"
+#include "report/inspection.h"
 #include "report/json.h"
 #include "report/words.h"
 
@@ -21,7 +22,7 @@ static void print_layers(Text *text, const Emitted *code, Timing timing)
         const EmittedLayer *layer = &code->layers.items[i];
         double seconds = timing.layers[i];
         ADD_ROW(&table, format(job, "%d", i), shortened(job, layer->layer->name), layer->layer->op,
-                type_text(job, layer->result->type), duration_text(job, seconds),
+                result_text(job, layer), duration_text(job, seconds),
                 format(job, "%.1f%%", sum > 0 ? 100 * seconds / sum : 0),
                 rate_text(job, layer->macs, seconds), layer->kernel);
     }

@@ -91,6 +91,16 @@ def test_inspect_gives_both_widths_and_the_input_that_reaches_the_bound(tenon, t
     assert " 12 18 " in " ".join(tenon("inspect", "m.tenon").stdout.split())
 
 
+def test_reports_cover_copies_and_loops(tenon, tmp_path):
+    body = "y, _ = @loop(x, x, trips = 3, carried = 2) do (i, a, b) {\n return b, a * b\n}\n same = x"
+    write(tmp_path / "m.tenon", f"tenon 1\nmodel m(x: f32[2]) -> (y, same) {{\n{body}\n}}\n")
+    report = json.loads(tenon("inspect", "m.tenon", "--json", "--html", "m.html").stdout)
+    assert any("type" not in layer for layer in report["layers"])
+    assert (tmp_path / "m.html").read_text().count('<tr id="layer-') == len(report["layers"])
+    assert "copy" in tenon("inspect", "m.tenon").stdout
+    assert "copy" in tenon("bench", "m.tenon", "--layers", "--seconds", "0", "--target", "portable").stdout
+
+
 def test_bench_times_each_layer(tenon, tmp_path):
     write(tmp_path / "m.tenon", DOT)
     timing = json.loads(tenon("bench", "m.tenon", "--layers", "--json", "--seconds", "0").stdout)

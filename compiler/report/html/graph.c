@@ -43,7 +43,7 @@ static RowList list_rows(Job *job, const Inspection *inspection)
                    .layer = layer,
                    .name = layer->layer->name,
                    .role = layer->layer->op,
-                   .type = type_text(job, layer->result->type)});
+                   .type = result_text(job, layer)});
     }
     add_ports(job, &rows, "output", graph->outputs);
     return rows;
@@ -64,7 +64,8 @@ static void link_rows(Job *job, RowList rows)
     for (int i = 0; i < rows.count; i++) {
         Row *row = &rows.items[i];
         LIST(const Node *) pending = {0};
-        PUSH(job, pending, row->node);
+        if (row->node)
+            PUSH(job, pending, row->node);
         while (pending.count) {
             const Node *node = pending.items[--pending.count];
             if (node->is_constant || table_get_bytes(&visitors, &node, sizeof node) == row)
@@ -90,7 +91,7 @@ static int assign_lanes(RowList rows)
     int count = 1;
     for (int i = 0; i < rows.count; i++) {
         Row *row = &rows.items[i];
-        while (row->lane < MOST_LANES - 1 && busy_until[row->lane] > i)
+        while (row->node && row->lane < MOST_LANES - 1 && busy_until[row->lane] > i)
             row->lane++;
         busy_until[row->lane] = (int)max64(busy_until[row->lane], row->last_user);
         count = (int)max64(count, row->lane + 1);
@@ -122,8 +123,10 @@ static void draw_lanes(Text *page, RowList rows, int index, int lane_count, int 
     if (row->last_user)
         draw_line(page, row->lane, ROW_HEIGHT / 2, row->lane, ROW_HEIGHT);
     busy_until[row->lane] = (int)max64(busy_until[row->lane], row->last_user);
-    text_print(page, "<circle class=\"c%d\" cx=\"%d\" cy=\"%d\" r=\"4\"/></svg></td>", row->lane % COLOURS,
-               lane_middle(row->lane), ROW_HEIGHT / 2);
+    if (row->node)
+        text_print(page, "<circle class=\"c%d\" cx=\"%d\" cy=\"%d\" r=\"4\"/>", row->lane % COLOURS,
+                   lane_middle(row->lane), ROW_HEIGHT / 2);
+    text_print(page, "</svg></td>");
 }
 
 void write_graph_section(Text *page, const Inspection *inspection)

@@ -6,6 +6,7 @@
 #include <math.h>
 
 enum { PLOT_POINTS = 128, PLOT_HEIGHT = 100, PLOT_DECADES = 4 };
+#define DEAD_CHANNEL 1e-9 /* of the largest */
 
 static void write_accumulator_row(Text *page, const Emitted *code, int index, int by_types)
 {
@@ -43,7 +44,7 @@ void write_accumulator_section(Text *page, const Inspection *inspection)
     close_table(page);
 }
 
-/* The largest magnitude in each output channel, and the extremes of those that are not 0. */
+/* The largest magnitude in each output channel, and the extremes of those that are not dead. */
 typedef struct Ranges {
     double *channels;
     int64_t count;
@@ -65,8 +66,10 @@ static Ranges measure_weights(Job *job, const Node *dot)
         }
         ranges.channels[channel] = largest;
         ranges.most = fmax(ranges.most, largest);
-        ranges.least = largest > 0 ? fmin(ranges.least, largest) : ranges.least;
     }
+    for (int64_t channel = 0; channel < ranges.count; channel++)
+        if (ranges.channels[channel] > DEAD_CHANNEL * ranges.most)
+            ranges.least = fmin(ranges.least, ranges.channels[channel]);
     return ranges;
 }
 
