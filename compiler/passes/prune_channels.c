@@ -212,15 +212,20 @@ static void hear_reader(const Pruning *pruning, const Node *dot)
     region->unheard_readers--;
 }
 
-/* Kernels take channels in fours, so a count that was a multiple stays one. */
+/* Kernels are fastest on whole vectors, so a count that was a multiple of their size stays one. */
+static int64_t group_size(int64_t channels)
+{
+    return channels >= 32 && channels % 16 == 0 ? 16 : channels >= 16 && channels % 4 == 0 ? 4 : 1;
+}
+
 static void settle_count(Region *region)
 {
-    enum { GROUP = 4, LEAST_GROUPED = 16 };
+
     int64_t count = 0;
     for (int64_t i = 0; i < region->channels; i++)
         count += region->keeps[i];
-    bool is_grouped = region->channels % GROUP == 0 && region->channels >= LEAST_GROUPED;
-    region->kept_count = round_up(max64(count, 1), is_grouped ? GROUP : 1);
+
+    region->kept_count = round_up(max64(count, 1), group_size(region->channels));
     for (int64_t i = 0; count < region->kept_count; i++) {
         count += !region->keeps[i];
         region->keeps[i] = true;

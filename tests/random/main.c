@@ -150,6 +150,7 @@ static bool read_options(Campaign *campaign, int count, char **words)
 
 int main(int count, char **words)
 {
+    setvbuf(stdout, NULL, _IOLBF, 0);
     static Campaign campaign = {
         .settings.emit.name = "random_model", .count = 200, .batch = 16, .most_faults = 10};
     if (!read_options(&campaign, count, words)) {
