@@ -6,6 +6,7 @@ tests_unit_unit_SOURCES += tests/unit/onnx.c
 tests_unit_unit_SOURCES += tests/unit/qtensor.c
 tests_unit_unit_SOURCES += tests/unit/round_trip.c
 tests_unit_unit_SOURCES += tests/unit/tensor_file.c
+tests_unit_unit_SOURCES += tests/unit/tflite.c
 
 tests_unit_unit_SOURCES += tests/unit/sums.c
 
@@ -14,3 +15,4 @@ AM_TESTS_ENVIRONMENT = export TENON='$(abs_builddir)/tenon' PYTEST='$(PYTEST)' P
 EXTRA_DIST += tests/cases tests/commands tests/conftest.py tests/run_cases.py tests/run_commands.sh
 EXTRA_DIST += tests/onnx tests/python tests/system
 include tests/random/local.mk
+EXTRA_DIST += tests/tensorflow tests/tflite

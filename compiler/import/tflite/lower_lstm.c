@@ -180,10 +180,12 @@ static Node *lower_bidirectional_lstm(Step *step)
         Lstm lstm = read_lstm(step, x, 1 + backward * DIRECTION_INPUTS, sequence.state_input, 0);
         lstm.asymmetric = flat_byte(step->options, ASYMMETRIC);
         int side = SECOND_WEIGHTS + backward * GATE_COUNT;
+        Node *side_weights = second ? step_optional_input(step, side + FORGET_GATE) : NULL;
+        if (side_weights && is_hybrid(second, side_weights))
+            refuse(step->job,
+                   "the second input's weights must be floats; convert the model without quantizing them");
         Node *side_drives =
-            second && step_optional_input(step, side + FORGET_GATE)
-                ? multiply_rows(step->graph, second, stack_weights(&lstm, side, x), lstm.asymmetric)
-                : NULL;
+            side_weights ? multiply_rows(step->graph, second, stack_weights(&lstm, side, x), false) : NULL;
         outputs[backward] =
             run_lstm(&lstm, backward && second && !side_drives ? second : x, side_drives, sequence);
     }

@@ -60,6 +60,8 @@ static Node *lower_bidirectional_rnn(Step *step)
     Node *outputs[2];
     for (int backward = 0; backward < 2; backward++) {
         Node *weights = second ? step_weights(step, SECOND_WEIGHTS + backward, x, false) : NULL;
+        if (second && !weights && !flat_byte(step->options, TIME_MAJOR))
+            refuse(step->job, "TensorFlow Lite would ignore the second input; make the layer time-major");
         Node *side_drives = weights ? multiply_rows(step->graph, second, weights, rnn.asymmetric) : NULL;
         Sequence sequence = {.time_major = flat_byte(step->options, TIME_MAJOR), .backward = backward};
         outputs[backward] = run_rnn(rnn, backward && second && !weights ? second : x, 1 + 4 * backward,

@@ -1,0 +1,29 @@
+"""A quick share of tests/tflite/random_models.py."""
+
+from cases import make_case
+from judge import faults_in
+from random_models import check, one_round
+
+
+def faults(seeds, batch, *options):
+    return [f"{case}: {fault}" for case, fault in check(one_round(), seeds, batch, list(options)) if fault]
+
+
+def test_every_operator_in_every_form():
+    assert faults(range(2 * len(one_round())), 100, "--interpret") == []
+
+
+def test_generated_code():
+    assert faults(range(5000, 5080), 40, "--target", "native") == []
+
+
+def test_a_result_that_is_one_step_off_is_noticed():
+    cases = [make_case("CONV_2D", "int8", seed) for seed in range(3)]
+    cases[1].wanted[0].flat[0] ^= 1
+    assert [bool(fault) for fault in faults_in(cases, ["--interpret"])] == [False, True, False]
+
+
+def test_a_refusal_is_traced_to_its_case():
+    cases = [make_case("RELU", "float32", seed) for seed in range(3)]
+    cases[2].draft.operators[0].name = "UNIQUE"
+    assert [fault[:8] for fault in faults_in(cases, ["--interpret"])] == ["", "", "status 1"]

@@ -1,0 +1,92 @@
+#!/usr/bin/env python3
+"""Writes the files in fixtures/, on which tests/unit/tflite.c tries the reader without Python.
+
+Beside a model lies a .npy file of bytes: for each run, the inputs and then what TensorFlow gave.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from cases import KINDS, Case, make_case, merged
+from draft import RECIPES, RUNS, Draft, Graph, Tensor, integers, like
+from writer import serialize, tensors_of
+
+FOLDER = Path(__file__).resolve().parent / "fixtures"
+
+
+def is_worth_keeping(operator: str, form: str) -> bool:
+    """Each operator once, and again where its form changes the arithmetic."""
+    recipe = next(each for each in RECIPES if each.operator == operator and form in each.forms)
+    only_moves = recipe.make.__module__ == "recipes_movement" and not operator.startswith(("RESIZE", "CONCAT", "EMBED"))
+    return form == recipe.forms[0] or (not only_moves and form != "int64")
+
+
+def is_all_integers(case: Case) -> bool:
+    resizes_in_floats = (case.operator, case.form) == ("RESIZE_BILINEAR", "uint8")
+    return not resizes_in_floats and all("float" not in tensor.dtype for tensor in tensors_of(case.draft))
+
+
+def size_of(case: Case) -> int:
+    return sum(math.prod(tensor.shape) for tensor in tensors_of(case.draft))
+
+
+def small_cases(operator: str, form: str) -> list[Case]:
+    """Operators with many options get several."""
+    cases = [make_case(operator, form, seed) for seed in range(30)]
+    varied = [case for case in cases if len(np.unique(case.wanted[0])) >= 8] or cases
+    count = 4 if operator.endswith(("LSTM", "STRIDED_SLICE", "WHILE", "BILINEAR")) else 1
+    return [case for case in sorted(varied, key=size_of)[:count] if case.draft.real_result is None]
+
+
+def recorded(cases: list[Case]) -> Iterator[bytes]:
+    arrays = [tensor.samples for tensor in merged(cases).inputs] + [array for case in cases for array in case.wanted]
+    return (array[run].tobytes() for run in range(RUNS) for array in arrays)
+
+
+def write_cases(name: str, cases: list[Case]) -> None:
+    (FOLDER / f"{name}.tflite").write_bytes(serialize(merged(cases)))
+    np.save(FOLDER / f"{name}.npy", np.frombuffer(b"".join(recorded(cases)), np.uint8))
+
+
+def refused() -> Graph:
+    d = Draft("float32", [0])
+    x, shape, codes = d.input([2, 3]), d.input([2], dtype="int32"), d.input([3], dtype="int8")
+    noise = d.add("RANDOM_UNIFORM", [integers([2, 3])], like(x))
+    found = d.add("Vendor", [x], like(shape))
+    d.outputs = [
+        d.add("ADD", [x, noise], like(x), "Add"),
+        d.add("RESHAPE", [x, found], like(x)),
+        d.add("RESHAPE", [x, shape], like(x)),
+        d.add("SQRT", [codes], like(codes)),
+        d.add("FlexErf", [x], like(x)),
+        d.add("CAST", [x], Tensor("string", x.shape)),
+    ]
+    return d
+
+
+def custom() -> Graph:
+    """Its batch is left open."""
+    d = Draft("float32", [0])
+    x = d.input([1, 3])
+    x.signature = [-1, 3]
+    d.outputs = [d.add("Vendor", [x], Tensor("int32", [5]), custom=[7, 8]), d.add("NEG", [x], like(x))]
+    return d
+
+
+def main() -> None:
+    FOLDER.mkdir(exist_ok=True)
+    cases = [case for kind in KINDS if is_worth_keeping(*kind) for case in small_cases(*kind)]
+    write_cases("integers", [case for case in cases if is_all_integers(case)])
+    write_cases("others", [case for case in cases if not is_all_integers(case)])
+    sample = ["CONV_2D", "DENSIFY", "IF", "SOFTMAX", "STRIDED_SLICE", "UNIDIRECTIONAL_SEQUENCE_LSTM", "WHILE"]
+    write_cases("sample", [small_cases(operator, "int8")[0] for operator in sample])
+    (FOLDER / "refused.tflite").write_bytes(serialize(refused()))
+    (FOLDER / "custom.tflite").write_bytes(serialize(custom()))
+
+
+if __name__ == "__main__":
+    main()

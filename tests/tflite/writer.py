@@ -1,0 +1,107 @@
+"""Writes a Graph as a .tflite file."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import flatbuffers
+import numpy as np
+from draft import Graph, Operator, Tensor
+from tensorflow.lite.python import schema_py_generated as schema
+
+VERSIONS = {"BROADCAST_TO": 2}  # where the runtime has no version 1
+
+
+def table(name: str, /, **fields: Any) -> Any:
+    made = getattr(schema, name + "T")()
+    for key, value in fields.items():
+        assert hasattr(made, key), f"{name} has no field {key}"
+        setattr(made, key, value)
+    return made
+
+
+def stored_bytes(tensor: Tensor) -> Any:
+    flat = np.ascontiguousarray(tensor.data).reshape(-1).view(np.uint8)
+    if tensor.dtype != "int4":
+        return flat
+    flat = np.pad(flat & 15, (0, flat.size % 2))
+    return flat[0::2] | flat[1::2] << 4
+
+
+def tensors_of(graph: Graph) -> list[Tensor]:
+    """In the order of their indices."""
+    used = [each for op in graph.operators for each in (*op.inputs, *op.outputs, *op.intermediates) if each]
+    return list(dict.fromkeys([*graph.inputs, *used, *graph.outputs]))
+
+
+class Writer:
+    def __init__(self) -> None:
+        self.model = table("Model", version=3, operatorCodes=[], subgraphs=[], buffers=[table("Buffer")])
+        self.codes: dict[str, int] = {}
+
+    def tensor(self, tensor: Tensor, name: str) -> Any:
+        kind = getattr(schema.TensorType, tensor.dtype.upper())
+        made = table("Tensor", name=name, shape=tensor.shape, type=kind, isVariable=tensor.is_variable)
+        made.sparsity, made.shapeSignature = tensor.sparsity, tensor.signature
+        if tensor.data is not None:
+            made.buffer = len(self.model.buffers)
+            self.model.buffers.append(table("Buffer", data=stored_bytes(tensor)))
+        if tensor.scale is not None:
+            scales = np.atleast_1d(tensor.scale).astype(np.float32)
+            zeros = np.full(scales.shape, tensor.zero, np.int64)
+            made.quantization = table(
+                "QuantizationParameters", scale=scales, zeroPoint=zeros, quantizedDimension=tensor.axis
+            )
+        return made
+
+    def code(self, name: str) -> int:
+        """A name that is no builtin's is a custom operator's."""
+        if name not in self.codes:
+            self.codes[name] = len(self.codes)
+            number = getattr(schema.BuiltinOperator, name, schema.BuiltinOperator.CUSTOM)
+            code = table("OperatorCode", builtinCode=number, deprecatedBuiltinCode=min(number, 127))
+            code.version = VERSIONS.get(name, 1)
+            code.customCode = name if number == schema.BuiltinOperator.CUSTOM else None
+            self.model.operatorCodes.append(code)
+        return self.codes[name]
+
+    def operator(self, operator: Operator, index: dict[Tensor | None, int]) -> Any:
+        made = table("Operator", opcodeIndex=self.code(operator.name))
+        made.inputs = [index[each] for each in operator.inputs]
+        made.outputs = [index[each] for each in operator.outputs]
+        made.intermediates = [index[each] for each in operator.intermediates] or None
+        fields = {
+            key: self.subgraph(each) if isinstance(each, Graph) else each for key, each in operator.options.items()
+        }
+        name = operator.options_type + "Options"
+        if hasattr(schema.BuiltinOptions, name):
+            made.builtinOptionsType, made.builtinOptions = getattr(schema.BuiltinOptions, name), table(name, **fields)
+        elif operator.options_type:
+            made.builtinOptions2Type, made.builtinOptions2 = (
+                getattr(schema.BuiltinOptions2, name),
+                table(name, **fields),
+            )
+        else:
+            made.customOptions = fields.get("custom")
+        return made
+
+    def subgraph(self, graph: Graph) -> int:
+        number = len(self.model.subgraphs)
+        made = table("SubGraph")
+        self.model.subgraphs.append(made)
+        tensors = tensors_of(graph)
+        index: dict[Tensor | None, int] = {None: -1, **{each: position for position, each in enumerate(tensors)}}
+        prefix = f"g{number}_" if number else ""
+        made.tensors = [self.tensor(each, f"{prefix}t{position}") for position, each in enumerate(tensors)]
+        made.inputs = [index[each] for each in graph.inputs]
+        made.outputs = [index[each] for each in graph.outputs]
+        made.operators = [self.operator(each, index) for each in graph.operators]
+        return number
+
+
+def serialize(graph: Graph) -> bytes:
+    writer = Writer()
+    writer.subgraph(graph)
+    builder = flatbuffers.Builder()
+    builder.Finish(writer.model.Pack(builder), b"TFL3")
+    return bytes(builder.Output())
