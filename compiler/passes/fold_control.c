@@ -6,8 +6,7 @@
 #include "ir/interpret.h"
 #include "passes/constants.h"
 
-/* Copies the body's nodes into `graph`, and gives its outputs there. The body must not be used again. */
-static Node **inline_body(Graph *graph, const Graph *body, Node *const *arguments)
+Node **inline_body(Graph *graph, const Graph *body, Node *const *arguments)
 {
     Job *job = graph->job;
     Node **copies = NEW_ARRAY(job, Node *, body->nodes.count);

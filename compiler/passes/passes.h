@@ -56,6 +56,7 @@ PassFunction remove_copies;
 PassFunction reshape_dots;
 PassFunction reorder_products;
 PassFunction join_groups;
+PassFunction join_loops;
 PassFunction hoist_maps;
 PassFunction hoist_from_loops;
 PassFunction fuse_bias;

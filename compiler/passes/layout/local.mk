@@ -6,6 +6,7 @@ libcompiler_a_SOURCES += \
 	compiler/passes/layout/dots.h \
 	compiler/passes/layout/hoist_loops.c \
 	compiler/passes/layout/hoist_maps.c \
+	compiler/passes/layout/join_loops.c \
 	compiler/passes/layout/joins.c \
 	compiler/passes/layout/joins.h \
 	compiler/passes/layout/layout.c \
