@@ -149,3 +149,9 @@ def test_generated_code_passes_the_audit(tenon, tmp_path):
     together = json.loads(tenon("audit", "out", "-I", ".", "--source", "kernels.c", "--json").stdout)
     assert "twice" not in [item["name"] for item in together["outside_symbols"]]
     assert "FAILED" in tenon("audit", "out", "-I", ".", "--no-float", status=1).stdout
+
+
+def test_the_page_and_the_example(follow_page, tenon):
+    assert follow_page("c-sources.md") == 3
+    tenon("compile", FIXTURES.parents[2] / "examples/fashion/fashion.tenon", "-o", "fashion", "--target", "portable")
+    tenon("audit", "fashion", "--target", "portable")
