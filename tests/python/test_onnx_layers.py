@@ -256,36 +256,35 @@ def rearrange(m, x, shape):
     n, c, h, w = shape
     axis = m.number(0, 3)
     resized = list(shape)
-    match m.number(0, 9):
-        case 0:
-            order = [int(k) for k in m.random.permutation(4)]
-            return m.add("Transpose", x, perm=order), [shape[k] for k in order]
-        case 1:
-            resized[axis] *= 2
-            return m.add("Concat", x, m.pick(m.add("Neg", x), m.input(*shape)), axis=axis), resized
-        case 2:
-            start, step = m.number(0, shape[axis] - 1), m.pick(1, 2, -1)
-            resized[axis] = len(range(shape[axis])[start::step])
-            return m.add("Slice", x, [start], [1000 * step], [axis], [step]), resized
-        case 3:
-            pads = m.numbers(8, 0, 1)
-            return m.add("Pad", x, pads), [size + pads[k] + pads[4 + k] for k, size in enumerate(shape)]
-        case 4:
-            return m.add("Sub", x, m.add(m.pick("ReduceMean", "ReduceMax"), x, [axis])), shape
-        case 5:
-            indices = m.pick(np.repeat(np.arange(shape[axis]), 2), np.pad(np.arange(shape[axis]), 3, "reflect"))
-            resized[axis] = len(indices)
-            return m.add("Gather", x, indices, axis=axis), resized
-        case 6:
-            resized = m.pick([n, c * h, 1, w], [n, c, w, h], [1, n * c * h * w, 1, 1], [n, 1, c, h * w])
-            return m.add("Reshape", x, resized), resized
-        case 7:
-            other = [m.pick(1, size) for size in shape[axis:]]
-            return m.add("Mul", m.pick(m.floats(*other), m.input(*other)), m.add("Tanh", x)), shape
-        case _:
-            size = m.pick(1, 3)
-            y, outputs = convolve(m, x, c, {"kernel_shape": [size] * 2, "pads": [size // 2] * 4})
-            return y, [n, outputs, h, w]
+    step = m.number(0, 9)
+    if step == 0:
+        order = [int(k) for k in m.random.permutation(4)]
+        return m.add("Transpose", x, perm=order), [shape[k] for k in order]
+    if step == 1:
+        resized[axis] *= 2
+        return m.add("Concat", x, m.pick(m.add("Neg", x), m.input(*shape)), axis=axis), resized
+    if step == 2:
+        start, stride = m.number(0, shape[axis] - 1), m.pick(1, 2, -1)
+        resized[axis] = len(range(shape[axis])[start::stride])
+        return m.add("Slice", x, [start], [1000 * stride], [axis], [stride]), resized
+    if step == 3:
+        pads = m.numbers(8, 0, 1)
+        return m.add("Pad", x, pads), [size + pads[k] + pads[4 + k] for k, size in enumerate(shape)]
+    if step == 4:
+        return m.add("Sub", x, m.add(m.pick("ReduceMean", "ReduceMax"), x, [axis])), shape
+    if step == 5:
+        indices = m.pick(np.repeat(np.arange(shape[axis]), 2), np.pad(np.arange(shape[axis]), 3, "reflect"))
+        resized[axis] = len(indices)
+        return m.add("Gather", x, indices, axis=axis), resized
+    if step == 6:
+        resized = m.pick([n, c * h, 1, w], [n, c, w, h], [1, n * c * h * w, 1, 1], [n, 1, c, h * w])
+        return m.add("Reshape", x, resized), resized
+    if step == 7:
+        other = [m.pick(1, size) for size in shape[axis:]]
+        return m.add("Mul", m.pick(m.floats(*other), m.input(*other)), m.add("Tanh", x)), shape
+    size = m.pick(1, 3)
+    y, outputs = convolve(m, x, c, {"kernel_shape": [size] * 2, "pads": [size // 2] * 4})
+    return y, [n, outputs, h, w]
 
 
 @kind
