@@ -247,6 +247,8 @@ static int worst_first(const void *first, const void *second)
 /* An input or a state belongs to no layer, so it gets one by its own name. */
 static const Layer *layer_of(const Graph *model, const Node *node)
 {
+    if (node_is_map(node, FN_CAST) && !node_behind_views(node->inputs[0])->input_count)
+        node = node_behind_views(node->inputs[0]);
     Layer *layer = NEW(model->job, Layer);
     *layer = *node->layer;
     for (int i = 0; i < model->inputs.count && node->op == OP_INPUT; i++)
