@@ -12,9 +12,9 @@ enum {
 };
 
 #define MAX_FILE_BYTES (INT64_C(1) << 31)
-#define MAX_ELEMENTS ((INT64_C(1) << 31) - 1) /* in one tensor, and in one dimension */
-#define MAX_FOLDED_BYTES (INT64_C(1) << 29)   /* in one tensor computed at compile time */
-#define MAX_FOLDING_STEPS (INT64_C(1) << 29)  /* multiply-adds and the like, for one such tensor */
+#define MAX_ELEMENTS ((INT64_C(1) << 31) - 1)  /* in one tensor, and in one dimension */
+#define MAX_FOLDED_BYTES (INT64_C(1) << 29)    /* in one tensor computed at compile time */
+#define MAX_FOLDING_STEPS (INT64_C(1) << 29)   /* multiply-adds and the like, for one such tensor */
 #define MAX_EXPANSION_STEPS (INT64_C(1) << 21) /* expressions in the expanded blocks of a .tenon file */
 
 #endif

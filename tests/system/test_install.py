@@ -54,10 +54,8 @@ def prefixes(tmp_path_factory):
         call(top, "tar", "xf", tarball.name)
     shutil.rmtree(clone)
     [source] = top.glob("tenon-*")
-    install(source, top / "first-place", {"PATH": path_without_maintainer_tools(top / "bin")})
+    install(source, top / "from-tarball", {"PATH": path_without_maintainer_tools(top / "bin")})
     shutil.rmtree(source)
-    (top / "first-place").rename(top / "from-tarball")
-    (top / "first-place").symlink_to("from-tarball")
     return {"clone": top / "from clone", "tarball": top / "from-tarball", "left out": tracked - shipped}
 
 
