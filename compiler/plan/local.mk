@@ -10,6 +10,7 @@ libcompiler_a_SOURCES += \
 	compiler/plan/machine.c \
 	compiler/plan/machine.h \
 	compiler/plan/memory.c \
+	compiler/plan/pair_fit.c \
 	compiler/plan/place.c \
 	compiler/plan/plan.c \
 	compiler/plan/plan.h \

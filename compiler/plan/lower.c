@@ -14,6 +14,13 @@ void set_dot_bias(Graph *graph, Node *dot, Node *bias)
     dot->input_count = 3;
 }
 
+Node *build_clamped_like(Graph *graph, Node *x, const Node *rescale)
+{
+    Node *zero = build_integer(graph, I32, 0);
+    Codes codes = {rescale->type.element, ROUND_FLOOR, rescale->map.low, rescale->map.high};
+    return build_rescale(graph, x, build_integer(graph, I32, 1), zero, zero, codes);
+}
+
 /* Kernels have no border cases: they read a buffer whose border holds a value that changes nothing. */
 static void pad_explicitly(Graph *graph, Node *node, Geometry *geometry, Scalar neutral)
 {
@@ -94,6 +101,7 @@ static void lower_one_graph(Graph *graph, void *argument)
     const Machine *machine = argument;
     graph_rewrite(graph, narrow_parameters, NULL);
     suit_dot_inputs(graph, machine);
+    fit_pairs(graph);
     fit_rescales(graph, machine);
     graph_rewrite(graph, remove_borders, NULL);
     sink_reshapes(graph);

@@ -14,6 +14,8 @@ typedef struct Machine {
     bool byte_dot_saturates; /* it sums pairs in 16 bits */
     bool has_word_dot;       /* two 16-bit products per lane */
 
+    bool shuffles_lanes; /* an instruction or a few can pick any lanes of two vectors */
+
     /* Forms of rescaling that are cheaper here than the general one. */
     bool likes_float_rescale;
     bool likes_floor_rescale;

@@ -29,6 +29,7 @@ typedef struct Stairs {
     int64_t multiplier, shift;
     int64_t bottom; /* the result for the least sum */
     int count;
+    Interval window;          /* the sums on which a formula must be exact; beyond them the clamp acts */
     int64_t steps[MAX_STEPS]; /* the least sum that gives bottom + 1 + i */
 } Stairs;
 
@@ -79,6 +80,10 @@ static bool measure_stairs(const Node *rescale, Interval sums, int64_t channel, 
         }
         stairs->steps[i] = above;
     }
+    if (stairs->count)
+        stairs->window = (Interval){
+            stairs->bottom > map->low ? sums.low : stairs->steps[0] - 1,
+            stairs->bottom + stairs->count < map->high ? sums.high : stairs->steps[stairs->count - 1]};
     return true;
 }
 
@@ -93,10 +98,13 @@ static bool find_phase(const Stairs *stairs, Interval starts, bool adds_half, Li
     /* In units of 2^-shift, what (first step + start) * slope may leave above a whole number. */
     int64_t one = INT64_C(1) << line->shift;
     int64_t first = stairs->steps[0];
-    Interval phases = {0, line->slope};
+    Interval phases = {(first - stairs->window.low) * line->slope - one + adds_half,
+                       (int64_t)((uint64_t)stairs->count * (uint64_t)one -
+                                 (uint64_t)(stairs->window.high - first) * (uint64_t)line->slope) -
+                           1};
     for (int i = 0; i < stairs->count; i++) {
-        int64_t lack =
-            (int64_t)((uint64_t)i * (uint64_t)one - (uint64_t)((stairs->steps[i] - first) * line->slope));
+        int64_t lack = (int64_t)((uint64_t)i * (uint64_t)one -
+                                 (uint64_t)(stairs->steps[i] - first) * (uint64_t)line->slope);
         phases.low = max64(phases.low, lack + adds_half);
         phases.high = min64(phases.high, lack + line->slope - 1);
     }
@@ -139,7 +147,7 @@ static bool fit_float(const Stairs *stairs, Line *line)
      * float. */
     Interval starts = {BINADE, BINADE};
     if (stairs->count)
-        starts = (Interval){BINADE + 1 - stairs->steps[0], 2 * BINADE - 1 - stairs->steps[stairs->count - 1]};
+        starts = (Interval){BINADE - stairs->window.low, 2 * BINADE - 1 - stairs->window.high};
     starts.low = max64(starts.low, -(1 << 29) - stairs->sums.low);
     starts.high = min64(starts.high, (1 << 29) - stairs->sums.high);
     return find_line(stairs, starts, 24, true, line);
@@ -232,12 +240,48 @@ static bool starts_in_bias(const Node *sum)
     return sum->op == OP_DOT && sum->use_count == 1;
 }
 
+/* Where no line fits, TFLite's two roundings still come to one high product, one add that minds the sign, and
+ * one shift. With h = floor(x * multiplier / 2^30) and n = shift - 31, they give
+ * (h + 1 + 2^n - (h < 0 ? 2 : 0)) >> (n + 1). */
+static Node *round_once(Graph *graph, Node *rescale)
+{
+    Node *x = rescale->inputs[0];
+    Node *shift = rescale->inputs[2];
+    Node *zero = rescale->inputs[3];
+    Interval range = node_interval(x);
+    Interval shifts = node_interval(shift);
+    if (rescale->map.rounding != ROUND_TWICE || x->type.element != I32 || rescale->is_constant ||
+        range.low < -(1 << 29) || range.high >= 1 << 29 || !constant_fits(rescale->inputs[1], I32) ||
+        !shift->is_constant || shifts.low < 32 || shifts.high > 50 || !constant_fits(zero, KIND_SIGNED | 9) ||
+        !fits_lanes(rescale->type.element) || node_interval(rescale->inputs[1]).low < 0)
+        return rescale;
+    Node *high = build_rescale(graph, build_with_number(graph, FN_MUL, x, 4), rescale->inputs[1],
+                               build_integer(graph, I32, 32), build_integer(graph, I32, 0),
+                               all_codes(I32, ROUND_FLOOR));
+    Node *n = build_with_number(graph, FN_SUB, build_cast(graph, shift, I32), 31);
+    Node *addend = build_with_number(graph, FN_ADD,
+                                     build_with_number(graph, FN_MUL, build_cast(graph, zero, I32), 2), 1);
+    addend = build_with_number(graph, FN_ADD, build_binary(graph, FN_SHIFT_LEFT, addend, n), 1);
+    Node *sign = build_with_number(graph, FN_MUL, build_with_number(graph, FN_SHIFT_RIGHT, high, 31), 2);
+    Node *sum = build_binary(graph, FN_ADD, build_binary(graph, FN_ADD, high, addend), sign);
+    return build_clamped_like(
+        graph, build_binary(graph, FN_SHIFT_RIGHT, sum, build_with_number(graph, FN_ADD, n, 1)), rescale);
+}
+
+typedef struct Fitting {
+    const Machine *machine;
+    const Fit **fits; /* by id */
+} Fitting;
+
 /* A fit is filed under its rescale, and under the dot whose bias takes its start. */
 static Node *apply_fit(Graph *graph, Node *node, void *argument)
 {
-    const Fit *fit = ((const Fit **)argument)[node->id];
+    const Fitting *fitting = argument;
+    const Fit *fit = fitting->fits[node->id];
     if (!fit)
-        return node;
+        return node_is_map(node, FN_RESCALE) && fitting->machine->likes_floor_rescale
+                   ? round_once(graph, node)
+                   : node;
     if (node->op == OP_DOT) {
         Node *bias = build_broadcast(graph, line_constants(graph, fit, I32, start_of),
                                      SHAPE(shape_channels(node->type.shape)));
@@ -255,9 +299,8 @@ static Node *apply_fit(Graph *graph, Node *node, void *argument)
         Node *operands[] = {build_bitcast(graph, sum, F32), slope, base};
         sum = graph_add(graph,
                         (Node){.op = OP_MAP, .inputs = operands, .input_count = 3, .map.function = FN_FMA});
-        sum = build_bitcast(graph, sum, I32);
-        slope = build_integer(graph, I32, 1);
-        base = build_integer(graph, I32, -MIDDLE_BITS);
+        sum = build_with_number(graph, FN_SUB, build_bitcast(graph, sum, I32), MIDDLE_BITS);
+        return build_clamped_like(graph, sum, node);
     }
     Codes codes = {node->type.element, ROUND_FLOOR, node->map.low, node->map.high};
     return build_rescale(graph, sum, slope, line_constants(graph, fit, I32, shift_of), base, codes);
@@ -275,5 +318,5 @@ void fit_rescales(Graph *graph, const Machine *machine)
         if (starts_in_bias(node->inputs[0]))
             fits[node->inputs[0]->id] = fits[id];
     }
-    graph_rewrite(graph, apply_fit, (void *)fits);
+    graph_rewrite(graph, apply_fit, &(Fitting){machine, fits});
 }
