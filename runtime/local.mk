@@ -13,6 +13,7 @@ KERNEL_RUNTIME = \
 	runtime/tenon_scalar.h \
 	runtime/tenon_vector.h \
 	runtime/tenon_vector_math.h \
+	runtime/tenon_winograd.h \
 	runtime/tenon_x86_avx2.h \
 	runtime/tenon_x86_avx512.h
 include_HEADERS += $(KERNEL_RUNTIME)

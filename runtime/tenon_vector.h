@@ -101,38 +101,12 @@ TN_INLINE tn_ints tn_lane_numbers(void)
     return tn_load_i32(numbers, TN_LANES);
 }
 
-/* Lane i is x's lane index[i], modulo TN_LANES. */
-TN_INLINE tn_ints tn_permute(tn_ints x, tn_ints index)
-{
+/* The lanes of a and then b that the constant indices name. */
 #if defined(__clang__)
-    tn_ints result = {0};
-    for (int lane = 0; lane < TN_LANES; lane++)
-        result[lane] = x[index[lane] & (TN_LANES - 1)];
-    return result;
+#define TN_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
-    return __builtin_shuffle(x, index);
+#define TN_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (tn_ints){__VA_ARGS__})
 #endif
-}
-
-/* Lanes `distance` apart change places: the step of a reduction across lanes. */
-TN_INLINE tn_ints tn_swap_lanes(tn_ints x, int distance)
-{
-    return tn_permute(x, tn_lane_numbers() ^ distance);
-}
-
-/* Every `stride`th element of 32 bits, for a small stride. It reads nothing past the last one. */
-TN_INLINE tn_ints tn_load_strided(const void *from, int stride, int count)
-{
-    tn_ints index = tn_lane_numbers() * stride;
-    tn_ints result = {0};
-    int span = (count - 1) * stride + 1;
-#pragma GCC unroll 8
-    for (int at = 0; at < span; at += TN_LANES) {
-        tn_ints part = tn_load_i32((const int32_t *)from + at, span - at < TN_LANES ? span - at : TN_LANES);
-        result = tn_choose(index >= at, tn_permute(part, index), result);
-    }
-    return result;
-}
 
 #ifndef TN_HAS_LOOKUP_BYTES
 /* The unsigned entries of a table of 256 bytes. */

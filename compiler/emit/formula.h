@@ -38,6 +38,9 @@ const char *formula_value(BoundFormula *bound, Slot slot);
 /* Computes the slots, and stores them in the step's output. */
 void finish_slots(BoundFormula *bound, SlotList slots);
 
+/* kernels/transpose.c: writes the whole of a map, if turning it in registers suits it. */
+bool try_transposing(BoundFormula *bound);
+
 /* Stores one value for each slot. */
 void store_slots(Nest *nest, const Access *output, int lanes, SlotList slots);
 

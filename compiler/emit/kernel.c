@@ -74,12 +74,9 @@ static int64_t vector_operations(const Machine *machine, const Step *step)
     return work / machine->lanes;
 }
 
-Kernel *emit_kernel(Emitter *emitter, int step_index)
+static Kernel *write_kernel(Emitter *emitter, Step *step, int step_index, int parts)
 {
     Job *job = emitter->job;
-    Step *step = emitter->plan->steps.items[step_index];
-    bool is_worth_threads =
-        emitter->options->threads > 1 && vector_operations(emitter->machine, step) >= LEAST_PARALLEL_WORK;
     Kernel *kernel = NEW(job, Kernel);
     *kernel = (Kernel){.job = job,
                        .emitter = emitter,
@@ -87,7 +84,7 @@ Kernel *emit_kernel(Emitter *emitter, int step_index)
                        .step = step,
                        .step_index = step_index,
                        .body = {.job = job, .depth = 1},
-                       .parts = is_worth_threads ? emitter->options->threads : 1};
+                       .parts = parts};
     generators[step->kind](kernel);
 
     Text parameters = {.job = job};
@@ -103,4 +100,25 @@ Kernel *emit_kernel(Emitter *emitter, int step_index)
     kernel->function = define_function(emitter, comment, head, "layer", text_string(&parameters),
                                        text_string(&kernel->body));
     return kernel;
+}
+
+Kernel *emit_kernel(Emitter *emitter, int step_index)
+{
+    Step *step = emitter->plan->steps.items[step_index];
+    int threads = emitter->options->threads;
+    bool is_worth_threads = threads > 1 && vector_operations(emitter->machine, step) >= LEAST_PARALLEL_WORK;
+    return write_kernel(emitter, step, step_index, is_worth_threads ? threads : 1);
+}
+
+Kernel *emit_part_of_kernel(const Kernel *whole, Step *step)
+{
+    return write_kernel(whole->emitter, step, whole->step_index, 1);
+}
+
+void include_runtime(Emitter *emitter, const char *header)
+{
+    for (int i = 0; i < emitter->headers.count; i++)
+        if (!strcmp(emitter->headers.items[i], header))
+            return;
+    PUSH(emitter->job, emitter->headers, header);
 }

@@ -18,6 +18,7 @@ typedef struct Emitter {
     const EmitOptions *options;
     const Machine *machine;
     Plan *plan;
+    StringList headers; /* of the runtime, that NAME.c includes */
     Text functions;
     Table function_names; /* by their text, so that like layers share one */
     LIST(NamedConstant) constants;
@@ -63,6 +64,11 @@ const char *constant_address(Emitter *emitter, const Tensor *values);
 /* Writes the step's function. */
 Kernel *emit_kernel(Emitter *emitter, int step_index);
 
+/* The function of a step that is none of the plan's, for `whole` to call. */
+Kernel *emit_part_of_kernel(const Kernel *whole, Step *step);
+
+void include_runtime(Emitter *emitter, const char *header);
+
 /* "name: op, types", safe inside a comment. */
 const char *step_heading(Job *job, const Step *step);
 
@@ -70,6 +76,8 @@ const char *step_heading(Job *job, const Step *step);
 void emit_map(Kernel *kernel);
 void emit_border(Kernel *kernel);
 void emit_dot(Kernel *kernel);
+int winograd_size(const Kernel *kernel); /* 0 if it does not apply or does not pay */
+void emit_winograd(Kernel *kernel, int size);
 void emit_depthwise(Kernel *kernel);
 void emit_window(Kernel *kernel);
 void emit_reduce(Kernel *kernel);

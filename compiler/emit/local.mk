@@ -16,14 +16,20 @@ libcompiler_a_SOURCES += \
 	compiler/emit/kernels/products.c \
 	compiler/emit/kernels/products.h \
 	compiler/emit/kernels/reduce.c \
+	compiler/emit/kernels/scaled_weights.c \
+	compiler/emit/kernels/scaled_weights.h \
 	compiler/emit/kernels/tile.c \
 	compiler/emit/kernels/tile.h \
+	compiler/emit/kernels/transpose.c \
+	compiler/emit/kernels/winograd.c \
 	compiler/emit/nest.c \
 	compiler/emit/nest.h \
 	compiler/emit/parts.h \
 	compiler/emit/rescale.c \
 	compiler/emit/runtime_files.c \
 	compiler/emit/schedule.c \
+	compiler/emit/shuffle.c \
+	compiler/emit/shuffle.h \
 	compiler/emit/store.c \
 	compiler/emit/target.c \
 	compiler/emit/target.h \

@@ -1,5 +1,6 @@
 #include "emit/nest.h"
 
+#include "emit/shuffle.h"
 #include "emit/values.h"
 #include "support/numbers.h"
 
@@ -109,29 +110,39 @@ static void repeat_constant(Nest *nest, Access *access, int64_t factor)
     access->strides[last] = 1;
 }
 
-int64_t nest_widen(Nest *nest, int lanes)
+bool nest_can_widen(const Nest *nest)
 {
     int outer = nest->shape.rank - 2;
-    if (outer < 0 || nest->shape.dims[outer + 1] == 1)
-        return 1;
-    for (int i = 0; i < nest->accesses.count; i++)
-        if (!runs_on(nest, nest->accesses.items[i], outer) && !can_repeat(nest, nest->accesses.items[i]))
-            return 1;
-    int64_t channels = nest->shape.dims[outer + 1];
-    int64_t best = 1;
-    for (int64_t factor = 2; factor * channels <= WIDEST_RUN; factor++)
-        if (nest->shape.dims[outer] % factor == 0 &&
-            10 * best * divide_up(factor * channels, lanes) < 9 * factor * divide_up(best * channels, lanes))
-            best = factor;
-    for (int i = 0; i < nest->accesses.count && best > 1; i++) {
+    bool can = outer >= 0;
+    for (int i = 0; can && i < nest->accesses.count; i++)
+        can = runs_on(nest, nest->accesses.items[i], outer) || can_repeat(nest, nest->accesses.items[i]);
+    return can;
+}
+
+void nest_widen_by(Nest *nest, int64_t factor)
+{
+    int outer = nest->shape.rank - 2;
+    for (int i = 0; i < nest->accesses.count && factor > 1; i++) {
         Access *access = nest->accesses.items[i];
         if (!runs_on(nest, access, outer))
-            repeat_constant(nest, access, best);
-        access->strides[outer] *= best;
+            repeat_constant(nest, access, factor);
+        access->strides[outer] *= factor;
     }
-    nest->shape.dims[outer] /= best;
-    nest->shape.dims[outer + 1] *= best;
-    return best;
+    nest->shape.dims[outer] /= factor;
+    nest->shape.dims[outer + 1] *= factor;
+}
+
+void nest_widen(Nest *nest, int lanes)
+{
+    int64_t channels = shape_channels(nest->shape);
+    if (!nest_can_widen(nest) || channels == 1)
+        return;
+    int64_t best = 1;
+    for (int64_t factor = 2; factor * channels <= WIDEST_RUN; factor++)
+        if (nest->shape.dims[nest->shape.rank - 2] % factor == 0 &&
+            10 * best * divide_up(factor * channels, lanes) < 9 * factor * divide_up(best * channels, lanes))
+            best = factor;
+    nest_widen_by(nest, best);
 }
 
 void nest_offer_split(Nest *nest, int axis, int64_t step)
@@ -240,6 +251,24 @@ const char *nest_element(const Nest *nest, const Access *access, int64_t offset)
     return format(nest->job, "%s[%s]", access->name, *index ? index : "0");
 }
 
+/* Whole vectors, but nothing past the last element that is wanted. */
+static const char *load_every(Nest *nest, const Access *access, int64_t offset, int stride, int count)
+{
+    int lanes = nest->kernel->machine->lanes;
+    int span = (count - 1) * stride + 1;
+    const char *type = value_type(access_element(access), lanes);
+    const char *parts[LARGEST_SHUFFLED_STRIDE] = {0};
+    int picks[MOST_LANES] = {0};
+    for (int at = 0; at < span; at += lanes)
+        parts[at / lanes] = kernel_let(
+            nest->kernel, type, "part",
+            format(nest->job, "tn_load_%s(%s, %d)", stored_suffix(nest->job, access_element(access)),
+                   nest_address(nest, access, offset + at), (int)min64(span - at, lanes)));
+    for (int lane = 0; lane < lanes; lane++)
+        picks[lane] = lane < count ? lane * stride : -1;
+    return pick_lanes(nest->kernel, type, parts, (int)divide_up(span, lanes), picks);
+}
+
 const char *nest_load(Nest *nest, const Access *access, int64_t offset, int lanes, int count)
 {
     Job *job = nest->job;
@@ -251,8 +280,8 @@ const char *nest_load(Nest *nest, const Access *access, int64_t offset, int lane
     const char *address = nest_address(nest, access, offset);
     if (stride == 1)
         return format(job, "tn_load_%s(%s, %d)", stored_suffix(job, element), address, count);
-    if (stride > 0 && stride <= LARGEST_SHUFFLED_STRIDE && element_size(element) == 4)
-        return format(job, "(%s)tn_load_strided(%s, %" PRId64 ", %d)", type, address, stride, count);
+    if (stride > 0 && stride <= LARGEST_SHUFFLED_STRIDE && nest->kernel->machine->shuffles_lanes)
+        return load_every(nest, access, offset, (int)stride, count);
 
     Text values = {.job = job};
     for (int lane = 0; lane < count; lane++)

@@ -35,9 +35,11 @@ void nest_move_axis(Nest *nest, int from, int to);
 void nest_split_axis(Nest *nest, int axis, int64_t inner); /* into [size / inner, inner] */
 void nest_insert_axis(Nest *nest, int at);                 /* of size 1 */
 
-/* If the last axis fills vectors poorly, moves a factor of the axis before it into it. Constants that depend
- * on the last axis alone are repeated to suit. Returns the factor, which is 1 if nothing was done. */
-int64_t nest_widen(Nest *nest, int lanes);
+/* Moves a factor of the axis before the last into the last, so that it fills vectors better. Constants that
+ * depend on the last axis alone are repeated to suit. nest_widen chooses the factor, which may be 1. */
+bool nest_can_widen(const Nest *nest);
+void nest_widen_by(Nest *nest, int64_t factor);
+void nest_widen(Nest *nest, int lanes);
 
 /* Lets threads share the loops over `axis`, if they have enough trips of `step`. */
 void nest_offer_split(Nest *nest, int axis, int64_t step);

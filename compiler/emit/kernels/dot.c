@@ -1,14 +1,16 @@
 /* Convolutions and matrix products. A tile of sums, some pixels by some vectors of output channels, stays in
  * registers while the depth goes by: each step repeats a pixel's input across a vector, and multiplies. */
 #include "emit/formula.h"
+#include "emit/kernels/scaled_weights.h"
 #include "emit/kernels/tile.h"
 #include "emit/values.h"
 #include "ir/interpret.h"
 #include "support/numbers.h"
 
 #include <inttypes.h>
+#include <math.h>
 
-enum { MOST_UNROLLED_PRODUCTS = 48 };
+enum { MOST_UNROLLED_PRODUCTS = 48, MOST_JOINED_PIXELS = 16, LEAST_REUSE_OF_FLOATS = 32 };
 
 typedef struct DepthAxis {
     int64_t size, input_stride, weight_stride;
@@ -26,6 +28,13 @@ typedef struct DotKernel {
     DepthAxis depth[MAX_SPATIAL_RANK + 1]; /* taps, then one run */
     int run_axis;
     int64_t taps, steps, loads; /* the last two along one run */
+
+    /* Each channel stands for one of `true_outputs` of one of several pixels, whose runs are `pixel_stride`
+     * apart. */
+    int64_t true_outputs, true_run, pixel_stride;
+
+    Access *factors;       /* the scales and zeros of weights that are stored as codes; else NULL */
+    int64_t factor_stride; /* from one tap's to the next */
 } DotKernel;
 
 static void find_depth_axes(DotKernel *d, Place weights)
@@ -58,8 +67,59 @@ static void find_depth_axes(DotKernel *d, Place weights)
         }
     }
     d->run_axis = count - 1;
-    d->steps = divide_up(d->depth[d->run_axis].size, d->products.per_lane);
-    d->loads = divide_up(d->steps, d->products.per_load);
+    d->true_run = d->depth[d->run_axis].size;
+}
+
+/* With few outputs, neighbouring pixels share a vector: the run grows to cover them all, and each has zero
+ * weights for the others' inputs. Rows of a float matrix are left apart, lest one's NaN reach another. */
+static void join_pixels(DotKernel *d)
+{
+    Nest *nest = d->nest;
+    const Products *products = &d->products;
+    DepthAxis *run = &d->depth[d->run_axis];
+    int columns = d->channel_axis - 1;
+    int64_t stride = d->input->strides[columns];
+    if (!d->known_weights || d->factors || products->lanes == 1 || products->step > 1 ||
+        d->first_pixel_axis || run->input_stride != 1 || stride <= 0 || stride > run->size ||
+        (is_float(products->sum) && !d->kernel->step->anchor->dot.geometry.rank) ||
+        (stride % products->per_lane && run->size % products->per_lane == 0))
+        return;
+    Access input = *d->input;
+    Access weights = *d->weights;
+    d->input->strides[columns] = d->weights->strides[d->channel_axis] = 0;
+    int64_t best = 1;
+    double least = INFINITY;
+    for (int64_t factor = 1; factor <= MOST_JOINED_PIXELS && nest_can_widen(nest); factor++) {
+        int64_t steps = d->taps * divide_up(run->size + (factor - 1) * stride, products->per_lane);
+        double cost = (double)divide_up(factor * d->true_outputs, products->lanes) / (double)factor *
+                      (double)(steps + 3 + d->after->formula->nodes.count);
+        if (nest->shape.dims[columns] % factor == 0 && cost < 0.92 * least) {
+            least = cost;
+            best = factor;
+        }
+    }
+    nest_widen_by(nest, best);
+    *d->input = input;
+    *d->weights = weights;
+    d->input->strides[columns] *= best;
+    d->pixel_stride = stride;
+    run->size += (best - 1) * stride;
+}
+
+/* A block of weights that share a scale becomes a tap. */
+static void take_factors(DotKernel *d, const ScaledWeights *scaled)
+{
+    DepthAxis run = d->depth[0];
+    d->factors = nest_access(d->nest, "factors", constant_place(d->nest->job, scaled->factors), false);
+    for (int axis = 0; axis < MAX_RANK; axis++)
+        d->factors->strides[axis] = d->weights->strides[axis] / (d->taps * d->true_run);
+    if (scaled->block == d->taps * d->true_run)
+        return;
+    d->taps = run.size / scaled->block;
+    d->true_run = scaled->block;
+    d->depth[0] = (DepthAxis){d->taps, run.input_stride * scaled->block, scaled->block};
+    d->depth[++d->run_axis] = (DepthAxis){scaled->block, run.input_stride, 1};
+    d->factor_stride = 2 * shape_channels(scaled->factors->type.shape);
 }
 
 static void arrange_axes(DotKernel *d, Place weights)
@@ -84,16 +144,19 @@ static void arrange_axes(DotKernel *d, Place weights)
     nest->lane_axis = d->channel_axis = last;
 }
 
-static void pack_channel(const DotKernel *d, Tensor *packed, int64_t to, int64_t from, int64_t load_stride)
+static void pack_channel(const DotKernel *d, Tensor *packed, int64_t to, int64_t from, int64_t load_stride,
+                         int64_t lead)
 {
     const Products *products = &d->products;
-    int64_t run = d->depth[d->run_axis].size;
+    int64_t run = d->true_run;
     for (int64_t tap = 0; tap < d->taps; tap++) {
         for (int64_t step = 0; step < d->steps; step++) {
             int64_t at = to + (tap * d->loads + step / products->per_load) * load_stride;
-            for (int64_t k = step * products->per_lane; k < (step + 1) * products->per_lane; k++)
+            for (int64_t k = step * products->per_lane - lead; k < (step + 1) * products->per_lane - lead;
+                 k++)
                 pack_weight(products, packed, at++, (int)(step % products->per_load),
-                            k < run ? tensor_get(d->known_weights, from + tap * run + k) : (Scalar){0});
+                            k >= 0 && k < run ? tensor_get(d->known_weights, from + tap * run + k)
+                                              : (Scalar){0});
         }
     }
 }
@@ -119,8 +182,9 @@ static void pack_weights(DotKernel *d)
             int64_t first = channel - channel % block;
             pack_channel(d, packed, start + first * per_channel + channel % block * per_lane,
                          shift_offset(nest, d->weights, &matrix) +
-                             channel * d->weights->strides[d->channel_axis],
-                         min64(block, padded - first) * per_lane);
+                             channel % d->true_outputs * d->weights->strides[d->channel_axis],
+                         min64(block, padded - first) * per_lane,
+                         channel / d->true_outputs * d->pixel_stride);
         }
         start += padded * per_channel;
     } while (shape_next_index(&matrices, matrix.along));
@@ -134,8 +198,9 @@ static void pack_weights(DotKernel *d)
 typedef struct TileCode {
     int vectors, splits;
     int64_t channels;
-    SlotList slots;                     /* by pixel, then vector */
-    const char *input, *weights;        /* the indices of the open loops over the depth */
+    SlotList slots;              /* by pixel, then vector */
+    const char *input, *weights; /* the indices of the open loops over the depth */
+    const char *scales[8], *zeros[8];
     int64_t load_stride, vector_stride; /* in the weights */
 } TileCode;
 
@@ -166,6 +231,10 @@ static const char *weight_value(const DotKernel *d, const TileCode *code, int64_
         add_term(job, code->weights, NULL,
                  step / products->per_load * code->load_stride + vector * code->vector_stride);
     int count = code->slots.items[vector].count;
+    if (d->factors)
+        return format(job, "(%s(%s) - %s) * %s", products->lanes > 1 ? "tn_to_floats" : "(float)",
+                      load_weights(products, "w", index, (int)(step % products->per_load)),
+                      code->zeros[vector], code->scales[vector]);
     if (d->known_weights || count == products->lanes)
         return load_weights(products, "w", index, (int)(step % products->per_load));
     return format(job, "tn_load_%s(&w[%s], %d)", stored_suffix(job, products->weights), *index ? index : "0",
@@ -214,6 +283,24 @@ static void write_run(const DotKernel *d, const TileCode *code)
         write_step(d, code, step);
 }
 
+static void load_factors(const DotKernel *d, TileCode *code)
+{
+    Nest *nest = d->nest;
+    int tap_axis = nest->shape.rank; /* a further axis, for as long as the loads take */
+    nest_insert_axis(nest, tap_axis);
+    nest->indices[tap_axis] = "tap0";
+    d->factors->strides[tap_axis] = d->factor_stride;
+    for (int i = 0; i < 2 * code->vectors; i++) {
+        const Slot *slot = &code->slots.items[i / 2];
+        int64_t offset =
+            shift_offset(nest, d->factors, &slot->shift) + i % 2 * shape_channels(d->factors->place.shape);
+        const char *value = nest_load(nest, d->factors, offset, d->products.lanes, slot->count);
+        (i % 2 ? code->zeros : code->scales)[i / 2] =
+            kernel_let(d->kernel, sum_type(&d->products), i % 2 ? "zero" : "scale", value);
+    }
+    nest->indices[--nest->shape.rank] = NULL;
+}
+
 static void write_depth(const DotKernel *d, TileCode code)
 {
     Job *job = d->nest->job;
@@ -233,6 +320,8 @@ static void write_depth(const DotKernel *d, TileCode code)
             add_term(job, code.weights, tap,
                      d->known_weights ? inner_taps * d->loads * code.load_stride : d->depth[i].weight_stride);
     }
+    if (d->factors)
+        load_factors(d, &code);
     write_run(d, &code);
     for (int i = 0; i < d->run_axis; i++)
         text_close(body);
@@ -332,16 +421,35 @@ static void write_loops(const DotKernel *d)
 void emit_dot(Kernel *kernel)
 {
     const Step *step = kernel->step;
+    int winograd = winograd_size(kernel);
+    if (winograd) {
+        emit_winograd(kernel, winograd);
+        return;
+    }
     Nest *nest = nest_new(kernel, step->output.shape);
-    DotKernel d = {.kernel = kernel, .nest = nest, .known_weights = node_value(step->anchor->inputs[1])};
+    int64_t reuse = shape_count(nest->shape) / shape_channels(nest->shape);
+    DotKernel d = {.kernel = kernel, .nest = nest, .products = choose_products(kernel, reuse, true)};
+    ScaledWeights scaled;
+    bool keeps_codes = (reuse < LEAST_REUSE_OF_FLOATS || kernel->emitter->options->favor != FAVOR_SPEED ||
+                        d.products.lanes <= 4) &&
+                       !step->anchor->dot.batch_rank &&
+                       find_scaled_weights(kernel->job, step->anchor->inputs[1], &scaled);
+    d.known_weights = keeps_codes ? scaled.codes : node_value(step->anchor->inputs[1]);
+    if (keeps_codes)
+        store_as_codes(&d.products, scaled.codes);
     Place weights = d.known_weights ? constant_place(kernel->job, d.known_weights) : step->inputs.items[1];
-    d.products = choose_products(kernel, shape_count(nest->shape) / shape_channels(nest->shape), true);
     d.input = access_window_input(nest, &step->anchor->dot.geometry, step->inputs.items[0]);
     d.weights = nest_access(nest, "weights", weights, false);
     d.bias = access_bias(nest);
     d.after = bind_formula(nest, &step->after);
     arrange_axes(&d, weights);
     find_depth_axes(&d, weights);
+    d.true_outputs = shape_channels(nest->shape);
+    if (keeps_codes)
+        take_factors(&d, &scaled);
+    join_pixels(&d);
+    d.steps = divide_up(d.depth[d.run_axis].size, d.products.per_lane);
+    d.loads = divide_up(d.steps, d.products.per_load);
     const int64_t *dims = &nest->shape.dims[d.channel_axis - 2];
     TileProblem problem = {
         dims[0], dims[1], dims[2], d.taps, d.steps, d.input->place.buffer->size, 2 + step->after.nodes.count};

@@ -27,8 +27,7 @@ static double cost_along(const Nest *nest, const Formula *formula, int axis, int
         int64_t stride = access->strides[axis];
         if (lanes == 1 || stride == 0 || stride == 1)
             per_vector += 1;
-        else if (stride > 0 && stride <= 4 && !access->is_written &&
-                 element_size(access_element(access)) == 4)
+        else if (stride > 0 && stride <= 4 && !access->is_written && nest->kernel->machine->shuffles_lanes)
             per_vector += 2.0 * (double)stride;
         else
             per_element += 2;
@@ -84,6 +83,8 @@ void emit_map(Kernel *kernel)
     Nest *nest = nest_new(kernel, kernel->step->output.shape);
     BoundFormula *bound = bind_formula(nest, formula);
     follow_memory(nest, bound->output);
+    if (try_transposing(bound))
+        return;
     int last = nest->shape.rank - 1;
     bool is_plain_copy = copies_runs(bound);
     int lanes = is_plain_copy ? 1 : choose_lanes(nest, formula);

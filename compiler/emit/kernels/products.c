@@ -58,6 +58,12 @@ Products choose_products(const Kernel *kernel, int64_t reuse, bool may_pack_bits
     return products;
 }
 
+void store_as_codes(Products *products, const Tensor *codes)
+{
+    products->weights = is_signed(codes->type.element) ? I8 : U8;
+    try_packing_bits(products, codes);
+}
+
 /* Scalar integers are unsigned, since a partial sum may wrap where the whole does not. */
 const char *sum_type(const Products *products)
 {
@@ -103,6 +109,9 @@ const char *load_weights(const Products *products, const char *name, const char 
                       products->low);
     if (products->lanes == 1)
         return from_stored(job, products->weights, element);
+    if (products->multiplier == MULTIPLY_LANES && bits < 8)
+        return format(job, "(tn_load_u8(&%s, TN_LANES) >> %d & %d) * %d + %d", element, part * bits,
+                      (1 << bits) - 1, products->step, products->low);
     if (products->multiplier == MULTIPLY_LANES)
         return format(job, "tn_load_%s(&%s, TN_LANES)", stored_suffix(job, products->weights), element);
     if (products->multiplier == MULTIPLY_WORDS && products->weights == I8)

@@ -19,6 +19,9 @@ typedef struct Products {
 /* `reuse` is how many products each weight takes part in. */
 Products choose_products(const Kernel *kernel, int64_t reuse, bool may_pack_bits);
 
+/* For float weights that will be loaded as these codes, of at most 8 bits. */
+void store_as_codes(Products *products, const Tensor *codes);
+
 /* Of sums, and of their operands. */
 const char *sum_type(const Products *products);
 const char *multiply_add(const Products *products, const char *sum, const char *x, const char *weight);

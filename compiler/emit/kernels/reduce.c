@@ -1,6 +1,7 @@
 /* Reductions: with vectors across the results where those lie side by side, and else along each row. */
 #include "emit/expression.h"
 #include "emit/formula.h"
+#include "emit/shuffle.h"
 #include "emit/values.h"
 #include "ir/interpret.h"
 #include "plan/fuse.h"
@@ -111,11 +112,14 @@ static void reduce_along_row(const Reducer *r)
     nest_close_axes(nest, r->kept, nest->lane_axis);
     for (int i = 1; i < count; i++)
         combine_into(r, totals[0], totals[i]);
-    for (int distance = r->lanes / 2; distance; distance /= 2)
+    for (int distance = r->lanes / 2; distance; distance /= 2) {
+        int picks[MOST_LANES] = {0};
+        for (int lane = 0; lane < r->lanes; lane++)
+            picks[lane] = lane ^ distance;
         if (distance < size)
             combine_into(r, totals[0],
-                         format(nest->job, "(%s)tn_swap_lanes((tn_ints)%s, %d)",
-                                value_type(r->element, r->lanes), totals[0], distance));
+                         pick_lanes(r->kernel, value_type(r->element, r->lanes), totals, 1, picks));
+    }
     Slot slot = {.value = format(nest->job, "%s[0]", totals[0]), .count = 1};
     finish_slots(r->after, (SlotList){&slot, 1, 1});
 }

@@ -78,7 +78,9 @@ static double tile_cycles(const Model *model, Tile tile)
 static bool fits_registers(const Model *model, int pixels, int vectors)
 {
     bool needs_temporary = !is_float(model->products->sum) && model->machine->byte_dot_saturates;
-    int spare = 1 + needs_temporary + (needs_temporary && model->products->multiplier == MULTIPLY_BYTES) +
+    /* Compilers keep the constants of the finish in registers too, and would rather reload weights. */
+    int spare = 1 + 2 * (model->machine->registers > 16) + needs_temporary +
+                (needs_temporary && model->products->multiplier == MULTIPLY_BYTES) +
                 2 * (model->products->per_load > 1);
     return pixels * vectors + (pixels > 1 ? vectors : 1) + spare <= model->machine->registers;
 }
