@@ -18,7 +18,8 @@ typedef struct Folding {
     bool changed;
     /* For one walk over one graph. */
     bool *holds_weights; /* by id */
-    Table seen, inlined;
+    Table inlined;
+    Repeats repeats;
 } Folding;
 
 /* Marks what reaches, through views alone, the weights of a dot or the table of a gather. */
@@ -123,7 +124,7 @@ static Node *simplify(Graph *graph, Node *node, Folding *folding)
 static Node *fold_node(Graph *graph, Node *node, void *argument)
 {
     Folding *folding = argument;
-    return share_node(graph, simplify(graph, node, folding), &folding->seen);
+    return share_node(graph, simplify(graph, node, folding), &folding->repeats);
 }
 
 static void fold_graph(Graph *graph, void *argument)
@@ -134,7 +135,7 @@ static void fold_graph(Graph *graph, void *argument)
     for (int id = 0; id < graph->nodes.count; id++)
         graph->nodes.items[id]->is_constant = node_depends_on_constants_alone(graph->nodes.items[id]);
     folding->holds_weights = find_weights(graph);
-    folding->seen = folding->inlined = (Table){0};
+    folding->repeats.seen = folding->inlined = (Table){0};
     folding->changed |= graph_rewrite(graph, fold_node, folding);
 }
 

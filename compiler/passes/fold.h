@@ -19,7 +19,13 @@ Node **inline_body(Graph *graph, const Graph *body, Node *const *arguments);
 /* Drops the results of loops and branches that nothing reads, and tells whether there were any. */
 bool drop_unread_results(Graph *graph);
 
-/* An earlier node with the same value, if `seen` has one. */
-Node *share_node(Graph *graph, Node *node, Table *seen);
+/* Ready for use when zeroed; lasts for one walk over a graph. */
+typedef struct Repeats {
+    Table seen;
+    LIST(int64_t) key; /* of the node at hand */
+} Repeats;
+
+/* An earlier node with the same value, if there is one. */
+Node *share_node(Graph *graph, Node *node, Repeats *repeats);
 
 #endif

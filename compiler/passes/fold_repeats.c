@@ -3,17 +3,19 @@
 
 #include "support/numbers.h"
 
+#include <string.h>
+
 enum { SAMPLED_ELEMENTS = 32 };
 
 typedef struct Key {
     Job *job;
-    LIST(int64_t) words;
+    Repeats *repeats;
 } Key;
 
 static void add_words(Key *key, const int64_t *words, int count)
 {
     for (int i = 0; i < count; i++)
-        PUSH(key->job, key->words, words[i]);
+        PUSH(key->job, key->repeats->key, words[i]);
 }
 
 #define ADD(key, ...) add_words(key, (int64_t[]){__VA_ARGS__}, COUNT_OF(((int64_t[]){__VA_ARGS__})))
@@ -66,20 +68,22 @@ static void add_attributes(Key *key, const Node *node)
     }
 }
 
-Node *share_node(Graph *graph, Node *node, Table *seen)
+Node *share_node(Graph *graph, Node *node, Repeats *repeats)
 {
     if (node->op < OP_CONST || (node->op >= OP_LOOP && node->op != OP_RESULT))
         return node;
-    Key key = {.job = graph->job};
+    Key key = {graph->job, repeats};
+    repeats->key.count = 0;
     ADD(&key, node->op, node->type.element, node->type.shape.rank, node->input_count);
     add_words(&key, node->type.shape.dims, node->type.shape.rank);
     for (int k = 0; k < node->input_count; k++)
         ADD(&key, (intptr_t)node->inputs[k]);
     add_attributes(&key, node);
-    size_t size = (size_t)key.words.count * sizeof(int64_t);
-    Node *earlier = table_get_bytes(seen, key.words.items, size);
+    size_t size = (size_t)repeats->key.count * sizeof(int64_t);
+    Node *earlier = table_get_bytes(&repeats->seen, repeats->key.items, size);
     if (!earlier)
-        table_set_bytes(graph->job, seen, key.words.items, size, node);
+        table_set_bytes(graph->job, &repeats->seen,
+                        memcpy(allocate(graph->job, size, 1), repeats->key.items, size), size, node);
     return earlier && (node->op != OP_CONST || tensor_equal(node->constant, earlier->constant)) ? earlier
                                                                                                 : node;
 }

@@ -40,3 +40,5 @@ libcompiler_a_SOURCES += compiler/passes/prune_channels.c
 libcompiler_a_SOURCES += compiler/passes/types.h
 libcompiler_a_SOURCES += compiler/passes/widen_sums.c
 libcompiler_a_SOURCES += compiler/passes/widths.h
+libcompiler_a_SOURCES += compiler/passes/shares.c
+libcompiler_a_SOURCES += compiler/passes/shares.h

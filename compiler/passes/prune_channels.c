@@ -2,7 +2,7 @@
  *
  * Tensors that are computed from one another channel by channel form a region, which loses the same channels
  * throughout. Dots make its channels, and lose rows; dots read them, and lose columns. A constant channel's
- * share of a reader's sum moves into the reader's bias. */
+ * share of a reader's sum moves into the reader's bias, or into a table if it differs at the borders. */
 #include "ir/borders.h"
 #include "ir/build.h"
 #include "ir/interpret.h"
@@ -10,6 +10,7 @@
 #include "ir/intervals.h"
 #include "ir/view.h"
 #include "passes/constants.h"
+#include "passes/shares.h"
 #include "passes/widths.h"
 
 typedef struct Region Region;
@@ -129,67 +130,34 @@ static void find_regions(const Pruning *pruning, const Graph *graph)
         region_of(pruning, graph->states.items[i].next)->is_fixed = true;
 }
 
-/* How far a channel is from the dot's zero point, if it is constant. */
-static bool constant_steps(const Node *dot, const Node *source, int64_t channel, int64_t *steps)
-{
-    Interval values =
-        interval_subtract(node_channel_interval(source, channel), interval_of(dot->dot.input_zero));
-    *steps = values.low;
-    return interval_is_point(values);
-}
-
-/* Adds to each row's bias its weights in a constant channel. With `hull`, to bound any choice of channels. */
-static void add_share(Interval *biases, const Node *dot, const TapUse *uses, int64_t column, int64_t steps,
-                      bool hull)
-{
-    const Tensor *weights = node_value(dot->inputs[1]);
-    int64_t taps = geometry_tap_count(&dot->dot.geometry);
-    int64_t depth = shape_channels(weights->type.shape);
-    for (int64_t i = 0; i < weights->type.shape.dims[0] * taps && steps; i++) {
-        if (uses[i % taps] != TAP_ALWAYS)
-            continue;
-        Interval share = interval_scale(interval_of(steps), tensor_integer(weights, i * depth + column));
-        biases[i / taps] =
-            interval_add(biases[i / taps], hull ? interval_hull(share, interval_of(0)) : share);
-    }
-}
-
-/* The biases once the constant channels that `keeps` lacks are in them; if it is NULL, bounds on any choice.
- */
-static Interval *folded_biases(const Pruning *pruning, const Node *dot, const bool *keeps)
+static Interval column_values(const Pruning *pruning, const Node *dot, int64_t column)
 {
     const Node *source = pruning->sources[dot->id];
-    const Tensor *bias = copy_of_bias(pruning->job, dot);
-    const TapUse *uses = dot_tap_uses(dot);
-    Interval *biases = NEW_ARRAY(pruning->job, Interval, tensor_count(bias));
-    for (int64_t i = 0; i < tensor_count(bias); i++)
-        biases[i] = interval_of(tensor_integer(bias, i));
-    for (int64_t column = 0; column < shape_channels(dot->inputs[1]->type.shape); column++) {
-        int64_t channel = column % region_of(pruning, source)->channels;
-        int64_t steps;
-        if (!(keeps && keeps[channel]) && constant_steps(dot, source, channel, &steps))
-            add_share(biases, dot, uses, column, steps, !keeps);
-    }
-    return biases;
+    return interval_subtract(node_channel_interval(source, column % region_of(pruning, source)->channels),
+                             interval_of(dot->dot.input_zero));
 }
 
-static bool bias_has_room(const Pruning *pruning, const Node *dot)
+/* For shares.h: the constant columns, less those of the channels in `keeps`, which may be NULL. */
+static const int64_t *constant_steps(const Pruning *pruning, const Node *dot, const bool *keeps)
 {
-    const Interval *biases = folded_biases(pruning, dot, NULL);
-    for (int64_t i = 0; i < shape_channels(dot->type.shape); i++)
-        if (!interval_fits(biases[i], dot->type.element))
-            return false;
-    return dot->inputs[1]->type.element != U64;
+    int64_t channels = region_of(pruning, pruning->sources[dot->id])->channels;
+    int64_t depth = shape_channels(dot->inputs[1]->type.shape);
+    int64_t *steps = NEW_ARRAY(pruning->job, int64_t, depth);
+    for (int64_t column = 0; column < depth; column++) {
+        Interval values = column_values(pruning, dot, column);
+        steps[column] = interval_is_point(values) && !(keeps && keeps[column % channels]) ? values.low : 0;
+    }
+    return steps;
 }
 
 /* A reader needs a channel that varies under a weight that is not 0. It also needs a constant one whose share
- * differs at the borders, where some taps fall on padding. */
+ * differs at the borders, unless a table of such shares is small enough. */
 static void hear_reader(const Pruning *pruning, const Node *dot)
 {
-    const Node *source = pruning->sources[dot->id];
-    Region *region = region_of(pruning, source);
+    Region *region = region_of(pruning, pruning->sources[dot->id]);
     const Region *own = region_of(pruning, dot);
-    region->is_fixed = region->is_fixed || !bias_has_room(pruning, dot);
+    const int64_t *steps = constant_steps(pruning, dot, NULL);
+    region->is_fixed = region->is_fixed || !shares_have_room(dot, steps);
     if (region->is_fixed)
         return;
     region->keeps = region->keeps ? region->keeps : NEW_ARRAY(pruning->job, bool, region->channels);
@@ -198,12 +166,13 @@ static void hear_reader(const Pruning *pruning, const Node *dot)
     int64_t taps = geometry_tap_count(&dot->dot.geometry);
     int64_t depth = shape_channels(weights->type.shape);
     bool knows_rows = !own->is_fixed && !own->unheard_readers;
+    bool affords_table = border_shares_pay(dot, steps);
     for (int64_t column = 0; column < depth; column++) {
-        int64_t channel = column % region->channels;
-        int64_t steps;
-        bool is_constant = constant_steps(dot, source, channel, &steps);
-        bool *keeps = &region->keeps[channel];
-        for (int64_t i = 0; i < own->channels * taps && !*keeps && !(is_constant && !steps); i++) {
+        bool is_constant = interval_is_point(column_values(pruning, dot, column));
+        if (is_constant && (!steps[column] || affords_table))
+            continue;
+        bool *keeps = &region->keeps[column % region->channels];
+        for (int64_t i = 0; i < own->channels * taps && !*keeps; i++) {
             TapUse use = uses[i % taps];
             *keeps = (!knows_rows || own->keeps[i / taps]) && use != TAP_NEVER &&
                      (!is_constant || use == TAP_SOMETIMES) && tensor_integer(weights, i * depth + column);
@@ -260,12 +229,12 @@ static void set_channels(Node *node, int64_t count)
         node->type.quantization = NULL;
 }
 
-static void drop_columns(Graph *graph, Node *dot, const Pruning *pruning, const Region *region)
+/* Gives the table that must now be added to the dot, or NULL. */
+static const Tensor *drop_columns(Graph *graph, Node *dot, const Pruning *pruning, const Region *region)
 {
-    const Interval *biases = folded_biases(pruning, dot, region->keeps);
-    Tensor *bias = copy_of_bias(graph->job, dot);
-    for (int64_t i = 0; i < tensor_count(bias); i++)
-        tensor_set_integer(bias, i, biases[i].low);
+    const int64_t *steps = constant_steps(pruning, dot, region->keeps);
+    const Tensor *bias = bias_with_shares(dot, steps);
+    const Tensor *table = border_shares(dot, steps);
     Node *weights = build_kept(graph, dot->inputs[1], dot->inputs[1]->type.shape.rank - 1, region);
     Node **operands = NEW_ARRAY(graph->job, Node *, 3);
     operands[0] = dot->inputs[0];
@@ -273,10 +242,11 @@ static void drop_columns(Graph *graph, Node *dot, const Pruning *pruning, const 
     operands[2] = build_const(graph, bias);
     dot->input_count = dot->input_count == 2 && tensor_is_zero(bias) ? 2 : 3;
     dot->inputs = operands;
-    if (operands[0] != pruning->sources[dot->id]) {
+    if (shape_channels(operands[0]->type.shape) != shape_channels(weights->type.shape)) { /* it flattens */
         set_channels(operands[0], shape_channels(weights->type.shape));
         operands[0]->view = view_dense(operands[0]->type.shape);
     }
+    return table;
 }
 
 static void drop_own_channels(Graph *graph, Node *node, const Region *region)
@@ -303,11 +273,16 @@ static Node *prune_node(Graph *graph, Node *node, void *argument)
 {
     const Pruning *pruning = argument;
     const Node *source = pruning->sources[node->id];
-    if (source && shrinking(pruning, source))
-        drop_columns(graph, node, pruning, shrinking(pruning, source));
-    if (shrinking(pruning, node))
-        drop_own_channels(graph, node, shrinking(pruning, node));
-    return node;
+    const Region *read = source ? shrinking(pruning, source) : NULL;
+    const Region *own = shrinking(pruning, node);
+    const Tensor *table = read ? drop_columns(graph, node, pruning, read) : NULL;
+    if (own)
+        drop_own_channels(graph, node, own);
+    if (!table)
+        return node;
+    Node *shares = build_const(graph, table);
+    shares = own ? build_kept(graph, shares, table->type.shape.rank - 1, own) : shares;
+    return tensor_is_zero(shares->constant) ? node : build_binary(graph, FN_ADD, node, shares);
 }
 
 void prune_channels(Graph *graph)

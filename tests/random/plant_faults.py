@@ -36,8 +36,17 @@ FAULTS = [
     Fault("bias not scaled by norm", "passes/fuse_bias.c", ".real * affine.factor", ".real"),
     Fault("offset folded at borders", "passes/fuse_bias.c", "share != 0 &&", "share != share &&"),
     Fault("column under padding", "passes/bias_column.c", "== TAP_ALWAYS", "!= TAP_NEVER"),
-    Fault("channel cut at borders", "passes/prune_channels.c", " || use == TAP_SOMETIMES", ""),
+    Fault("share ignores borders", "passes/shares.c", "i % taps) >= 0)", "i % taps) >= -1)"),
+    Fault("needed channel deleted", "passes/prune_channels.c", "own->channels * taps &&", "own->channels &&"),
     Fault("live clamp dropped", "passes/infer_widths.c", "reach.low >= node->map.low", "reach.high >= node->map.low"),
+    Fault("code rounds ties up", "emit/rescale.c", '"(%s >> 31) + 1"', '"(%s >> 31) * 0 + 1"', "portable"),
+    Fault(
+        "code skips a clamp",
+        "emit/rescale.c",
+        "result.high > (double)map->high",
+        "result.low > (double)map->high",
+        "native",
+    ),
 ]
 
 
