@@ -28,8 +28,11 @@ def avoid_zero(x: Tensor) -> Tensor:
 
 @recipe("ADD SUB MUL", NUMBERS, chains=True)
 def arithmetic(d: Draft, name: str) -> Tensor:
-    a = d.input(d.shape(0, 5))
-    b = d.operand(d.tensor(span_of(a) * d.spread(0.1, 10)), d.broadcastable(a.shape))
+    every_pair = d.form in ("int8", "uint8") and not d.previous and d.chance(0.3)
+    a = d.input([256, 1] if every_pair else d.shape(0, 5))
+    b = d.operand(d.tensor(span_of(a) * d.spread(0.1, 10)), [256] if every_pair else d.broadcastable(a.shape))
+    if every_pair:
+        a.samples[0, :, 0] = (b.samples[0] if b.data is None else b.data)[:] = np.arange(256).astype(a.dtype)
     y = d.result(span_of(a) * span_of(b) if name == "MUL" else span_of(a) + span_of(b))
     options = {"fusedActivationFunction": d.activation()}
     if name != "MUL":

@@ -207,35 +207,42 @@ def branch(d: Draft, name: str) -> list[Tensor]:
     return with_variable(d, total, [y], x)
 
 
-def rotated(body: Graph, x: Tensor, count: Tensor) -> Tensor:
-    """Moves the first `count` rows to the end, through tensors whose shapes depend on it."""
-    rest = [integers(0)] * (len(x.shape) - 1)
-    start = body.add("PACK", [count, *rest], Tensor("int32", [len(x.shape)]), "Pack", valuesCount=len(x.shape))
-    sizes = body.add("PACK", [count, *map(integers, x.shape[1:])], like(start), "Pack", valuesCount=len(x.shape))
-    head = body.add("SLICE", [x, integers([0] * len(x.shape)), sizes], like(x, []))
-    tail = body.add("SLICE", [x, start, integers([-1] * len(x.shape))], like(x, []))
-    return body.add("CONCATENATION", [tail, head], like(x), "Concatenation")
+def row_bound(body: Graph, x: Tensor, row: Tensor, rest: int) -> Tensor:
+    parts = [body.add("RESHAPE", [row, integers([1])], Tensor("int32", [1])), integers([rest] * (len(x.shape) - 1))]
+    return body.add("CONCATENATION", parts, Tensor("int32", [len(x.shape)]), "Concatenation")
+
+
+def rows_before(body: Graph, x: Tensor, row: Tensor) -> Tensor:
+    return body.add("SLICE", [x, integers([0] * len(x.shape)), row_bound(body, x, row, -1)], like(x, []))
+
+
+def rows_from(body: Graph, x: Tensor, row: Tensor) -> Tensor:
+    return body.add("SLICE", [x, row_bound(body, x, row, 0), integers([-1] * len(x.shape))], like(x, []))
 
 
 @recipe("WHILE", "float32, int8, int32")
 def loop(d: Draft, name: str) -> list[Tensor]:
     x = d.input([4, *d.shape(0, 2)])
     total = initialized_variable(d, x, x.shape)
-    limit = d.indices([], 5)
+    limit = integers(4) if d.chance() else d.indices([], 5)
     operands = [integers(0), limit, x, d.operand(x, x.shape)]
     condition, body = (Graph([like(each) for each in operands]) for _ in range(2))
     condition.outputs = [condition.add("LESS", condition.inputs[:2], Tensor("bool"))]
     counter, end, value, other = body.inputs
-    if limit.data is not None and d.chance():
-        value = rotated(body, value, counter)
+    after = body.add("ADD", [counter, integers(1)], like(counter), "Add")
     if d.chance():
-        accumulate(d, body, total, value)
-    body.outputs = [
-        body.add("ADD", [counter, integers(1)], like(counter), "Add"),
-        end,
-        combine(d, body, value, other),
-        other,
-    ]
+        accumulate(d, body, total, d.choose(value, other))
+    if d.chance():  # as the converter collects a recurrent layer's outputs
+        source = combine(d, body, other, d.choose(value, other, other))
+        row = body.add(
+            "GATHER", [source, body.add("RESHAPE", [counter, integers([1])], like(counter, [1]))], like(x), "Gather"
+        )
+        parts = [rows_before(body, value, counter), row, rows_from(body, value, after)]
+    elif limit.data is not None and d.chance():  # shapes that only unrolling can fix
+        parts = [rows_from(body, value, counter), rows_before(body, value, counter)]
+    else:
+        parts = [combine(d, body, value, other)]
+    body.outputs = [after, end, body.add("CONCATENATION", parts, like(x), "Concatenation"), other]
     outputs = [like(each) for each in operands]
     d.add_many(name, operands, outputs, "While", condSubgraphIndex=condition, bodySubgraphIndex=body)
     return with_variable(d, total, outputs[::2], x)

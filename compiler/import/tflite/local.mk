@@ -21,6 +21,8 @@ libcompiler_a_SOURCES += \
 	compiler/import/tflite/products.c \
 	compiler/import/tflite/products.h \
 	compiler/import/tflite/reader.h \
+	compiler/import/tflite/row_update.c \
+	compiler/import/tflite/row_update.h \
 	compiler/import/tflite/schema.h \
 	compiler/import/tflite/scope.c \
 	compiler/import/tflite/sequence.c \

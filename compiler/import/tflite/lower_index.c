@@ -8,11 +8,21 @@
 
 #include <float.h>
 
+/* A loop's counter as its iteration, so that work on the rows that it picks can be hoisted. */
+static Node *without_narrowing(Node *indices)
+{
+    const Graph *graph = indices->graph;
+    bool is_counter = node_is_map(indices, FN_CAST) && graph->parent && graph->inputs.count &&
+                      indices->inputs[0] == graph->inputs.items[0].node &&
+                      indices->inputs[0]->type.element == I64;
+    return is_counter ? indices->inputs[0] : indices;
+}
+
 static Node *lower_gather(Step *step)
 {
     enum { AXIS, BATCH_RANK };
     Node *x = step_input(step, 0);
-    Node *indices = step_input(step, 1);
+    Node *indices = without_narrowing(step_input(step, 1));
     int axis = shape_axis(step->job, x->type.shape, flat_int(step->options, AXIS));
     int batch_rank = flat_int(step->options, BATCH_RANK);
     batch_rank += batch_rank < 0 ? indices->type.shape.rank : 0;

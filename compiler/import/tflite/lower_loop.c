@@ -1,9 +1,38 @@
-/* WHILE: a loop, or its unrolled trips if shapes depend on the counter. */
+/* WHILE becomes a loop: a counted one where that can be shown. If shapes depend on the counter, it is
+ * unrolled. */
 #include "import/tflite/subgraph.h"
 
 #include "ir/interpret.h"
+#include "ir/view.h"
+#include "ops/rearrange.h"
 
 enum { CONDITION, BODY };
+enum { MOST_COUNTED_TRIPS = 4096 };
+
+/* What a loop does with one of its values. */
+typedef enum Role {
+    CARRIED,
+    INVARIANT, /* it stays outside, so that weights remain constants */
+    COUNTER,   /* 0, 1, ... in a counted loop */
+    STACKED,   /* each trip of a counted loop writes its own row, and reads none */
+} Role;
+
+/* What is known of a loop. Its body is lowered again until that teaches nothing new. */
+typedef struct Plan {
+    Step *step;
+    ValueList first;
+    Role *roles;
+    LIST(Variable *) variables; /* those that it assigns */
+    int64_t trips;
+} Plan;
+
+/* One such lowering. */
+typedef struct Trial {
+    Graph *body;
+    Node *condition;
+    ValueList values, next; /* at the start of a trip, and at its end */
+    LIST(Node **) places;   /* of the carried nodes, in the loop's order */
+} Trial;
 
 static Node *run_condition(Step *step, Graph *graph, ValueList values)
 {
@@ -24,79 +53,189 @@ static ValueList run_body(Step *step, Graph *graph, ValueList values)
     return results;
 }
 
-/* What the body hands on untouched stays outside the loop, so that weights remain constants. */
-static bool is_invariant(const Step *step, int position)
+static bool is_uniformly(Node *node, double wanted)
 {
-    FlatTable body = flat_table_at(step->scope->reader->subgraphs, flat_int(step->options, BODY), "subgraph");
-    return flat_integer_at(flat_vector(body, SUBGRAPH_INPUTS, 4), position) ==
-           flat_integer_at(flat_vector(body, SUBGRAPH_OUTPUTS, 4), position);
+    double value = 0;
+    return node_is_uniform(node, &value) && value == wanted;
 }
 
-typedef struct Carried {
-    Node *condition;
-    ValueList values;
-    LIST(Variable *) variables; /* those that the loop is known to assign */
-} Carried;
-
-typedef LIST(Node **) Places;
-
-/* Where the carried nodes are, in the loop's order. */
-static Places carried_places(Step *step, Carried *carried)
+static bool counts_trips(const Plan *plan, const Trial *trial, int i)
 {
-    Places places = {0};
-    PUSH(step->job, places, &carried->condition);
-    for (int i = 0; i < carried->values.count; i++)
-        if (carried->values.items[i].node && !is_invariant(step, i))
-            PUSH(step->job, places, &carried->values.items[i].node);
-    for (int i = 0; i < carried->variables.count; i++)
-        PUSH(step->job, places, &carried->variables.items[i]->value);
-    return places;
+    Node *first = plan->first.items[i].node;
+    const Node *next = trial->next.items[i].node;
+    return plan->roles[i] == CARRIED && first->type.element == I32 && !first->type.shape.rank &&
+           is_uniformly(first, 0) && type_equal(next->type, first->type) && node_is_map(next, FN_ADD) &&
+           next->inputs[0] == trial->values.items[i].node && is_uniformly(next->inputs[1], 1);
 }
 
-/* Returns false, having listed them in `carried`, if the body assigns further variables. */
-static bool try_loop(Step *step, Carried *carried)
+static bool assigns_variables(const Reader *reader, NodeList before)
 {
-    Reader *reader = step->scope->reader;
-    Places places = carried_places(step, carried);
-    NodeList before = save_variables(reader);
-    Node **first = NEW_ARRAY(step->job, Node *, places.count);
-    for (int i = 0; i < places.count; i++)
-        first[i] = *places.items[i];
-    Graph *body = build_loop_body(step->graph, first, places.count);
-    for (int i = 0; i < places.count; i++)
-        *places.items[i] = body->inputs.items[1 + i].node;
-
-    ValueList next = run_body(step, body, carried->values);
-    carried->condition = run_condition(step, body, next);
-    for (int i = 0; i < next.count; i++)
-        if (!is_invariant(step, i))
-            carried->values.items[i] = next.items[i];
-    for (int i = 0; i < places.count; i++) {
-        graph_add_output(body, "carried", *places.items[i]);
-        *places.items[i] = first[i];
-    }
-
-    int known = carried->variables.count;
     for (int i = 0; i < reader->variables.count; i++)
         if (reader->variables.items[i]->value != saved_value(reader, before, i))
-            PUSH(step->job, carried->variables, reader->variables.items[i]);
-    restore_variables(reader, before);
-    if (carried->variables.count > known)
+            return true;
+    return false;
+}
+
+/* Runs the condition with only the counters known. Tells whether that decides the number of trips. */
+static bool learn_trips(Plan *plan, const Trial *trial)
+{
+    Step *step = plan->step;
+    ValueList values = step_values(step, 0);
+    NodeList before = save_variables(step->scope->reader);
+    for (int trips = 0; trips <= MOST_COUNTED_TRIPS; trips++) {
+        Graph *aside = graph_new_body(trial->body);
+        for (int i = 0; i < values.count; i++)
+            if (plan->roles[i] == CARRIED)
+                values.items[i].node = counts_trips(plan, trial, i) ? build_integer(aside, I32, trips)
+                                                                    : trial->values.items[i].node;
+        const Tensor *goes_on = node_value(run_condition(step, aside, values));
+        if (!goes_on || assigns_variables(step->scope->reader, before))
+            return false;
+        if (tensor_integer(goes_on, 0))
+            continue;
+        for (int i = 0; i < values.count; i++)
+            plan->roles[i] = counts_trips(plan, trial, i) ? COUNTER : plan->roles[i];
+        plan->trips = trips;
+        return true;
+    }
+    return false;
+}
+
+static bool writes_own_row(const Plan *plan, const Trial *trial, int i, const NodeList *users)
+{
+    const Node *next = trial->next.items[i].node;
+    const Node *rows = trial->values.items[i].node;
+    if (plan->roles[i] != CARRIED || next->op != OP_SCATTER || next->scatter != REDUCE_REPLACE ||
+        next->inputs[0] != rows || users[rows->id].count != 1 || users[next->id].count ||
+        rows->type.shape.dims[0] != plan->trips || shape_count(next->inputs[1]->type.shape) != 1)
         return false;
-    Node *loop = build_loop(step->graph, body, first, (Loop){UNBOUNDED_TRIPS, places.count, true});
-    for (int i = 0; i < places.count; i++)
-        *places.items[i] = build_result(step->graph, loop, i);
+    for (int k = 0; k < trial->next.count; k++)
+        if (k != i && (trial->next.items[k].node == rows || trial->next.items[k].node == next))
+            return false;
+    for (int k = 0; k < plan->variables.count; k++)
+        if (plan->variables.items[k]->value == rows || plan->variables.items[k]->value == next)
+            return false;
+    const Node *index = next->inputs[1];
+    while (node_is_reshape(index) || (node_is_map(index, FN_CAST) && index->type.element == I32))
+        index = index->inputs[0];
+    return index == trial->body->inputs.items[0].node;
+}
+
+static bool learn_stacked(Plan *plan, const Trial *trial)
+{
+    const NodeList *users = graph_users(trial->body);
+    bool learned = false;
+    for (int i = 0; i < plan->first.count; i++) {
+        if (writes_own_row(plan, trial, i, users)) {
+            plan->roles[i] = STACKED;
+            learned = true;
+        }
+    }
+    return learned;
+}
+
+static bool learn_variables(Plan *plan, NodeList at_start)
+{
+    const Reader *reader = plan->step->scope->reader;
+    int known = plan->variables.count;
+    for (int i = 0; i < reader->variables.count; i++) {
+        Variable *variable = reader->variables.items[i];
+        bool is_new = variable->value != saved_value(reader, at_start, i);
+        for (int k = 0; k < known && is_new; k++)
+            is_new = plan->variables.items[k] != variable;
+        if (is_new)
+            PUSH(reader->job, plan->variables, variable);
+    }
+    return plan->variables.count > known;
+}
+
+/* Opens the body, with its inputs in the carried places. Returns what those held. */
+static Node **begin_trial(const Plan *plan, Trial *trial)
+{
+    Step *step = plan->step;
+    if (plan->trips == UNBOUNDED_TRIPS) {
+        trial->condition = run_condition(step, step->graph, plan->first);
+        PUSH(step->job, trial->places, &trial->condition);
+    }
+    trial->values = step_values(step, 0);
+    for (int i = 0; i < trial->values.count; i++)
+        if (plan->roles[i] == CARRIED)
+            PUSH(step->job, trial->places, &trial->values.items[i].node);
+    for (int i = 0; i < plan->variables.count; i++)
+        PUSH(step->job, trial->places, &plan->variables.items[i]->value);
+    Node **first = NEW_ARRAY(step->job, Node *, trial->places.count);
+    for (int i = 0; i < trial->places.count; i++)
+        first[i] = *trial->places.items[i];
+    trial->body = build_loop_body(step->graph, first, trial->places.count);
+    for (int i = 0; i < trial->places.count; i++)
+        *trial->places.items[i] = trial->body->inputs.items[1 + i].node;
+    for (int i = 0; i < trial->values.count; i++)
+        if (plan->roles[i] == COUNTER)
+            trial->values.items[i].node = build_cast(trial->body, trial->body->inputs.items[0].node, I32);
+    return first;
+}
+
+static void finish_loop(const Plan *plan, Trial *trial, Node **first)
+{
+    Graph *graph = plan->step->graph;
+    Value *values = trial->values.items;
+    int count = trial->places.count;
+    for (int i = 0; i < trial->values.count; i++)
+        values[i] = plan->roles[i] == INVARIANT ? values[i] : trial->next.items[i];
+    for (int i = 0; i < count; i++)
+        graph_add_output(trial->body, "carried", *trial->places.items[i]);
+    for (int i = 0; i < trial->values.count; i++)
+        if (plan->roles[i] == STACKED)
+            graph_add_output(trial->body, "row", op_drop_axes(trial->body, values[i].node->inputs[2], 1));
+    Node *loop =
+        build_loop(graph, trial->body, first, (Loop){plan->trips, count, plan->trips == UNBOUNDED_TRIPS});
+    for (int i = 0; i < count; i++)
+        *trial->places.items[i] = build_result(graph, loop, i);
+    for (int i = 0; i < trial->values.count; i++)
+        if (plan->roles[i] == STACKED || plan->roles[i] == COUNTER)
+            values[i].node = plan->roles[i] == STACKED ? build_result(graph, loop, count++)
+                                                       : build_integer(graph, I32, plan->trips);
+    step_set_values(plan->step, trial->values);
+}
+
+/* Returns false, having built nothing, if the plan has learned something. */
+static bool try_loop(Plan *plan)
+{
+    Step *step = plan->step;
+    Reader *reader = step->scope->reader;
+    NodeList before = save_variables(reader);
+    Trial trial = {0};
+    Node **first = begin_trial(plan, &trial);
+    NodeList at_start = save_variables(reader);
+    trial.next = run_body(step, trial.body, trial.values);
+    bool is_counted = plan->trips != UNBOUNDED_TRIPS;
+    if (!is_counted)
+        trial.condition = run_condition(step, trial.body, trial.next);
+    NodeList at_end = save_variables(reader);
+    bool learned = learn_variables(plan, at_start) || (is_counted && learn_stacked(plan, &trial));
+    restore_variables(reader, at_start);
+    if (learned || (!is_counted && learn_trips(plan, &trial))) {
+        restore_variables(reader, before);
+        return false;
+    }
+    restore_variables(reader, at_end);
+    finish_loop(plan, &trial, first);
     return true;
 }
 
 static void lower_as_loop(void *argument)
 {
     Step *step = argument;
-    Carried carried = {.values = step_values(step, 0)};
-    carried.condition = run_condition(step, step->graph, carried.values);
-    while (!try_loop(step, &carried))
+    FlatTable body = flat_table_at(step->scope->reader->subgraphs, flat_int(step->options, BODY), "subgraph");
+    FlatVector taken = flat_vector(body, SUBGRAPH_INPUTS, 4);
+    FlatVector given = flat_vector(body, SUBGRAPH_OUTPUTS, 4);
+    Plan plan = {.step = step, .first = step_values(step, 0), .trips = UNBOUNDED_TRIPS};
+    plan.roles = NEW_ARRAY(step->job, Role, plan.first.count);
+    for (int i = 0; i < plan.first.count; i++)
+        if (!plan.first.items[i].node || flat_integer_at(taken, i) == flat_integer_at(given, i))
+            plan.roles[i] = INVARIANT;
+    while (!try_loop(&plan))
         continue;
-    step_set_values(step, carried.values);
 }
 
 /* Returns false if a condition is not known until the model runs. */

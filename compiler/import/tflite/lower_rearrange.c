@@ -1,5 +1,5 @@
 /* Operators that move elements by a fixed rule. */
-#include "import/tflite/step.h"
+#include "import/tflite/row_update.h"
 
 #include "ops/rearrange.h"
 #include "support/numbers.h"
@@ -56,6 +56,9 @@ static Node *in_result_codes(Step *step, Node *part)
 static Node *lower_concatenation(Step *step)
 {
     enum { AXIS, ACTIVATION };
+    Node *updated = as_row_update(step);
+    if (updated)
+        return updated;
     NodeList parts = step_inputs(step);
     for (int i = 0; i < parts.count; i++) {
         parts.items[i] = in_result_codes(step, parts.items[i]);

@@ -1,5 +1,5 @@
 /* Reading and writing slices. */
-#include "import/tflite/step.h"
+#include "import/tflite/row_update.h"
 
 #include "ops/rearrange.h"
 #include "support/numbers.h"
@@ -19,6 +19,8 @@ static Node *run_positions(Step *step, const Node *x, Node *starts, int axis, in
 /* A size of -1 reaches the end, so only with other sizes can the start be computed while the model runs. */
 static Node *lower_slice(Step *step)
 {
+    if (put_off_slice(step))
+        return NULL;
     Node *x = step_input(step, 0);
     Node *starts = step_input(step, 1);
     Shape sizes = step_per_axis(step, 2, x);

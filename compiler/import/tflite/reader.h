@@ -13,11 +13,14 @@ typedef struct Variable {
     Node *value; /* at this point of the run; NULL until it is a state */
 } Variable;
 
+typedef struct OpenSlice OpenSlice;
+
 /* What a tensor holds: a node, or a variable. Both are NULL before it is computed. */
 typedef struct Value {
     Node *node;
     Variable *variable;
-    bool is_stand_in; /* for what a refused layer would have given */
+    const OpenSlice *open_slice; /* instead of either; see row_update.h */
+    bool is_stand_in;            /* for what a refused layer would have given */
 } Value;
 
 typedef struct Reader {

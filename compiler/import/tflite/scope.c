@@ -71,6 +71,10 @@ Value scope_value(Scope *scope, int64_t index)
     Job *job = scope->reader->job;
     FlatTable tensor = scope_tensor(scope, index);
     Value *value = &scope->values[index];
+    if (value->open_slice)
+        refuse(job,
+               "the shape of '%s' is computed while the model runs; give the loop a fixed number of trips",
+               flat_string(tensor, TENSOR_NAME));
     if (value->node || value->variable || value->is_stand_in)
         return *value;
     if (flat_byte(tensor, TENSOR_IS_VARIABLE)) {
@@ -108,13 +112,20 @@ static const Builtin *find_builtin(Reader *reader, const char *name)
     return table_get(&reader->builtins, name);
 }
 
+static const char *advice_on(const char *op)
+{
+    int row = 0;
+    while (strncmp(op, advice[row].prefix, strlen(advice[row].prefix)) != 0)
+        row++;
+    return advice[row].advice;
+}
+
 static void lower_step(void *argument)
 {
     Step *step = argument;
     const Builtin *builtin = find_builtin(step->scope->reader, step->op);
-    for (int i = 0; !builtin; i++)
-        if (!strncmp(step->op, advice[i].prefix, strlen(advice[i].prefix)))
-            refuse(step->job, "%s", advice[i].advice);
+    if (!builtin)
+        refuse(step->job, "%s", advice_on(step->op));
     step->variant = builtin->variant;
     Node *result = builtin->lower(step);
     if (result)

@@ -119,6 +119,12 @@ Type step_output_type(Step *step, int index)
     return tflite_type(scope_tensor(step->scope, output_index(step, index)));
 }
 
+static bool is_stand_in(const Step *step, int input)
+{
+    int64_t index = flat_integer_at(step->inputs, input);
+    return index >= 0 && index < step->scope->tensors.count && step->scope->values[index].is_stand_in;
+}
+
 void step_set_output(Step *step, int index, Node *node)
 {
     if (node->type.element != step_output_type(step, index).element)
@@ -130,7 +136,7 @@ void step_set_output(Step *step, int index, Node *node)
         node->type.quantization = quantization;
     Value value = {.node = quantized_as(step->graph, node, quantization)};
     for (int i = 0; i < step->inputs.count && step->scope->reader->failures.count; i++)
-        value.is_stand_in = value.is_stand_in || (has_input(step, i) && step_value(step, i).is_stand_in);
+        value.is_stand_in = value.is_stand_in || is_stand_in(step, i);
     scope_set(step->scope, output_index(step, index), value);
 }
 
