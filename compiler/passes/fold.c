@@ -7,10 +7,11 @@
 #include "passes/constants.h"
 #include "passes/passes.h"
 #include "passes/widths.h"
+#include "support/numbers.h"
 
 enum {
-    SMALL_CONSTANT_BYTES = 64,    /* a broadcast up to this size is written out */
-    MAX_ROUNDS = MAX_NESTING + 8, /* a constant goes one body deeper in each round */
+    SMALL_CONSTANT_BYTES = 64, /* a broadcast up to this size is written out */
+    MAX_ROUNDS = 8, /* and one for each level of bodies, since a constant goes one deeper in each */
 };
 
 typedef struct Folding {
@@ -139,11 +140,20 @@ static void fold_graph(Graph *graph, void *argument)
     folding->changed |= graph_rewrite(graph, fold_node, folding);
 }
 
+static int nesting_of(const Graph *graph)
+{
+    int deepest = 0;
+    for (int id = 0; id < graph->nodes.count; id++)
+        for (int side = 0; side < 2 && graph->nodes.items[id]->bodies[side]; side++)
+            deepest = (int)max64(deepest, 1 + nesting_of(graph->nodes.items[id]->bodies[side]));
+    return deepest;
+}
+
 static void fold_until_still(Graph *graph, bool keeps_quantizers)
 {
     widen_constant_sums(graph);
     Folding folding = {.keeps_quantizers = keeps_quantizers, .changed = true};
-    for (int round = 0; round < MAX_ROUNDS && folding.changed; round++) {
+    for (int rounds = MAX_ROUNDS + nesting_of(graph); rounds && folding.changed; rounds--) {
         folding.changed = false;
         graph_visit_nested(graph, fold_graph, &folding);
     }

@@ -19,44 +19,65 @@ static Node *build_filled(Graph *graph, const Node *like, Scalar value)
     return build_shaped_like(graph, build_const(graph, scalar), like);
 }
 
-/* The same view of `part`, if it stays inside the box of its operand that `part` fills from `corner`. */
-static Node *view_within(Graph *graph, const Node *node, Node *part, const int64_t *corner)
+/* A view that is not yet a node. */
+typedef struct Viewing {
+    Node *x;
+    Shape shape;
+    View view;
+} Viewing;
+
+/* Views `part` instead, if the view stays inside the box of x that `part` fills from `corner`. */
+static bool enter_box(Viewing *viewing, Node *part, const int64_t *corner)
 {
-    Shape whole = node->inputs[0]->type.shape;
+    Shape whole = viewing->x->type.shape;
     View outer = view_dense(whole);
     View inner = view_dense(part->type.shape);
     View view = {0};
     for (int digit = 0; digit < whole.rank; digit++) {
-        int64_t least = node->view.offset / outer.strides[digit] % whole.dims[digit] - corner[digit];
+        int64_t least = viewing->view.offset / outer.strides[digit] % whole.dims[digit] - corner[digit];
         int64_t most = least;
         view.offset += least * inner.strides[digit];
-        for (int axis = 0; axis < node->type.shape.rank; axis++) {
-            int64_t reach = node->type.shape.dims[axis] - 1;
-            int64_t step = reach ? node->view.strides[axis] / outer.strides[digit] % whole.dims[digit] : 0;
+        for (int axis = 0; axis < viewing->shape.rank; axis++) {
+            int64_t reach = viewing->shape.dims[axis] - 1;
+            int64_t step = reach ? viewing->view.strides[axis] / outer.strides[digit] % whole.dims[digit] : 0;
             *(step < 0 ? &least : &most) += step * reach;
             view.strides[axis] += step * inner.strides[digit];
         }
         if (least < 0 || most >= part->type.shape.dims[digit])
-            return NULL;
+            return false;
     }
-    return build_view(graph, part, node->type.shape, view);
+    *viewing = (Viewing){part, viewing->shape, view};
+    return true;
+}
+
+/* Views an operand of x instead, if one has all the elements. */
+static bool look_behind(Viewing *viewing)
+{
+    const Node *x = viewing->x;
+    View composed;
+    if (x->op == OP_VIEW && view_compose(x->type.shape, x->view, viewing->shape, viewing->view, &composed)) {
+        *viewing = (Viewing){x->inputs[0], viewing->shape, composed};
+        return true;
+    }
+    int64_t corner[MAX_RANK] = {0};
+    for (int k = 0; x->op == OP_CONCAT && k < x->input_count; k++) {
+        if (enter_box(viewing, x->inputs[k], corner))
+            return true;
+        corner[x->concat_axis] += x->inputs[k]->type.shape.dims[x->concat_axis];
+    }
+    return x->op == OP_PAD && enter_box(viewing, x->inputs[0], x->pad.before);
 }
 
 static Node *simplify_view(Graph *graph, Node *node)
 {
-    Node *x = node->inputs[0];
-    Shape shape = node->type.shape;
-    View composed;
-    if ((shape_equal(shape, x->type.shape) && view_is_contiguous(shape, node->view)) ||
-        (x->op == OP_VIEW && view_compose(x->type.shape, x->view, shape, node->view, &composed)))
-        return build_view(graph, x, shape, node->view);
-    int64_t corner[MAX_RANK] = {0};
-    Node *direct = x->op == OP_PAD ? view_within(graph, node, x->inputs[0], x->pad.before) : NULL;
-    for (int k = 0; x->op == OP_CONCAT && k < x->input_count && !direct; k++) {
-        direct = view_within(graph, node, x->inputs[k], corner);
-        corner[x->concat_axis] += x->inputs[k]->type.shape.dims[x->concat_axis];
-    }
-    return direct ? direct : node;
+    enum { MAX_STEPS_BACK = 256 };
+    Viewing viewing = {node->inputs[0], node->type.shape, node->view};
+    if (shape_equal(viewing.shape, viewing.x->type.shape) && view_is_contiguous(viewing.shape, viewing.view))
+        return viewing.x;
+    int steps = 0;
+    while (steps < MAX_STEPS_BACK && look_behind(&viewing))
+        steps++;
+    return steps ? build_view(graph, viewing.x, viewing.shape, viewing.view) : node;
 }
 
 static Node *simplify_pad(Graph *graph, Node *node)
