@@ -93,7 +93,7 @@ static Syntax *range(Reader *reader, Span span, Syntax *start, Syntax *stop, Syn
 %%
 
 file:
-    TENON NUMBER NEWLINE declarations   { reader->file = NODE(SYNTAX_FILE, @2, $2, .body = $4); }
+    TENON NUMBER NEWLINE declarations   { reader->file = NODE(SYNTAX_FILE, @2, $2, .body = $4); (void)yynerrs; }
     ;
 
 declarations:

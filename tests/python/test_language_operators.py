@@ -213,6 +213,7 @@ def test_products_in_each_layout(check, normal, layout):
     ones = ((1, 1), (1, 1))
     expected = {
         "linear(x, m, b)": x @ m.T + b,
+        "linear(x, concat(split(m[:4, :4], 2, axis = 0), axis = 0))": x @ m[:4].T,
         "conv(x, w, b, pad = same)": conv(x, w, pad=((1, 1), (0, 1))) + b,
         "conv(x, 2 * w, stride = 2, pad = [1, [2, 0]])": conv(x, 2 * w, 2, pad=((1, 1), (2, 0))),
         "conv(x, g, groups = 2, dilation = 2, pad = causal)": conv(x, g, 1, 2, dilation=2, pad=((4, 0), (4, 0))),

@@ -147,7 +147,7 @@ static Exact add_tensors(const Invocation *call, Exact a, Exact b, Function func
     Node *ratios = build_binary(graph, FN_DIV, coarse, unit);
     int bits = bits_of(a.bound + b.bound);
     if (!are_whole(ratios) || bits + bits_of(largest_magnitude(ratios)) > 60) {
-        int fraction = 31 - bits >= bits + GUARD_BITS ? 31 - bits : (int)clamp64(60 - bits, 16, 28);
+        int fraction = (int)max64(min64(max64(bits + GUARD_BITS, 31 - bits), 60 - bits), 16);
         unit = build_with_number(graph, FN_MUL, coarse, ldexp(1, -fraction));
     }
     Node *left = build_round(graph, build_binary(graph, FN_DIV, a.unit, unit), ROUND_HALF_AWAY);

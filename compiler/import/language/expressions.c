@@ -122,7 +122,7 @@ static Value evaluate_index(Translator *translator, const Syntax *syntax)
     translator->span = syntax->span;
     if (subject.kind == VALUE_TENSOR)
         return subscript_tensor(translator, &subject, syntax->items);
-    if (subject.kind != VALUE_LIST && subject.kind != VALUE_RESULTS)
+    if (!is_sequence(&subject))
         fail_expecting(translator, &subject, "a tensor or a list before '['");
     int count = subject.list.count;
     if (syntax->items.count != 1 || !count)

@@ -76,7 +76,9 @@ Value subscript_tensor(Translator *translator, const Value *tensor, SyntaxList s
                     "a subscript is a number or a range; for a tensor of indices, use gather(x, indices)");
         y = op_pick(graph, y, axis, (as_integer(translator, &index, -size, size - 1) + size) % size);
     }
-    return with_quantization(&call, y, x->type.quantization);
+    Value part = with_quantization(&call, y, x->type.quantization);
+    part.layout = y->type.shape.rank == x->type.shape.rank ? tensor->layout : LAYOUT_TENON;
+    return part;
 }
 
 static Value apply_reshape(Invocation *call)
@@ -188,9 +190,8 @@ static Value apply_pad(Invocation *call)
 static Value apply_join(Invocation *call)
 {
     Translator *translator = call->translator;
-    ValueList values = call->rest.count == 1 && call->rest.items[0].kind == VALUE_LIST
-                           ? call->rest.items[0].list
-                           : call->rest;
+    ValueList values =
+        call->rest.count == 1 && is_sequence(&call->rest.items[0]) ? call->rest.items[0].list : call->rest;
     if (!values.count)
         refuse(call->job, "%s needs a tensor", call->called->name);
     spend_steps(translator, values.count);
@@ -211,7 +212,9 @@ static Value apply_join(Invocation *call)
     bool stacks = call->called->variant;
     int axis = axis_argument(call, "axis", parts.items[0]->type.shape.rank + stacks, 0);
     Node *y = (stacks ? op_stack : build_concat)(call->graph, parts.items, parts.count, axis);
-    return with_quantization(call, y, parts.items[0]->type.quantization);
+    Value whole = with_quantization(call, y, parts.items[0]->type.quantization);
+    whole.layout = stacks ? LAYOUT_TENON : values.items[0].layout;
+    return whole;
 }
 
 static Value apply_split(Invocation *call)
@@ -230,6 +233,7 @@ static Value apply_split(Invocation *call)
         int64_t length =
             has_sizes ? as_integer(translator, &parts->list.items[i], 0, size - start) : size / count;
         PUSH(call->job, results.list, moved(call, build_slice(call->graph, x, axis, start, length, 1)));
+        results.list.items[i].layout = argument(call, "x")->layout;
         start += length;
     }
     if (start != size)

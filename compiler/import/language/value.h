@@ -66,6 +66,11 @@ struct Value {
     };
 };
 
+static inline bool is_sequence(const Value *value)
+{
+    return value->kind == VALUE_LIST || value->kind == VALUE_RESULTS;
+}
+
 static inline Value tensor_value(Node *node)
 {
     return (Value){.kind = VALUE_TENSOR, .node = node};
