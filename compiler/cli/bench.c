@@ -18,8 +18,8 @@ static int bench(Job *job, const Options *options)
     }
     const char *target = target_name(emit_options(job, path, options).target);
     fputs((options->json ? timing_json : timing_text)(job, target, program_code(program), timing), stdout);
-    if (program_is_emulated(program))
-        fputs("tenon: these times are an emulator's, not the processor's\n", stderr);
+    if (program_is_emulated(program) && !timing.is_counted)
+        fputs("tenon: these times are an emulator's, and say little about a real processor\n", stderr);
     return STATUS_SUCCESS;
 }
 
@@ -28,7 +28,8 @@ const Command bench_command = {
     .usage = "MODEL [INPUT.npy...] [--layers]",
     .summary = "Time the generated code, whole or by layer",
     .details = "The time is that of one run in the fastest of many batches. Without input files\n"
-               "it uses seeded ones.\n",
+               "it uses seeded ones. For a Cortex-M it counts instructions under QEMU, and\n"
+               "measures RAM, flash and stack.\n",
     .example = "tenon bench model.tflite --layers",
     .options = "layers seconds json" MODEL_OPTIONS CODE_OPTIONS BUILD_OPTIONS,
     .several_operands = true,

@@ -12,6 +12,7 @@ const Target *target_named(Job *job, const char *name);
 StringList target_names(Job *job);              /* "native" first */
 const char *target_name(const Target *target);  /* never "native" */
 const char *target_flags(const Target *target); /* for the C compiler, separated by spaces */
+bool target_runs_here(const Target *target);    /* with no emulator */
 
 typedef enum Favor { FAVOR_SPEED, FAVOR_RAM, FAVOR_FLASH } Favor;
 

@@ -4,6 +4,23 @@
 
 #include <string.h>
 
+#ifdef __x86_64__
+#define X86_HAS(feature) __builtin_cpu_supports(feature)
+#else
+#define X86_HAS(feature) false
+#endif
+
+static bool has_avx2(void)
+{
+    return X86_HAS("avx2") && X86_HAS("fma");
+}
+
+static bool has_avx512(void)
+{
+    return X86_HAS("avx512vl") && X86_HAS("avx512bw") && X86_HAS("avx512dq") && X86_HAS("avx512vnni");
+}
+
+/* Of those that one processor can run, the best comes last. */
 static const Target targets[] = {
     {.name = "portable",
      .flags = "",
@@ -11,6 +28,7 @@ static const Target targets[] = {
     {.name = "x86-avx2",
      .flags = "-march=haswell",
      .header = "tenon_x86_avx2.h",
+     .is_this_processor = has_avx2,
      .machine = {.lanes = 8,
                  .registers = 16,
                  .alignment = 32,
@@ -23,6 +41,7 @@ static const Target targets[] = {
     {.name = "x86-avx512",
      .flags = "-march=cascadelake",
      .header = "tenon_x86_avx512.h",
+     .is_this_processor = has_avx512,
      .machine = {.lanes = 16,
                  .registers = 32,
                  .alignment = 64,
@@ -41,23 +60,18 @@ static const Target targets[] = {
      .machine = {.lanes = 1, .registers = 12, .alignment = 8, .likes_floor_rescale = true}},
 };
 
-static const char *best_for_this_machine(void)
+bool target_runs_here(const Target *target)
 {
-#if defined(__x86_64__)
-    if (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bw") &&
-        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
-        return "x86-avx512";
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-        return "x86-avx2";
-#endif
-    return "portable";
+    return !target->header || (target->is_this_processor && target->is_this_processor());
 }
 
 const Target *target_named(Job *job, const char *name)
 {
     if (!strcmp(name, "native")) {
         Target *native = NEW(job, Target);
-        *native = *target_named(job, best_for_this_machine());
+        for (int i = 0; i < COUNT_OF(targets); i++)
+            if (target_runs_here(&targets[i]))
+                *native = targets[i];
         native->flags = native->header ? "-march=native" : "";
         return native;
     }

@@ -8,7 +8,8 @@
 struct Target {
     const char *name;
     const char *flags;
-    const char *header; /* in runtime/; NULL for none but the scalar ones */
+    const char *header;              /* in runtime/; NULL for none but the scalar ones */
+    bool (*is_this_processor)(void); /* NULL for a microcontroller */
     Machine machine;
 };
 

@@ -1,7 +1,21 @@
-EMBEDDED += compiler/host/driver/driver.inc
-EXTRA_DIST += compiler/host/driver/driver.c
+EMBEDDED += \
+	compiler/host/driver/board.inc \
+	compiler/host/driver/cortex_m.inc \
+	compiler/host/driver/cortex_m.ld.inc \
+	compiler/host/driver/driver.inc
+EXTRA_DIST += \
+	compiler/host/driver/board.h \
+	compiler/host/driver/cortex_m.c \
+	compiler/host/driver/cortex_m.ld \
+	compiler/host/driver/driver.c
+compiler/host/driver/board.inc: compiler/host/driver/board.h
+	$(AM_V_GEN)$(EMBED)
+compiler/host/driver/cortex_m.ld.inc: compiler/host/driver/cortex_m.ld
+	$(AM_V_GEN)$(EMBED)
 
 libcompiler_a_SOURCES += \
+	compiler/host/board.c \
+	compiler/host/board.h \
 	compiler/host/cases.c \
 	compiler/host/cases.h \
 	compiler/host/compare.c \

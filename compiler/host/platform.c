@@ -4,41 +4,40 @@
 
 #include <string.h>
 
-#ifdef __x86_64__
-#define X86_HAS(feature) __builtin_cpu_supports(feature)
-#else
-#define X86_HAS(feature) false
-#endif
-
-static bool has_avx2(void)
-{
-    return X86_HAS("avx2") && X86_HAS("fma");
-}
-
-static bool has_avx512(void)
-{
-    return X86_HAS("avx512vl") && X86_HAS("avx512bw") && X86_HAS("avx512dq") && X86_HAS("avx512vnni");
-}
+#define BARE_METAL_ARM                                                                                       \
+    .compiler = "arm-none-eabi-gcc", .emulator = "qemu-system-arm", .compiler_package = "gcc-arm-none-eabi", \
+    .library_package = "libnewlib-arm-none-eabi", .emulator_package = "qemu-system-arm"
 
 /* A target may have several rows, the best first. */
 static const Platform platforms[] = {
     {.target = "portable"},
-    {.target = "x86-avx2", .is_this_machine = has_avx2},
-    {.target = "x86-avx512", .is_this_machine = has_avx512},
+    {.target = "x86-avx2"},
+    {.target = "x86-avx512"},
+    {.target = "cortex-m4",
+     .flags = "-mfloat-abi=hard -mfpu=fpv4-sp-d16",
+     .board = &mps2_an386,
+     BARE_METAL_ARM},
+    {.target = "cortex-m55", .flags = "-mfloat-abi=hard", .board = &mps3_an547, BARE_METAL_ARM},
 };
 
 /* What the row needs and this machine lacks, or NULL. */
 static const char *missing_for(Job *job, const Platform *platform)
 {
-    if (platform->is_this_machine && !platform->is_this_machine())
-        return "a processor with those instructions";
-    const char *commands[] = {platform->compiler, platform->emulator};
-    for (int i = 0; i < COUNT_OF(commands); i++) {
-        const char *program = commands[i] ? copy_string(job, commands[i], strcspn(commands[i], " ")) : NULL;
-        if (program && !is_on_path(job, program))
-            return program;
+    if (!platform->emulator)
+        return target_runs_here(target_named(job, platform->target)) ? NULL
+                                                                     : "a processor with those instructions";
+    const char *emulator = copy_string(job, platform->emulator, strcspn(platform->emulator, " "));
+    const char *programs = "";
+    const char *packages = "";
+    if (!is_on_path(job, platform->compiler)) {
+        programs = platform->compiler;
+        packages = format(job, " %s %s", platform->compiler_package, platform->library_package);
     }
-    return NULL;
+    if (!is_on_path(job, emulator)) {
+        programs = format(job, "%s%s%s", programs, *programs ? " and " : "", emulator);
+        packages = format(job, "%s %s", packages, platform->emulator_package);
+    }
+    return *programs ? format(job, "%s (on Debian: apt install%s)", programs, packages) : NULL;
 }
 
 const Platform *find_platform(Job *job, const Target *target)

@@ -3,17 +3,16 @@
 #define TENON_HOST_PLATFORM_H
 
 #include "emit/emit.h"
+#include "host/board.h"
 
 /* Commands and flags are words separated by spaces. */
 typedef struct Platform {
     const char *target;
-    bool (*is_this_machine)(void); /* for a row without an emulator; NULL means that any machine will do */
-    const char *compiler;          /* NULL: $CC */
-    const char *flags;             /* besides the target's own */
-    const char *emulator;          /* it is given the program's path */
-    /* Optional: adds start-up code, a linker script and the like. The files are written to `folder`, and
-     * those in C are compiled. */
-    void (*add_board)(Job *job, const char *folder, OutputFileList *files, StringList *flags);
+    const char *compiler; /* NULL: $CC */
+    const char *flags;    /* besides the target's own */
+    const char *emulator; /* NULL: this processor must have the target's instructions */
+    const Board *board;   /* NULL: the program runs under Linux */
+    const char *compiler_package, *library_package, *emulator_package; /* as Debian names them */
 } Platform;
 
 /* The first row for the target that can be used here. Refuses if there is none, and says what is missing. */

@@ -82,9 +82,9 @@ static Bytes write_glue(const Program *program)
 
 static StringList compiler_command(Job *job, const Platform *platform, const BuildOptions *build)
 {
-    const char *compiler = build->compiler      ? build->compiler
-                           : platform->compiler ? platform->compiler
-                                                : getenv("CC");
+    const char *compiler = build && build->compiler ? build->compiler
+                           : platform->compiler     ? platform->compiler
+                                                    : getenv("CC");
     StringList command = {0};
     if (compiler && strchr(compiler, '/') && path_exists(compiler))
         PUSH(job, command, compiler); /* a path may have spaces in it */
@@ -104,27 +104,110 @@ static const char *as_operand(Job *job, const char *path)
     return *path == '/' ? path : format(job, "./%s", path);
 }
 
-static void compile_files(const Program *program, OutputFileList files, const BuildOptions *build)
+typedef struct Compilation {
+    Job *job;
+    StringList command;
+} Compilation;
+
+static void run_compilation(void *argument)
+{
+    const Compilation *compilation = argument;
+    run_process(compilation->job, "the C compiler", compilation->command);
+}
+
+static void make_file(const Program *program, StringList command, const char *name)
+{
+    Job *job = program->graph->job;
+    PUSH(job, command, "-o");
+    PUSH(job, command, own_file(program, name));
+    const char *problem = attempt(job, run_compilation, &(Compilation){job, command});
+    const char *package = program->platform->library_package;
+    if (problem && package)
+        refuse(job, "%s; if it found no C library, install one (on Debian: %s)", problem, package);
+    if (problem)
+        refuse(job, "%s", problem);
+}
+
+/* The compiler and its flags. With no `build`, the platform's own. */
+static StringList start_command(const Program *program, const BuildOptions *build)
 {
     Job *job = program->graph->job;
     StringList command = compiler_command(job, program->platform, build);
     push_words(job, &command, program->options.threads > 1 ? "-O2 -fopenmp" : "-O2");
     push_words(job, &command, target_flags(program->options.target));
     push_words(job, &command, program->platform->flags);
-    if (program->platform->add_board)
-        program->platform->add_board(job, program->folder, &files, &command);
+    if (!build)
+        return command;
     push_words(job, &command, getenv("CFLAGS"));
     for (int i = 0; i < build->include_folders.count; i++)
         PUSH(job, command, format(job, "-I%s", as_operand(job, build->include_folders.items[i])));
+    return command;
+}
+
+static void push_c_files(const Program *program, StringList *paths, OutputFileList files)
+{
+    Job *job = program->graph->job;
     for (int i = 0; i < files.count; i++)
         if (path_has_extension(files.items[i].path, ".c"))
-            PUSH(job, command, as_operand(job, own_file(program, files.items[i].path)));
+            PUSH(job, *paths, as_operand(job, own_file(program, files.items[i].path)));
+}
+
+/* The user's compiler may have no linker or C library for a board, so it only compiles. Its objects, and the
+ * library functions that they need, become model.o. */
+static const char *make_model_object(const Program *program, StringList sources, const BuildOptions *build)
+{
+    Job *job = program->graph->job;
+    StringList link = start_command(program, NULL);
+    for (int i = 0; i < sources.count; i++) {
+        const char *path = sources.items[i];
+        if (!path_has_extension(path, ".o") && !path_has_extension(path, ".a")) {
+            const char *object = format(job, "part%d.o", i);
+            StringList command = start_command(program, build);
+            push_words(job, &command, "-ffunction-sections -fdata-sections -c");
+            PUSH(job, command, path);
+            make_file(program, command, object);
+            path = as_operand(job, own_file(program, object));
+        }
+        PUSH(job, link, path);
+    }
+    push_words(job, &link, "-r -nostdlib -Wl,-z,noexecstack -lm -lc -lgcc");
+    make_file(program, link, "model.o");
+    return as_operand(job, own_file(program, "model.o"));
+}
+
+static void compile_files(const Program *program, OutputFileList code, OutputFileList driver,
+                          const BuildOptions *build)
+{
+    Job *job = program->graph->job;
+    const Board *board = program->platform->board;
+    StringList sources = {0};
+    push_c_files(program, &sources, code);
     for (int i = 0; i < build->sources.count; i++)
-        PUSH(job, command, as_operand(job, build->sources.items[i]));
-    push_words(job, &command, "-lm -o");
-    PUSH(job, command, own_file(program, "program"));
-    write_files(job, program->folder, files);
-    run_process(job, "the C compiler", command);
+        PUSH(job, sources, as_operand(job, build->sources.items[i]));
+    write_files(job, program->folder, code);
+    StringList command = start_command(program, board ? NULL : build);
+    if (board) {
+        add_board(job, board, program->folder, &driver, &command);
+        PUSH(job, command, make_model_object(program, sources, build));
+    }
+    write_files(job, program->folder, driver);
+    push_c_files(program, &command, driver);
+    for (int i = 0; i < sources.count && !board; i++)
+        PUSH(job, command, sources.items[i]);
+    PUSH(job, command, "-lm");
+    make_file(program, command, "program");
+}
+
+/* Of the inputs and outputs, where they lie outside the context. */
+static int64_t buffer_bytes(const Program *program)
+{
+    const Graph *graph = program->graph;
+    int64_t bytes = 0;
+    for (int i = 0; i < graph->inputs.count; i++)
+        bytes += type_bytes(graph->inputs.items[i].node->type);
+    for (int i = 0; i < graph->outputs.count; i++)
+        bytes += type_bytes(graph->outputs.items[i].node->type);
+    return program->options.overlay_io ? 0 : bytes;
 }
 
 Program *build_program(Graph *graph, const EmitOptions *emit, const BuildOptions *build)
@@ -132,16 +215,22 @@ Program *build_program(Graph *graph, const EmitOptions *emit, const BuildOptions
     Job *job = graph->job;
     Program *program = NEW(job, Program);
     *program = (Program){.graph = graph, .options = *emit, .platform = platform_for(job, emit->target)};
-    program->code = emit_model(graph, emit);
+    const Board *board = program->platform->board;
+    if (board && emit->threads > 1)
+        refuse(job, "the emulated board has one core and no OpenMP; leave out --threads");
+    const Emitted *code = program->code = emit_model(graph, emit);
+    if (board)
+        check_board_holds(job, board, code->weight_bytes + code->context_bytes + buffer_bytes(program));
     program->folder = temporary_folder(job);
     OutputFileList files = {0};
     for (int i = 0; i < program->code->files.count; i++) {
         OutputFile file = program->code->files.items[i];
         PUSH(job, files, (OutputFile){path_join(job, "code", file.path), file.contents});
     }
-    PUSH(job, files, (OutputFile){"driver/glue.h", write_glue(program)});
-    PUSH(job, files, (OutputFile){"driver/driver.c", {driver_source, sizeof driver_source}});
-    compile_files(program, files, build);
+    OutputFileList driver = {0};
+    PUSH(job, driver, (OutputFile){"driver/glue.h", write_glue(program)});
+    PUSH(job, driver, (OutputFile){"driver/driver.c", {driver_source, sizeof driver_source}});
+    compile_files(program, files, driver, build);
     return program;
 }
 
@@ -170,6 +259,8 @@ static const uint8_t *ask(const Program *program, Order order, int64_t amount, S
     write_file(job, own_file(program, "request"), text_bytes(&request));
     StringList command = {0};
     push_words(job, &command, program->platform->emulator);
+    if (program->platform->board)
+        add_board_options(job, program->platform->board, &command);
     PUSH(job, command, own_file(program, "program"));
     run_process(job, "the generated code", command);
     Bytes answer = read_file(job, own_file(program, "answer"));
@@ -198,13 +289,44 @@ Samples run_program(const Program *program, Samples inputs)
     return outputs;
 }
 
+static const int64_t *ask_for_numbers(const Program *program, int64_t amount, Samples inputs, int count)
+{
+    int64_t *numbers = NEW_ARRAY(program->graph->job, int64_t, count);
+    size_t size = (size_t)count * sizeof *numbers;
+    return memcpy(numbers, ask(program, TIME_RUNS, amount, inputs, (int64_t)size), size);
+}
+
+/* A timer is its ticks and its readings, each of which costs as much as the clock's own timer. */
+static double counted(const Board *board, const int64_t *timer, const int64_t *clock)
+{
+    return (double)max64(board_instructions(board, timer[0]) - timer[1] * board_instructions(board, *clock),
+                         0);
+}
+
+static Timing count_instructions(const Program *program, Samples inputs, int layer_count)
+{
+    const Board *board = program->platform->board;
+    const int64_t *timers = ask_for_numbers(program, 0, inputs, 2 * (layer_count + 2) + 3);
+    const int64_t *clock = timers + 2 * (ptrdiff_t)layer_count;
+    const int64_t *footprint = clock + 4;
+    Timing timing = {.whole = counted(board, clock + 2, clock),
+                     .is_counted = true,
+                     .flash_bytes = footprint[0],
+                     .ram_bytes = footprint[1] + program->code->context_bytes + buffer_bytes(program),
+                     .stack_bytes = footprint[2]};
+    timing.layers = program->options.layer_hook ? NEW_ARRAY(program->graph->job, double, layer_count) : NULL;
+    for (ptrdiff_t i = 0; i < layer_count; i++)
+        timing.layers[i] = counted(board, timers + 2 * i, clock);
+    return timing;
+}
+
 Timing time_program(const Program *program, Samples inputs, double seconds)
 {
     Job *job = program->graph->job;
     int layer_count = program->options.layer_hook ? program->code->layers.count : 0;
-    int64_t size = (2 + layer_count + 2) * (int64_t)sizeof(int64_t);
-    int64_t *answer = allocate(job, (size_t)size, 1);
-    memcpy(answer, ask(program, TIME_RUNS, (int64_t)(seconds * 1e9), inputs, size), (size_t)size);
+    if (program->platform->board)
+        return count_instructions(program, inputs, layer_count);
+    const int64_t *answer = ask_for_numbers(program, (int64_t)(seconds * 1e9), inputs, 2 + layer_count + 2);
     Timing timing = {.layers = program->options.layer_hook ? NEW_ARRAY(job, double, layer_count) : NULL,
                      .runs_per_batch = answer[0],
                      .batches = answer[1]};

@@ -22,11 +22,13 @@ bool program_is_emulated(const Program *program);
 
 Samples run_program(const Program *program, Samples inputs);
 
-/* Seconds for one run, from the fastest of many batches. */
+/* Seconds for one run, from the fastest of many batches; on an emulated board, its instructions. */
 typedef struct Timing {
     double whole;
     double *layers; /* if it was built with a layer hook: one for each emitted layer */
     int64_t batches, runs_per_batch;
+    bool is_counted; /* in instructions, and with these: */
+    int64_t flash_bytes, ram_bytes, stack_bytes;
 } Timing;
 
 /* Repeats the first of the inputs for about `seconds`. */

@@ -5,9 +5,13 @@
 #include "report/json.h"
 #include "report/words.h"
 
-static const char *rate_text(Job *job, int64_t macs, double seconds)
+/* Billions of multiply-adds in a second, or instructions for each. */
+static const char *rate_text(Job *job, Timing timing, int64_t macs, double cost)
 {
-    return macs && seconds > 0 ? format(job, "%.1f", (double)macs / seconds * 1e-9) : "";
+    if (!macs || cost <= 0)
+        return "";
+    return timing.is_counted ? format(job, "%.2f", cost / (double)macs)
+                             : format(job, "%.1f", (double)macs / cost * 1e-9);
 }
 
 static void print_layers(Text *text, const Emitted *code, Timing timing)
@@ -17,17 +21,32 @@ static void print_layers(Text *text, const Emitted *code, Timing timing)
     for (int i = 0; i < code->layers.count; i++)
         sum += timing.layers[i];
     Columns table = {.job = job, .alignment = "rlllrrrl", .has_heading = true};
-    ADD_ROW(&table, "#", "layer", "op", "result", "time", "share", "GMAC/s", "kernel");
+    ADD_ROW(&table, "#", "layer", "op", "result", timing.is_counted ? "instructions" : "time", "share",
+            timing.is_counted ? "per MAC" : "GMAC/s", "kernel");
     for (int i = 0; i < code->layers.count; i++) {
         const EmittedLayer *layer = &code->layers.items[i];
-        double seconds = timing.layers[i];
+        double cost = timing.layers[i];
         ADD_ROW(&table, format(job, "%d", i), shortened(job, layer->layer->name), layer->layer->op,
-                result_text(job, layer), duration_text(job, seconds),
-                format(job, "%.1f%%", sum > 0 ? 100 * seconds / sum : 0),
-                rate_text(job, layer->macs, seconds), layer->kernel);
+                result_text(job, layer),
+                timing.is_counted ? count_text(job, (int64_t)cost) : duration_text(job, cost),
+                format(job, "%.1f%%", sum > 0 ? 100 * cost / sum : 0),
+                rate_text(job, timing, layer->macs, cost), layer->kernel);
     }
     print_columns(text, &table);
     text_print(text, "\n");
+}
+
+static void print_counts(Text *text, const char *target, const Emitted *code, Timing timing)
+{
+    Job *job = text->job;
+    const char *rate = rate_text(job, timing, code->macs, timing.whole);
+    text_line(text, "%s instructions per run on %s%s", count_text(job, (int64_t)timing.whole), target,
+              *rate ? format(job, ", %s per multiply-add", rate) : "");
+    text_line(text, "RAM    %s bytes, of which %s are the context", count_text(job, timing.ram_bytes),
+              count_text(job, code->context_bytes));
+    text_line(text, "flash  %s bytes, of which %s are weights", count_text(job, timing.flash_bytes),
+              count_text(job, code->weight_bytes));
+    text_line(text, "stack  %s bytes", count_text(job, timing.stack_bytes));
 }
 
 const char *timing_text(Job *job, const char *target, const Emitted *code, Timing timing)
@@ -35,7 +54,11 @@ const char *timing_text(Job *job, const char *target, const Emitted *code, Timin
     Text text = {.job = job};
     if (timing.layers)
         print_layers(&text, code, timing);
-    const char *rate = rate_text(job, code->macs, timing.whole);
+    if (timing.is_counted) {
+        print_counts(&text, target, code, timing);
+        return text_string(&text);
+    }
+    const char *rate = rate_text(job, timing, code->macs, timing.whole);
     text_print(&text, "%s per run on %s%s", duration_text(job, timing.whole), target,
                *rate ? format(job, ", %s GMAC/s", rate) : "");
     text_line(&text, " (the fastest of %s batches of %s)", count_text(job, timing.batches),
@@ -43,16 +66,28 @@ const char *timing_text(Job *job, const char *target, const Emitted *code, Timin
     return text_string(&text);
 }
 
+static json_t *cost_json(Timing timing, double cost)
+{
+    return timing.is_counted ? json_integer((json_int_t)cost) : json_real(cost);
+}
+
 const char *timing_json(Job *job, const char *target, const Emitted *code, Timing timing)
 {
+    const char *unit = timing.is_counted ? "instructions" : "seconds";
     json_t *layers = timing.layers ? json_array() : NULL;
     for (int i = 0; layers && i < code->layers.count; i++) {
         const EmittedLayer *layer = &code->layers.items[i];
         json_array_append_new(
-            layers, json_pack("{s:o, s:o, s:s, s:I, s:f}", "name", json_name(job, layer->layer->name), "op",
+            layers, json_pack("{s:o, s:o, s:s, s:I, s:o}", "name", json_name(job, layer->layer->name), "op",
                               json_name(job, layer->layer->op), "kernel", layer->kernel, "macs",
-                              (json_int_t)layer->macs, "seconds", timing.layers[i]));
+                              (json_int_t)layer->macs, unit, cost_json(timing, timing.layers[i])));
     }
+    if (timing.is_counted)
+        return json_text(job, json_pack("{s:s, s:o, s:I, s:I, s:I, s:I, s:o*}", "target", target, unit,
+                                        cost_json(timing, timing.whole), "macs", (json_int_t)code->macs,
+                                        "ram_bytes", (json_int_t)timing.ram_bytes, "flash_bytes",
+                                        (json_int_t)timing.flash_bytes, "stack_bytes",
+                                        (json_int_t)timing.stack_bytes, "layers", layers));
     return json_text(job,
                      json_pack("{s:s, s:f, s:I, s:I, s:I, s:o*}", "target", target, "seconds", timing.whole,
                                "macs", (json_int_t)code->macs, "batches", (json_int_t)timing.batches,

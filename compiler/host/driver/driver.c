@@ -52,25 +52,56 @@ static void run_samples(int64_t count, int reset_each)
     }
 }
 
-/* A board has a clock of its own, and names it with -DNANOSECONDS=. */
-#ifdef NANOSECONDS
-int64_t NANOSECONDS(void);
+/* One for each layer, then one that measures the clock itself, then the whole run. */
+enum { CLOCK = LAYER_COUNT, WHOLE, TIMER_COUNT };
+
+#ifdef ON_BOARD
+#include "board.h"
+
+static struct {
+    int64_t ticks, readings;
+} timers[TIMER_COUNT + 1]; /* the last takes what came before the run */
+
+__attribute__((noinline)) void AFTER_LAYER(int index)
+{
+    static int64_t last_tick;
+    int64_t tick = board_ticks();
+    timers[index].ticks += tick - last_tick;
+    timers[index].readings++;
+    last_tick = tick;
+}
+
+static void count_one_run(void)
+{
+    AFTER_LAYER(TIMER_COUNT);
+    AFTER_LAYER(CLOCK);
+    run_model();
+    AFTER_LAYER(WHOLE);
+}
+
+/* Instructions are counted exactly, so one run is enough. Answers with the timers and the footprint. */
+static void time_runs(int64_t duration)
+{
+    (void)duration;
+    get_inputs();
+    count_one_run();
+    put(timers, TIMER_COUNT * sizeof *timers);
+    Footprint footprint = board_measure(run_model);
+    put(&footprint, sizeof footprint);
+}
 #else
-static int64_t NANOSECONDS(void)
+static int64_t nanoseconds(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
-#endif
 
-/* One for each layer, then one that measures the clock itself, then the whole run. */
-enum { CLOCK = LAYER_COUNT, WHOLE, TIMER_COUNT };
 static int64_t spent[TIMER_COUNT], last_tick;
 
 void AFTER_LAYER(int index)
 {
-    int64_t tick = NANOSECONDS();
+    int64_t tick = nanoseconds();
     spent[index] += tick - last_tick;
     last_tick = tick;
 }
@@ -78,13 +109,13 @@ void AFTER_LAYER(int index)
 static void time_batch(int64_t runs)
 {
     memset(spent, 0, sizeof spent);
-    int64_t start = last_tick = NANOSECONDS();
+    int64_t start = last_tick = nanoseconds();
     for (int64_t run = 0; run < runs; run++) {
         run_model();
         if (LAYER_COUNT)
             AFTER_LAYER(CLOCK);
     }
-    spent[WHOLE] = NANOSECONDS() - start;
+    spent[WHOLE] = nanoseconds() - start;
 }
 
 /* Answers with the runs per batch, the batches, and each timer's least time for a batch. */
@@ -98,7 +129,7 @@ static void time_runs(int64_t duration)
     for (time_batch(runs); spent[WHOLE] < BATCH_NANOSECONDS && runs < BATCH_NANOSECONDS; time_batch(runs))
         runs *= 2;
     int64_t batches = 0;
-    for (int64_t start = NANOSECONDS(); batches < FEWEST_BATCHES || NANOSECONDS() - start < duration;
+    for (int64_t start = nanoseconds(); batches < FEWEST_BATCHES || nanoseconds() - start < duration;
          batches++) {
         time_batch(runs);
         for (int i = 0; i < TIMER_COUNT; i++)
@@ -108,6 +139,7 @@ static void time_runs(int64_t duration)
     put(&batches, sizeof batches);
     put(least, sizeof least);
 }
+#endif
 
 int main(void)
 {
