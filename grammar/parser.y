@@ -90,6 +90,9 @@ static Syntax *range(Reader *reader, Span span, Syntax *start, Syntax *stop, Syn
 %type <list> declarations block statements last_statement targets expressions items subscripts subscript_list
 %type <list> parameters parameter_list ports port_list arguments argument_list bodies
 
+/* Bison counts errors, but never reads the count; clang warns of that. */
+%initial-action { (void)yynerrs; }
+
 %%
 
 file:

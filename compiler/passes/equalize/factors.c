@@ -42,8 +42,10 @@ static const Tensor *broadcast_value(Job *job, const Scaled *scaled)
     if (shape_equal(value->type.shape, scaled->shape))
         return value;
     Node *operand = scaled->user->inputs[scaled->operand];
-    Node view = {
-        .op = OP_VIEW, .type = {value->type.element, scaled->shape}, .inputs = &operand, .input_count = 1};
+    Node view = {.op = OP_VIEW,
+                 .type = {value->type.element, scaled->shape, NULL},
+                 .inputs = &operand,
+                 .input_count = 1};
     shape_broadcast_strides(value->type.shape, scaled->shape, view.view.strides);
     return interpret_node(job, &view, &value);
 }
