@@ -73,6 +73,9 @@ TN_INLINE uint64_t tn_power(int64_t base, int64_t exponent)
 
 TN_INLINE int32_t tn_bit_length(uint64_t x)
 {
+#if defined(__GNUC__) && (defined(__x86_64__) || defined(__ARM_FEATURE_CLZ))
+    return x ? 64 - __builtin_clzll(x) : 0;
+#else
     int32_t length = 0;
     for (int step = 32; step; step /= 2) {
         if (x >> step) {
@@ -81,6 +84,7 @@ TN_INLINE int32_t tn_bit_length(uint64_t x)
         }
     }
     return length + (int32_t)x;
+#endif
 }
 
 /* x / 2^shift for a shift of 0 to 62, by each rounding. None overflows. */

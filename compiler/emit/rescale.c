@@ -72,6 +72,7 @@ static const Spelling at_most = {"tn_clamp32($0, INT32_MIN, $1)", "tn_min($0, $1
 static const Spelling shifted_down = {"($0 >> ($1 & 31))", "($0 >> ($1 & 31))"};
 static const Spelling shifted_up = {"(int32_t)((uint32_t)$0 << ($1 & 31))", "tn_shift_left($0, $1 & 31)"};
 static const Spelling high_product = {"tn_high_product32($0, $1)", "tn_high_product($0, $1)"};
+static const Spelling has_low_word = {"((uint32_t)$0 * (uint32_t)$1 != 0)", "((tn_mul($0, $1) != 0) & 1)"};
 static const Spelling q31_product = {"tn_q31_product32($0, $1)", "tn_q31_product($0, $1)"};
 static const Spelling nearest = {"tn_shift_nearest32($0, $1 & 31, $2)",
                                  "tn_shift_nearest_lanes($0, $1 & 31, $2)"};
@@ -109,6 +110,28 @@ static const char *rounded_twice(const Expression *e, const Bounds *bounds)
     return bounds->shift.high <= 31 ? x : shifted(e, ROUND_HALF_AWAY, x, excess);
 }
 
+/* The product's high word, and below it one bit that tells whether the low word has any: all that ties need.
+ */
+static const char *rounded_by_high_word(const Expression *e, const Bounds *bounds)
+{
+    const char *x = e->operands[0];
+    const char *zero = integer_literal(e->job, 0, e->lanes);
+    const char *one = integer_literal(e->job, 1, e->lanes);
+    const char *excess = spell(e, minus, e->operands[2], integer_literal(e->job, 33, e->lanes), NULL);
+    Range raised = multiplied(bounds->x, (Range){1, exp2(fmax(33 - bounds->shift.low, 0))});
+    if (!fits_32_bits(raised) || raised.low == INT32_MIN)
+        return NULL;
+    if (bounds->shift.low < 33) {
+        x = spell(e, shifted_up, x, spell(e, at_least, spell(e, minus, zero, excess, NULL), zero, NULL),
+                  NULL);
+        excess = spell(e, at_least, excess, zero, NULL);
+    }
+    const char *high = spell(e, shifted_up, spell(e, high_product, x, e->operands[1], NULL), one, NULL);
+    const char *sticky = spell(e, has_low_word, x, e->operands[1], NULL);
+    return shifted(e, e->node->map.rounding, format(e->job, "(%s | %s)", high, sticky),
+                   spell(e, plus, excess, integer_literal(e->job, 2, e->lanes), NULL));
+}
+
 static const char *rounded_in_32_bits(const Expression *e, const Bounds *bounds)
 {
     Rounding rounding = e->node->map.rounding;
@@ -127,7 +150,7 @@ static const char *rounded_in_32_bits(const Expression *e, const Bounds *bounds)
         (rounding == ROUND_HALF_UP && bounds->shift.low > 32))
         return shifted(e, rounding, spell(e, high_product, x, multiplier, NULL),
                        spell(e, minus, e->operands[2], integer_literal(e->job, 32, e->lanes), NULL));
-    return NULL;
+    return rounded_by_high_word(e, bounds);
 }
 
 static const char *rescaled_in_64_bits(const Expression *e)

@@ -65,18 +65,27 @@ static bool anchor_can_join(const Fusion *fusion, const Node *anchor, const Grou
 }
 
 /* An anchor that finds its consumer taken keeps its own maps, as far as the last of the narrowest. */
-static void cut_after(const Fusion *fusion, const Node *anchor, const Group *group)
+static void cut_after(const Fusion *fusion, Node *anchor, const Group *group)
 {
+    Node *own[MAX_FUSED_MAPS + 1] = {anchor};
+    int count = 1;
+    int open_uses = anchor->use_count;
     const Node *best = anchor;
-    for (const Node *node = anchor; node->use_count == 1 && fusion->users[node->id].count == 1;) {
-        node = fusion->users[node->id].items[0];
-        int variables = 0;
-        for (int k = 0; k < node->input_count; k++)
-            variables += !node->inputs[k]->is_constant;
-        if (variables > 1 || node == group->result)
-            break;
-        if (element_size(node->type.element) <= element_size(best->type.element))
-            best = node;
+    for (int i = group->after.count - 1; i > 0; i--) {
+        Node *map = group->after.items[i];
+        int own_operands = 0;
+        int constants = 0;
+        for (int k = 0; k < map->input_count; k++) {
+            constants += map->inputs[k]->is_constant;
+            for (int j = 0; j < count; j++)
+                own_operands += map->inputs[k] == own[j];
+        }
+        if (own_operands + constants < map->input_count)
+            continue;
+        if (open_uses == own_operands && element_size(map->type.element) <= element_size(best->type.element))
+            best = map;
+        open_uses += map->use_count - own_operands;
+        own[count++] = map;
     }
     fusion->is_cut[best->id] = true;
 }

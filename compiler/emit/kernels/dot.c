@@ -209,11 +209,11 @@ static const char *split_name(Job *job, const char *sum, int split)
     return split ? format(job, "%s_%d", sum, split) : sum;
 }
 
-static const char *input_value(const DotKernel *d, const char *index)
+static const char *input_value(const DotKernel *d, const char *pointer, const char *index)
 {
     Job *job = d->nest->job;
     Element element = access_element(d->input);
-    const char *value = format(job, "x[%s]", *index ? index : "0");
+    const char *value = format(job, "%s[%s]", pointer, *index ? index : "0");
     if (d->products.per_lane > 1)
         return format(job, "tn_repeat_bytes(&%s)", value);
     int64_t zero = d->kernel->step->anchor->dot.input_zero;
@@ -248,13 +248,24 @@ static void write_step(const DotKernel *d, const TileCode *code, int64_t step)
     const char *weights[8];
     for (int vector = 0; vector < code->vectors; vector++)
         weights[vector] = kernel_let(d->kernel, type, "w", weight_value(d, code, step, vector));
+    /* Left to themselves, compilers keep inputs or their addresses for later steps, and run out of registers.
+     */
+    const char *pointer = "x";
+    const char *index = code->input;
+    if (d->products.lanes > 1 && code->slots.count > code->vectors) {
+        pointer = format(job, "at%d", d->kernel->variable_count++);
+        text_line(&d->kernel->body, "const %s *%s = &x[%s];", stored_type(access_element(d->input)), pointer,
+                  *index ? index : "0");
+        text_line(&d->kernel->body, "TN_FORGET(%s);", pointer);
+        index = "";
+    }
     const char *x = NULL;
     for (int i = 0; i < code->slots.count; i++) {
         const Slot *slot = &code->slots.items[i];
         if (i % code->vectors == 0) {
             int64_t offset = shift_offset(d->nest, d->input, &slot->shift) +
                              step * d->products.per_lane * d->depth[d->run_axis].input_stride;
-            x = kernel_let(d->kernel, type, "x", input_value(d, add_term(job, code->input, NULL, offset)));
+            x = kernel_let(d->kernel, type, "x", input_value(d, pointer, add_term(job, index, NULL, offset)));
         }
         text_line(&d->kernel->body, "%s",
                   multiply_add(&d->products, split_name(job, slot->value, (int)(step % code->splits)), x,
