@@ -336,7 +336,7 @@ def matrix_product(d: Draft) -> None:
 @maker(2)
 def normalize(d: Draft) -> None:
     x = d.take("f", range(2, 5), empty=False)
-    name = d.pick("BatchNormalization", "InstanceNormalization", "LayerNormalization")
+    name = d.pick("BatchNormalization", "InstanceNormalization", *["LayerNormalization"] * (d.opset >= 17))
     if name == "LayerNormalization":
         axis = d.axis(x.rank)
         d.add(

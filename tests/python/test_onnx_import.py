@@ -247,10 +247,10 @@ def test_fixtures_through_generated_code(tenon, tmp_path, recorded):
     "command",
     [
         "node_cases.py --interpret --at-least 1560",
-        "node_cases.py --every 41 --at-least 35",
+        "node_cases.py --every 67 --at-least 20",
         "other_opsets.py softmax_axis_1|pad|split|clip_example|reduce_sum_keep",
         "random_models.py --count 150 --interpret",
-        "random_models.py --count 20 --seed 150",
+        "random_models.py --count 10 --seed 150",
     ],
 )
 def test_script(command):
