@@ -25,7 +25,6 @@ libcompiler_a_SOURCES += \
 	compiler/ops/pooling.c \
 	compiler/ops/pooling.h \
 	compiler/ops/hybrid.c compiler/ops/hybrid.h \
-	compiler/ops/plane.c compiler/ops/plane.h \
 	compiler/ops/quantized.c \
 	compiler/ops/quantized.h \
 	compiler/ops/quantized_activation.c \

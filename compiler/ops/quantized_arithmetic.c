@@ -1,13 +1,9 @@
 /* Quantized arithmetic on two tensors. */
 #include "ops/quantized.h"
 
-#include "ir/interpret.h"
 #include "ops/fixed_point.h"
-#include "ops/plane.h"
 
 #include <math.h>
-
-enum { WORTH_A_SEARCH = 512 }; /* elements */
 
 /* (x - zero) * 2^headroom * x's scale / unit */
 static Node *in_common_units(Graph *graph, Node *x, int headroom, double unit)
@@ -48,16 +44,8 @@ static Node *add_or_sub(Graph *graph, Function function, Node *a, Node *b, Encod
 {
     double step = 0;
     Node *total = combine(graph, function, a, b, either_is_wide(a, b) ? 15 : 20, &step);
-    double factor = step / quantized_affine(graph->job, result.quantization).scale;
-    Node *plane = NULL;
-    if (!either_is_wide(a, b) && shape_count(total->type.shape) >= WORTH_A_SEARCH) {
-        Node *first = quantized_every_code(graph, a);
-        Node *tabulated = combine(graph, function, first, quantized_every_code(graph, b), 20, &step);
-        CodeSum sum = {
-            {a, b}, {node_value(tabulated->inputs[0]), node_value(tabulated->inputs[1])}, function, factor};
-        plane = sum_as_plane(graph, &sum, result);
-    }
-    return plane ? plane : quantized_encode(graph, total, factor, result);
+    return quantized_encode(graph, total, step / quantized_affine(graph->job, result.quantization).scale,
+                            result);
 }
 
 Node *quantized_add(Graph *graph, Node *a, Node *b, Encoding result)

@@ -6,7 +6,6 @@ Beside a model lies a .npy file of bytes: for each run, the inputs and then what
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -41,12 +40,6 @@ def small_cases(operator: str, form: str) -> list[Case]:
     varied = [case for case in cases if len(np.unique(case.wanted[0])) >= 8] or cases
     count = 4 if operator.endswith(("LSTM", "STRIDED_SLICE", "WHILE", "BILINEAR")) else 1
     return [case for case in sorted(varied, key=size_of)[:count] if case.draft.real_result is None]
-
-
-def large_sum(operator: str, form: str) -> Case:
-    """Large enough for the compiler to seek a cheaper form."""
-    cases = (make_case(operator, form, seed) for seed in itertools.count())
-    return next(case for case in cases if 512 * RUNS <= case.wanted[0].size <= 900 * RUNS and not case.draft.has_ties)
 
 
 def recorded(cases: list[Case]) -> Iterator[bytes]:
@@ -87,7 +80,6 @@ def custom() -> Graph:
 def main() -> None:
     FOLDER.mkdir(exist_ok=True)
     cases = [case for kind in KINDS if is_worth_keeping(*kind) for case in small_cases(*kind)]
-    cases += [large_sum("ADD", "int8"), large_sum("SUB", "uint8")]
     write_cases("integers", [case for case in cases if is_all_integers(case)])
     write_cases("others", [case for case in cases if not is_all_integers(case)])
     sample = ["CONV_2D", "DENSIFY", "IF", "SOFTMAX", "STRIDED_SLICE", "UNIDIRECTIONAL_SEQUENCE_LSTM", "WHILE"]
