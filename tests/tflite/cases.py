@@ -26,7 +26,7 @@ KINDS = sorted((each.operator, form) for each in RECIPES for form in each.forms)
 CHAIN_KINDS = [(CHAIN, form) for form in ("float32", "int8", "uint8", "16x8")]
 
 # These go to the usual resolver. The reference one lacks them or, for the last, leaves a channel out of each window.
-WITHOUT_REFERENCE = {"CEIL", "CUMSUM", "ELU", "ROUND", "SEGMENT_SUM", "LOCAL_RESPONSE_NORMALIZATION"}
+WITHOUT_REFERENCE = {"CEIL", "CUMSUM", "ELU", "ROUND", "RFFT2D", "SEGMENT_SUM", "LOCAL_RESPONSE_NORMALIZATION"}
 
 
 @dataclass

@@ -19,6 +19,7 @@ FORMS = {
     "float32": ("float32", "float32"),
     "int8": ("int8", "int8"),
     "uint8": ("uint8", "uint8"),
+    "int8 state": ("int8", "int8"),
     "16x8": ("int16", "int8"),
     "int4 weights": ("int8", "int4"),
     "float16 weights": ("float32", "float16"),
@@ -44,7 +45,7 @@ class Tensor:
     signature: list[int] | None = None  # the shape, with -1 where it is left open
 
     def real(self) -> Any:
-        return (self.samples.astype(np.float64) - self.zero) * self.scale
+        return ((self.samples if self.data is None else self.data).astype(np.float64) - self.zero) * self.scale
 
 
 @dataclass
@@ -100,7 +101,8 @@ class Draft(Graph):
         self.random = np.random.default_rng(seed)
         self.has_ties = self.chance(0.25)  # scales are powers of two, so that roundings often meet a tie
         self.previous: Tensor | None = None  # in a chain, what the next operator takes
-        self.real_result: Any = None  # set where TensorFlow has no kernel; the codes may then be one step off
+        self.real_result: Any = None  # set where TensorFlow has no kernel; the codes may then be a little off
+        self.slack = 1  # by this many steps
 
     def between(self, low: int, high: int) -> int:
         return int(self.random.integers(low, high + 1))

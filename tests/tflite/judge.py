@@ -24,7 +24,7 @@ def mismatch(case: Case, wanted: Any, actual: Any) -> str:
         return f"wanted {wanted.dtype}{list(wanted.shape)}, not {actual.dtype}{list(actual.shape)}"
     errors = np.abs(wanted.astype(np.float64) - actual)
     if wanted.dtype.kind != "f":
-        wrong = errors > 1 if case.draft.real_result is not None else wanted != actual
+        wrong = errors > case.draft.slack if case.draft.real_result is not None else wanted != actual
     else:
         unit = 1 + np.abs(wanted[np.abs(wanted) < 1e30]).max(initial=0)
         wrong = ~(errors <= FLOAT_TOLERANCE * unit)

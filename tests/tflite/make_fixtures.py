@@ -64,6 +64,7 @@ def refused() -> Graph:
         d.add("SQRT", [codes], like(codes)),
         d.add("FlexErf", [x], like(x)),
         d.add("CAST", [x], Tensor("string", x.shape)),
+        d.add("RANDOM_UNIFORM", d.operators[0].inputs, like(x)),
     ]
     return d
 
@@ -77,6 +78,14 @@ def custom() -> Graph:
     return d
 
 
+def endless() -> Graph:
+    """Both sides of its branch are the model itself."""
+    d = Draft("bool", [0])
+    x = d.input([])
+    d.outputs = [d.add("IF", [x, x], like(x), "If", thenSubgraphIndex=0, elseSubgraphIndex=0) for _ in range(2)]
+    return d
+
+
 def main() -> None:
     FOLDER.mkdir(exist_ok=True)
     cases = [case for kind in KINDS if is_worth_keeping(*kind) for case in small_cases(*kind)]
@@ -84,8 +93,8 @@ def main() -> None:
     write_cases("others", [case for case in cases if not is_all_integers(case)])
     sample = ["CONV_2D", "DENSIFY", "IF", "SOFTMAX", "STRIDED_SLICE", "UNIDIRECTIONAL_SEQUENCE_LSTM", "WHILE"]
     write_cases("sample", [small_cases(operator, "int8")[0] for operator in sample])
-    (FOLDER / "refused.tflite").write_bytes(serialize(refused()))
-    (FOLDER / "custom.tflite").write_bytes(serialize(custom()))
+    for make in refused, custom, endless:
+        (FOLDER / f"{make.__name__}.tflite").write_bytes(serialize(make()))
 
 
 if __name__ == "__main__":

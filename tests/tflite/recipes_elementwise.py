@@ -56,11 +56,15 @@ def divide(d: Draft, name: str) -> Tensor:
     return d.add(name, [a, b], y, "Div", fusedActivationFunction=d.activation() * (d.real_result is None))
 
 
-@recipe("SQUARED_DIFFERENCE", "float32, int8, int32")
+@recipe("SQUARED_DIFFERENCE", "float32, int8, 16x8, int32")
 def squared_difference(d: Draft, name: str) -> Tensor:
     a = d.input(d.shape())
     b = d.operand(d.tensor(span_of(a) * d.spread(0.2, 5)), d.broadcastable(a.shape))
-    return d.add(name, [a, b], d.result((span_of(a) + span_of(b)) ** 2))
+    if d.form != "16x8":
+        return d.add(name, [a, b], d.result((span_of(a) + span_of(b)) ** 2))
+    others = np.broadcast_to(b.real(), (RUNS, *b.shape))
+    d.real_result, d.slack = np.stack([(one - other) ** 2 for one, other in zip(a.real(), others)]), 16
+    return d.add(name, [a, b], d.tensor((span_of(a) + span_of(b)) ** 2))
 
 
 @recipe("PRELU", CODES)
@@ -68,7 +72,7 @@ def prelu(d: Draft, name: str) -> Tensor:
     x = d.input(d.shape())
     slope = d.constant_like(d.tensor(0.5), d.broadcastable(x.shape))
     if d.form == "16x8":
-        d.real_result = np.where(x.real() < 0, x.real() * slope.data * slope.scale, x.real())
+        d.real_result = np.where(x.real() < 0, x.real() * slope.real(), x.real())
     return d.add(name, [x, slope], d.result(span_of(x)))
 
 

@@ -292,6 +292,22 @@ def bucketize(d: Draft, name: str) -> Tensor:
     return d.add(name, [d.input(d.shape())], Tensor("int32"), "Bucketize", boundaries=boundaries)
 
 
+@recipe("RFFT2D COMPLEX_ABS REAL IMAG", "float32")
+def spectrum(d: Draft, name: str) -> Tensor:
+    """As the converter writes the transform of each frame of a sound."""
+    lengths = [d.choose(1, 1, 2, 8), d.choose(2, 16, 64)]
+    x = d.input([*d.shape(0, 2), *(d.choose(length, d.between(1, 2 * length)) for length in lengths)])
+    bins = d.add("RFFT2D", [x, integers(lengths)], Tensor("complex64"))
+    if lengths[0] == 1:
+        dropped = integers([*x.shape[:-2], -1])
+        bins = (
+            d.add("RESHAPE", [bins, dropped], like(bins))
+            if d.chance()
+            else d.add("SQUEEZE", [bins], like(bins), "Squeeze", squeezeDims=[-2])
+        )
+    return d.add("COMPLEX_ABS" if name == "RFFT2D" else name, [bins], like(x))
+
+
 @recipe("RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR", CODES, chains=True)
 def resize(d: Draft, name: str) -> Tensor:
     x = d.input(d.image())

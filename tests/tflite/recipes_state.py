@@ -115,6 +115,42 @@ def lstm(d: Draft, name: str) -> Tensor:
     return layer.output
 
 
+@recipe("UNIDIRECTIONAL_SEQUENCE_LSTM", "16x8")
+def wide_lstm(d: Draft, name: str) -> Tensor:
+    batch, size = d.between(1, 3), d.channels()
+    x = sequence_input(d, batch, time_major=True)
+    weights, recurrent = ([matrix(d, size, width) for _ in range(4)] for width in (x.shape[2], size))
+    biases = [d.bias(size, x, each, "int64") for each in weights]
+    y = d.tensor(1.5)
+    states = [variable(y, batch, size), variable(Tensor("int16", [], 2.0 ** -d.between(11, 13)), batch, size)]
+    d.slack, outputs = 64, []
+    output = cell = np.zeros((batch, size))
+    for row in x.real().reshape(-1, *x.shape[1:]):
+        sums = [row @ w.real().T + output @ r.real().T + b.real() for w, r, b in zip(weights, recurrent, biases)]
+        gates = 1 / (1 + np.exp(-np.array(sums)))
+        cell = np.clip(gates[FORGET] * cell + gates[INPUT] * np.tanh(sums[CELL]), -2, 2)
+        output = gates[OUTPUT] * np.tanh(cell)
+        outputs.append(output)
+    d.real_result = np.reshape(outputs, (-1, x.shape[0], batch, size))
+    operands = [x, *weights, *recurrent, None, None, None, *biases, None, None, *states]
+    return d.add(
+        name, operands, y, "UnidirectionalSequenceLSTM", timeMajor=True, fusedActivationFunction=TANH, cellClip=2
+    )
+
+
+@recipe("SVDF", "int8 state")
+def narrow_svdf(d: Draft, name: str) -> Tensor:
+    batch, units, rank, memory = d.between(1, 3), d.between(1, 20), d.between(1, 3), d.between(1, 9)
+    x = d.input([batch, d.channels()], 2)
+    features, time_weights = matrix(d, units * rank, x.shape[1]), d.weights([units * rank, memory], 0.5)
+    state = variable(d.tensor(4), batch, units * rank * memory)
+    codes = np.clip(np.round(x.real() @ features.real().T / state.scale) + state.zero, -128, 127)
+    history = np.pad((codes - state.zero) * state.scale, [(memory - 1, 0), (0, 0), (0, 0)])
+    sums = [np.einsum("tbf,ft->bf", history[run : run + memory], time_weights.real()) for run in range(len(codes))]
+    d.real_result, d.slack = np.reshape(sums, (-1, batch, units, rank)).sum(axis=3), 2
+    return d.add(name, [x, features, time_weights, None, state], d.tensor(8), "SVDF", rank=rank)
+
+
 @recipe("BIDIRECTIONAL_SEQUENCE_LSTM", "float32, hybrid")
 def bidirectional_lstm(d: Draft, name: str) -> list[Tensor]:
     time_major, merges = d.chance(), d.chance()

@@ -82,8 +82,8 @@ TEST(a_step_of_an_lstm_takes_one_product_and_its_projection)
 TEST(one_message_lists_the_refused_layers_but_not_those_that_they_feed)
 {
     static const char *const parts[] = {
-        "refused.tflite: 6 layers cannot be compiled:\n",
-        "'t4' (RANDOM_UNIFORM): it draws random numbers",
+        "refused.tflite: the model cannot be compiled as it is:\n",
+        "layers 't4', 't12' (RANDOM_UNIFORM): it draws random numbers",
         "'t5' (CUSTOM): 'Vendor' is a custom operator",
         "'t8' (RESHAPE): input 1 ('t1') decides a shape",
         "'t9' (SQRT): it is not supported from i8 to i8",
@@ -92,6 +92,14 @@ TEST(one_message_lists_the_refused_layers_but_not_those_that_they_feed)
     };
     for (int i = 0; i < COUNT_OF(parts); i++)
         ASSERT_REFUSED(import_model(job, fixture(job, "refused.tflite"), &(ImportOptions){0}), parts[i]);
+    ck_assert_ptr_null(strstr(job->refusal, "'t6'"));
+    ck_assert_ptr_null(strstr(job->refusal, "'t7'"));
+}
+
+TEST(a_subgraph_that_runs_itself_is_refused_briefly)
+{
+    ASSERT_REFUSED(import_model(job, fixture(job, "endless.tflite"), &(ImportOptions){0}),
+                   "layers 't1', 't2' (IF): subgraphs nest past the limit of 64");
 }
 
 TEST(a_custom_operator_gets_its_option_bytes_and_an_open_batch_can_be_set)

@@ -8,8 +8,7 @@ const uint8_t *flat_bytes(const FlatFile *file, int64_t position, int64_t size)
     int64_t length = (int64_t)file->bytes.size;
     if (position < 0 || size < 0 || position > length || size > length - position)
         refuse(file->job,
-               "the file is cut off or damaged: it refers to data outside its %" PRId64
-               " bytes; copy or export it again",
+               FLAT_DAMAGE "it refers to data outside its %" PRId64 " bytes; copy or export it again",
                length);
     return file->bytes.data + position;
 }
@@ -110,9 +109,8 @@ const char *flat_string(FlatTable table, int field)
 static int64_t item_position(FlatVector vector, int64_t index, const char *what)
 {
     if (index < 0 || index >= vector.count)
-        refuse(vector.file->job,
-               "the file is damaged: it refers to %s %" PRId64 ", of %d; copy or export it again", what,
-               index, vector.count);
+        refuse(vector.file->job, FLAT_DAMAGE "it refers to %s %" PRId64 ", of %d; copy or export it again",
+               what, index, vector.count);
     return vector.position + index * vector.item_size;
 }
 

@@ -4,6 +4,9 @@
 
 #include "support/files.h"
 
+/* How a refusal starts if the fault is in the file, and not in the model. */
+#define FLAT_DAMAGE "the file is cut off or damaged: "
+
 typedef struct FlatFile {
     Job *job;
     Bytes bytes;

@@ -1,4 +1,4 @@
-/* The LSTM cell for 8-bit inputs. Gates and the cell state have 16 bits, and are held in i32 meanwhile. */
+/* The LSTM cells for integers. Gates and the cell state have 16 bits, and are held in i32 meanwhile. */
 #include "import/tflite/lstm.h"
 
 #include "ops/fixed_point.h"
@@ -56,16 +56,22 @@ static Node *gate_sums(Graph *graph, const Lstm *lstm, Node *x, Type encoding, N
         for (int64_t i = 0; i < lstm->size; i++)
             multipliers[first + i] = multiplier;
     }
-    Node *sums = build_dot(graph, x, weights, NULL, (Dot){.groups = 1, .input_zero = from.zero}, I32);
+    Node *sums = build_dot(graph, x, weights, NULL, (Dot){.groups = 1, .input_zero = from.zero},
+                           encoding.element == I16 ? I64 : I32);
     return fixed_scale_channels(graph, op_add_bias(graph, sums, bias), multipliers, tensor_count(scales), 0,
                                 codes);
 }
 
 Node *integer_lstm_drives(const Lstm *lstm, Node *x)
 {
-    if (x->type.element != I8 || lstm->states[OUTPUT_STATE].element != I8 ||
+    Element element = x->type.element;
+    if (!is_signed(element) || lstm->states[OUTPUT_STATE].element != element ||
         lstm->states[CELL_STATE].element != I16)
         refuse_types(lstm->step);
+    if (element == I16 &&
+        (lstm->first_gate != INPUT_GATE || lstm->peepholes[FORGET_GATE] || !lstm->bias || lstm->projection))
+        refuse(lstm->step->job, "in 16 bits it cannot have coupled gates, peepholes, normalization or a "
+                                "projection; convert it to int8");
     return gate_sums(lstm->step->graph, lstm, x, x->type, lstm->weights, lstm->bias,
                      all_codes(I16, ROUND_TWICE));
 }
@@ -167,5 +173,45 @@ void advance_integer_lstm(Graph *graph, Node *drive, Node **states, const void *
     Node *shown = fixed_tanh(graph, cell, (FixedFormat){16, 15 + exponent});
     Node *gated = build_binary(graph, FN_MUL, integer_gate(graph, lstm, stacked, OUTPUT_GATE, cell), shown);
     states[OUTPUT_STATE] = next_output(graph, lstm, gated);
+    states[CELL_STATE] = build_cast(graph, cell, I16);
+}
+
+/* Of 16-bit values with that many bits after the point, by the table of the 16-bit operators. */
+static Node *squashed(Graph *graph, Node *x, int point, Function function)
+{
+    Job *job = graph->job;
+    Node *codes =
+        quantized_as(graph, build_cast(graph, x, I16), quantization_per_tensor(job, ldexpf(1, -point), 0));
+    Type unit = {.element = I16, .quantization = quantization_per_tensor(job, 0x1p-15F, 0)};
+    return build_cast(graph, quantized_function(graph, codes, function, encoding_of(unit)), I32);
+}
+
+static Node *scaled_product(Graph *graph, Node *a, Node *b, double factor, Codes codes)
+{
+    return fixed_scale_to(graph, build_binary(graph, FN_MUL, a, b), fixed_multiplier(graph->job, factor), 0,
+                          codes);
+}
+
+/* The reference has no such kernel, so this follows TensorFlow Lite Micro's. */
+void advance_wide_lstm(Graph *graph, Node *drive, Node **states, const void *argument)
+{
+    const Lstm *lstm = argument;
+    int exponent = cell_exponent(lstm);
+    Type output = lstm->states[OUTPUT_STATE];
+    Node *recurrent =
+        gate_sums(graph, lstm, states[OUTPUT_STATE], output, lstm->recurrent_weights, NULL, words);
+    Node *stacked = saturating_sum(graph, recurrent, build_cast(graph, drive, I32));
+    Node *gates[GATE_COUNT];
+    for (Gate gate = INPUT_GATE; gate < GATE_COUNT; gate++)
+        gates[gate] = squashed(graph, lstm_gate(graph, lstm, stacked, gate), GATE_POINT,
+                               gate == CELL_GATE ? FN_TANH : FN_SIGMOID);
+    Node *kept =
+        scaled_product(graph, gates[FORGET_GATE], build_cast(graph, states[CELL_STATE], I32), 0x1p-15, words);
+    Node *added = scaled_product(graph, gates[INPUT_GATE], gates[CELL_GATE], ldexp(1, -30 - exponent), words);
+    Node *cell = clipped_codes(graph, saturating_sum(graph, kept, added), lstm->cell_clip,
+                               ldexpf(1, exponent), INT16_MAX);
+    states[OUTPUT_STATE] =
+        scaled_product(graph, squashed(graph, cell, -exponent, FN_TANH), gates[OUTPUT_GATE],
+                       0x1p-30 / scale_of(lstm, output), all_codes(I16, ROUND_TWICE));
     states[CELL_STATE] = build_cast(graph, cell, I16);
 }

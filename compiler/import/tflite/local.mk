@@ -7,6 +7,7 @@ libcompiler_a_SOURCES += \
 	compiler/import/tflite/lower_arithmetic.c \
 	compiler/import/tflite/lower_control.c \
 	compiler/import/tflite/lower_convolution.c \
+	compiler/import/tflite/lower_fourier.c \
 	compiler/import/tflite/lower_index.c \
 	compiler/import/tflite/lower_loop.c \
 	compiler/import/tflite/lower_lstm.c \

@@ -258,11 +258,11 @@ static Node *lower_while(Step *step)
 {
     Reader *reader = step->scope->reader;
     NodeList before = save_variables(reader);
-    StringList earlier = reader->failures;
+    FailureList earlier = reader->failures;
     const char *failure = attempt(step->job, lower_as_loop, step);
     if (!failure)
         return NULL;
-    StringList with_loop = reader->failures;
+    FailureList with_loop = reader->failures;
     bool is_reported = step->is_reported;
     reader->failures = earlier;
     reader->failures.capacity = earlier.count;

@@ -138,7 +138,9 @@ static Node *run_lstm(const Lstm *lstm, Node *x, Node *side_drives, Sequence seq
     Node *drives =
         quantized ? integer_lstm_drives(lstm, x)
                   : op_add_bias(graph, multiply_rows(graph, x, lstm->weights, lstm->asymmetric), lstm->bias);
-    sequence.advance = quantized ? advance_integer_lstm : advance_float_lstm;
+    sequence.advance = !quantized               ? advance_float_lstm
+                       : x->type.element == I16 ? advance_wide_lstm
+                                                : advance_integer_lstm;
     sequence.cell = lstm;
     sequence.state_count = 2;
     sequence.state_sizes[OUTPUT_STATE] = shape_channels(lstm->recurrent_weights->type.shape);

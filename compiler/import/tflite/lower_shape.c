@@ -25,9 +25,8 @@ static Shape requested_shape(Step *step)
     return shape_equal(shape, SHAPE(0)) ? SCALAR_SHAPE : shape;
 }
 
-static Node *lower_reshape(Step *step)
+static Node *reshaped(Step *step, Node *x)
 {
-    Node *x = step_input(step, 0);
     Shape shape = requested_shape(step);
     for (int axis = 0; axis < shape.rank; axis++) {
         if (shape.dims[axis] != -1)
@@ -39,9 +38,8 @@ static Node *lower_reshape(Step *step)
     return build_reshape(step->graph, x, shape);
 }
 
-static Node *lower_squeeze(Step *step)
+static Node *squeezed(Step *step, Node *x)
 {
-    Node *x = step_input(step, 0);
     Shape listed = listed_in_options(step);
     unsigned axes = 0;
     for (int i = 0; i < listed.rank; i++)
@@ -49,6 +47,19 @@ static Node *lower_squeeze(Step *step)
     for (int axis = 0; axis < x->type.shape.rank && !listed.rank; axis++)
         axes |= (unsigned)(x->type.shape.dims[axis] == 1) << axis;
     return op_drop_axes(step->graph, x, axes);
+}
+
+/* These two also take a complex tensor, since the converter puts them after a Fourier transform. */
+static Node *lower_reshape(Step *step)
+{
+    Node *(*change)(Step *, Node *) = step->variant ? squeezed : reshaped;
+    Value x = step_value(step, 0);
+    if (!x.imaginary)
+        return change(step, step_input(step, 0));
+    x.node = change(step, x.node);
+    x.imaginary = change(step, x.imaginary);
+    step_set_value(step, 0, x);
+    return NULL;
 }
 
 static Node *lower_expand_dims(Step *step)
@@ -133,9 +144,9 @@ const Builtin tflite_shape_builtins[] = {
     {"FILL", lower_broadcast, 1},
     {"RANGE", lower_range, 0},
     {"RANK", lower_rank, 0},
-    {"RESHAPE", lower_reshape, 0},
+    {"RESHAPE", lower_reshape, false},
     {"SHAPE", lower_shape, 0},
-    {"SQUEEZE", lower_squeeze, 0},
+    {"SQUEEZE", lower_reshape, true},
     {"ZEROS_LIKE", lower_zeros_like, 0},
     {0},
 };

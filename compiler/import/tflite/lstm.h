@@ -31,6 +31,7 @@ typedef struct Lstm {
 Node *lstm_gate(Graph *graph, const Lstm *lstm, Node *stacked, Gate gate);
 
 Node *integer_lstm_drives(const Lstm *lstm, Node *x);
-Advance advance_integer_lstm;
+Advance advance_integer_lstm; /* for i8 */
+Advance advance_wide_lstm;    /* for i16 */
 
 #endif

@@ -20,8 +20,18 @@ typedef struct Value {
     Node *node;
     Variable *variable;
     const OpenSlice *open_slice; /* instead of either; see row_update.h */
+    Node *imaginary;             /* of a complex tensor, whose real part is `node` */
     bool is_stand_in;            /* for what a refused layer would have given */
 } Value;
+
+typedef struct Failure {
+    const Layer *layer;
+    const char *cause;
+} Failure;
+
+typedef LIST(Failure) FailureList;
+
+enum { MOST_FAILURES = 500 }; /* reading stops there */
 
 typedef struct Reader {
     Job *job;
@@ -33,7 +43,7 @@ typedef struct Reader {
     bool initializing;          /* inside CALL_ONCE */
     int depth;
     int64_t tensors_visited; /* bodies can be lowered many times over */
-    StringList failures;
+    FailureList failures;
 } Reader;
 
 /* One lowering of a subgraph. */

@@ -8,10 +8,10 @@
 
 static const Builtin *const families[] = {
     tflite_activation_builtins,  tflite_arithmetic_builtins, tflite_control_builtins,
-    tflite_convolution_builtins, tflite_index_builtins,      tflite_loop_builtins,
-    tflite_lstm_builtins,        tflite_matrix_builtins,     tflite_rearrange_builtins,
-    tflite_recurrent_builtins,   tflite_reduce_builtins,     tflite_resize_builtins,
-    tflite_shape_builtins,       tflite_slice_builtins,
+    tflite_convolution_builtins, tflite_fourier_builtins,    tflite_index_builtins,
+    tflite_loop_builtins,        tflite_lstm_builtins,       tflite_matrix_builtins,
+    tflite_rearrange_builtins,   tflite_recurrent_builtins,  tflite_reduce_builtins,
+    tflite_resize_builtins,      tflite_shape_builtins,      tflite_slice_builtins,
 };
 
 /* What to do about the operators that have no lowering, by the start of their names. */
@@ -179,7 +179,7 @@ void scope_lower(Scope *scope)
     Reader *reader = scope->reader;
     int depth = reader->depth;
     bool initializing = reader->initializing;
-    for (int i = 0; i < scope->operators.count; i++) {
+    for (int i = 0; i < scope->operators.count && reader->failures.count < MOST_FAILURES; i++) {
         Step step = begin_step(scope, i);
         const Layer *layer = scope->graph->layer;
         reader->depth = depth + 1;
@@ -189,8 +189,7 @@ void scope_lower(Scope *scope)
         if (!failure)
             continue;
         if (!step.is_reported)
-            PUSH(reader->job, reader->failures,
-                 format(reader->job, "'%s' (%s): %s", layer->name, layer->op, failure));
+            PUSH(reader->job, reader->failures, (Failure){layer, failure});
         attempt(reader->job, stand_in_for_outputs, &step);
     }
 }

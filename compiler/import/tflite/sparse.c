@@ -28,7 +28,7 @@ typedef struct Expansion {
 static void require(Job *job, bool condition)
 {
     if (!condition)
-        refuse(job, "the file is damaged: a sparse tensor's indices do not fit its shape");
+        refuse(job, FLAT_DAMAGE "a sparse tensor's indices do not fit its shape");
 }
 
 static FlatVector index_vector(FlatTable level, int tag_field)

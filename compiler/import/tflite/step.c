@@ -24,6 +24,8 @@ Node *step_input(Step *step, int index)
 {
     Value value = step_value(step, index);
     Node *node = value.variable ? value.variable->value : value.node;
+    if (value.imaginary)
+        refuse(step->job, "input %d is complex; take its COMPLEX_ABS, REAL or IMAG first", index);
     if (!node)
         refuse(step->job, "input %d is a resource, where a tensor is needed", index);
     return node;
@@ -142,7 +144,7 @@ void step_set_output(Step *step, int index, Node *node)
 
 void step_set_value(Step *step, int index, Value value)
 {
-    if (value.node)
+    if (value.node && !value.imaginary)
         step_set_output(step, index, value.node);
     else
         scope_set(step->scope, output_index(step, index), value);

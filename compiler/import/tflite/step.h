@@ -36,6 +36,7 @@ extern const Builtin tflite_activation_builtins[];
 extern const Builtin tflite_arithmetic_builtins[];
 extern const Builtin tflite_control_builtins[];
 extern const Builtin tflite_convolution_builtins[];
+extern const Builtin tflite_fourier_builtins[];
 extern const Builtin tflite_index_builtins[];
 extern const Builtin tflite_loop_builtins[];
 extern const Builtin tflite_lstm_builtins[];

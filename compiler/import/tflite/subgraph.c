@@ -1,10 +1,17 @@
 #include "import/tflite/subgraph.h"
 
+static Value passable(const Step *step, Value value)
+{
+    if (value.imaginary)
+        refuse(step->job, "complex tensors cannot enter or leave a subgraph; pass their REAL and IMAG parts");
+    return value;
+}
+
 ValueList step_values(Step *step, int first)
 {
     ValueList values = {0};
     for (int i = first; i < step->inputs.count; i++)
-        PUSH(step->job, values, step_value(step, i));
+        PUSH(step->job, values, passable(step, step_value(step, i)));
     return values;
 }
 
@@ -45,7 +52,7 @@ ValueList run_subgraph(Step *step, Graph *graph, int field, ValueList arguments)
     }
     ValueList results = {0};
     for (int i = 0; i < scope.outputs.count; i++)
-        PUSH(step->job, results, scope_value(&scope, flat_integer_at(scope.outputs, i)));
+        PUSH(step->job, results, passable(step, scope_value(&scope, flat_integer_at(scope.outputs, i))));
     return results;
 }
 

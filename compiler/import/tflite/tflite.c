@@ -48,26 +48,51 @@ static void declare_outputs(Scope *scope)
         const char *name = port_name(job, scope_tensor(scope, index), "output", i);
         Value value = scope_value(scope, index);
         Node *node = value.variable ? value.variable->value : value.node;
-        if (!node)
-            refuse(job, "the output '%s' is a resource, where a tensor is needed", name);
+        if (!node || value.imaginary)
+            refuse(job, "the output '%s' is %s, where a tensor of real numbers is needed", name,
+                   node ? "complex" : "a resource");
         graph_add_output(scope->graph, name, node);
     }
 }
 
-/* A damaged file fails every layer alike, so that is said once. */
+static bool fail_alike(Failure a, Failure b)
+{
+    return !strcmp(a.layer->op, b.layer->op) && !strcmp(a.cause, b.cause);
+}
+
+/* One line for all the layers that fail as failures[first] does, unless an earlier line has them. */
+static void list_layers(Text *message, FailureList failures, int first)
+{
+    Failure failure = failures.items[first];
+    for (int i = 0; i < first; i++)
+        if (fail_alike(failures.items[i], failure))
+            return;
+    Table named = {0};
+    Text names = {.job = message->job};
+    for (int i = first; i < failures.count; i++) {
+        const char *name = failures.items[i].layer->name;
+        if (!fail_alike(failures.items[i], failure) || table_get(&named, name))
+            continue;
+        text_print(&names, "%s'%s'", named.count ? ", " : "", name);
+        table_set(message->job, &named, name, message);
+    }
+    text_print(message, "\n  layer%s %s (%s): %s", named.count > 1 ? "s" : "", text_string(&names),
+               failure.layer->op, failure.cause);
+}
+
 static void refuse_failures(const Reader *reader)
 {
-    StringList failures = reader->failures;
+    FailureList failures = reader->failures;
     if (!failures.count)
         return;
-    for (int i = 0; i < failures.count; i++)
-        if (failures.count == 1 || strstr(failures.items[i], "): the file is "))
-            refuse(reader->job, "layer %s", failures.items[i]);
     Text message = {.job = reader->job};
-    text_print(&message, "%d layers cannot be compiled:", failures.count);
-    for (int i = 0; i < failures.count; i++)
-        text_print(&message, "\n  %s", failures.items[i]);
-    refuse(reader->job, "%s", text_string(&message));
+    for (int i = 0; i < failures.count; i++) {
+        if (strstr(failures.items[i].cause, FLAT_DAMAGE) == failures.items[i].cause)
+            refuse(reader->job, "%s", failures.items[i].cause);
+        list_layers(&message, failures, i);
+    }
+    refuse(reader->job, "the model cannot be compiled as it is:%s%s", text_string(&message),
+           failures.count >= MOST_FAILURES ? "\n  later layers were not read" : "");
 }
 
 static void read_model(void *argument)
