@@ -6,6 +6,9 @@ libcompiler_a_SOURCES += $(libtenon_a_SOURCES)
 
 # What generated code includes. They are installed, and `tenon compile` also writes them beside a model.
 KERNEL_RUNTIME = \
+	runtime/tenon_arm64.h \
+	runtime/tenon_arm64_dot.h \
+	runtime/tenon_arm64_neon.h \
 	runtime/tenon_cortex_m4.h \
 	runtime/tenon_cortex_m55.h \
 	runtime/tenon_float.h \

@@ -17,6 +17,7 @@
  *   tn_load_i8_as_words(from)              a vector of such weights, from half as many bytes
  *   tn_interleave_bytes(to, a, b, c, d)    lane i of four vectors gets a[i], b[i], c[i] and d[i]
  *   tn_interleave_words(to, a, b)          lane i of four vectors gets a[i] and b[i], widened
+ *   tn_fma_by_lane(sum, x, lane, weights)  as if every lane held that one of x; the dots have this form too
  */
 #ifndef TENON_VECTOR_H
 #define TENON_VECTOR_H
@@ -124,6 +125,7 @@ TN_INLINE tn_ints tn_wrap_lanes(tn_ints x, int bits)
     return (tn_ints)((tn_uints)x << (32 - bits)) >> (32 - bits);
 }
 
+#ifndef TN_HAS_SHIFT_NEAREST
 /* x / 2^shift to the nearest, for shifts of 0 to 31. `ties_go_up` is 0 or 1. */
 TN_INLINE tn_ints tn_shift_nearest_lanes(tn_ints x, tn_ints shift, tn_ints ties_go_up)
 {
@@ -131,5 +133,6 @@ TN_INLINE tn_ints tn_shift_nearest_lanes(tn_ints x, tn_ints shift, tn_ints ties_
     tn_uints carry = (((tn_uints)x & mask) + ((mask + (tn_uints)ties_go_up) >> 1)) >> (tn_uints)shift;
     return tn_add(x >> shift, (tn_ints)carry);
 }
+#endif
 
 #endif

@@ -10,6 +10,15 @@
 #define X86_HAS(feature) false
 #endif
 
+#if defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+#define ARM64_HAS(feature) (getauxval(AT_HWCAP) & HWCAP_##feature)
+#elif defined(__aarch64__) && defined(__APPLE__)
+#define ARM64_HAS(feature) true
+#else
+#define ARM64_HAS(feature) false
+#endif
+
 static bool has_avx2(void)
 {
     return X86_HAS("avx2") && X86_HAS("fma");
@@ -18,6 +27,16 @@ static bool has_avx2(void)
 static bool has_avx512(void)
 {
     return X86_HAS("avx512vl") && X86_HAS("avx512bw") && X86_HAS("avx512dq") && X86_HAS("avx512vnni");
+}
+
+static bool has_neon(void)
+{
+    return ARM64_HAS(ASIMD);
+}
+
+static bool has_arm64_dot(void)
+{
+    return ARM64_HAS(ASIMDDP);
 }
 
 /* Of those that one processor can run, the best comes last. */
@@ -50,6 +69,33 @@ static const Target targets[] = {
                  .shuffles_lanes = true,
                  .likes_float_rescale = true,
                  .likes_floor_rescale = true}},
+    {.name = "arm64-neon",
+     .flags = "-march=armv8-a",
+     .header = "tenon_arm64_neon.h",
+     .is_this_processor = has_neon,
+     .machine = {.lanes = 4,
+                 .registers = 32,
+                 .alignment = 16,
+                 .byte_input = I8,
+                 .has_word_dot = true,
+                 .byte_dot_in_halves = true,
+                 .word_dot_in_halves = true,
+                 .multiplies_by_lane = true,
+                 .shuffles_lanes = true,
+                 .likes_float_rescale = true}},
+    {.name = "arm64-dot",
+     .flags = "-march=armv8.2-a+dotprod",
+     .header = "tenon_arm64_dot.h",
+     .is_this_processor = has_arm64_dot,
+     .machine = {.lanes = 4,
+                 .registers = 32,
+                 .alignment = 16,
+                 .byte_input = I8,
+                 .has_word_dot = true,
+                 .word_dot_in_halves = true,
+                 .multiplies_by_lane = true,
+                 .shuffles_lanes = true,
+                 .likes_float_rescale = true}},
     {.name = "cortex-m4",
      .flags = "-mthumb -mcpu=cortex-m4",
      .header = "tenon_cortex_m4.h",

@@ -4,6 +4,10 @@
 
 #include <string.h>
 
+#define LINUX_ON_ARM64                                                                                    \
+    .compiler = "aarch64-linux-gnu-gcc", .flags = "-static", .compiler_package = "gcc-aarch64-linux-gnu", \
+    .library_package = "libc6-dev-arm64-cross", .emulator_package = "qemu-user"
+
 #define BARE_METAL_ARM                                                                                       \
     .compiler = "arm-none-eabi-gcc", .emulator = "qemu-system-arm", .compiler_package = "gcc-arm-none-eabi", \
     .library_package = "libnewlib-arm-none-eabi", .emulator_package = "qemu-system-arm"
@@ -13,6 +17,10 @@ static const Platform platforms[] = {
     {.target = "portable"},
     {.target = "x86-avx2"},
     {.target = "x86-avx512"},
+    {.target = "arm64-neon"},
+    {.target = "arm64-neon", .emulator = "qemu-aarch64 -cpu cortex-a72", LINUX_ON_ARM64},
+    {.target = "arm64-dot"},
+    {.target = "arm64-dot", .emulator = "qemu-aarch64 -cpu cortex-a76", LINUX_ON_ARM64},
     {.target = "cortex-m4",
      .flags = "-mfloat-abi=hard -mfpu=fpv4-sp-d16",
      .board = &mps2_an386,

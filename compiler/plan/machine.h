@@ -13,6 +13,10 @@ typedef struct Machine {
     Element byte_input;
     bool byte_dot_saturates; /* it sums pairs in 16 bits */
     bool has_word_dot;       /* two 16-bit products per lane */
+    /* Two instructions make such a sum, each from half of the vector. A half holds half of every lane's
+     * values. */
+    bool byte_dot_in_halves, word_dot_in_halves;
+    bool multiplies_by_lane; /* an operand may be one lane of a vector, so that a load serves several steps */
 
     bool shuffles_lanes; /* an instruction or a few can pick any lanes of two vectors */
 

@@ -200,10 +200,10 @@ static void pack_lane_weights(LaneKernel *d)
             int64_t load = i / per_lane;
             int64_t tap = d->taps.items[load % d->taps.count].weights[i % per_lane];
             if (tap >= 0)
-                tensor_set(packed,
-                           ((channel / lanes * loads + load) * lanes + channel % lanes) * per_lane +
-                               i % per_lane,
-                           tensor_get(weights, first + load / d->taps.count * listed + tap));
+                pack_weight(&d->products, packed,
+                            ((channel / lanes * loads + load) * lanes + channel % lanes) * per_lane +
+                                i % per_lane,
+                            0, tensor_get(weights, first + load / d->taps.count * listed + tap));
         }
     }
     d->weights = nest_access(d->nest, "weights", constant_place(d->nest->job, packed), false);

@@ -201,6 +201,7 @@ typedef struct TileCode {
     SlotList slots;              /* by pixel, then vector */
     const char *input, *weights; /* the indices of the open loops over the depth */
     const char *scales[8], *zeros[8];
+    const char **inputs;                /* the latest load, by pixel */
     int64_t load_stride, vector_stride; /* in the weights */
 } TileCode;
 
@@ -241,6 +242,24 @@ static const char *weight_value(const DotKernel *d, const TileCode *code, int64_
                   count);
 }
 
+/* How many steps one load of input serves, where each takes a lane of it. */
+static int64_t steps_per_input(const DotKernel *d)
+{
+    return multiplies_by_lane(d->kernel->machine, &d->products) && d->depth[d->run_axis].input_stride == 1
+               ? d->products.lanes
+               : 1;
+}
+
+static const char *input_lanes(const DotKernel *d, const char *pointer, const char *index, int64_t step)
+{
+    Job *job = d->nest->job;
+    int64_t count = min64(steps_per_input(d), d->steps - step);
+    bool is_codes = d->products.per_lane > 1;
+    return format(job, "tn_load_%s(&%s[%s], %" PRId64 ")",
+                  is_codes ? "bytes" : stored_suffix(job, access_element(d->input)), pointer,
+                  *index ? index : "0", is_codes ? 4 * count : count);
+}
+
 static void write_step(const DotKernel *d, const TileCode *code, int64_t step)
 {
     Job *job = d->nest->job;
@@ -248,35 +267,41 @@ static void write_step(const DotKernel *d, const TileCode *code, int64_t step)
     const char *weights[8];
     for (int vector = 0; vector < code->vectors; vector++)
         weights[vector] = kernel_let(d->kernel, type, "w", weight_value(d, code, step, vector));
+    int lane = (int)(step % steps_per_input(d));
     /* Left to themselves, compilers keep inputs or their addresses for later steps, and run out of registers.
      */
     const char *pointer = "x";
     const char *index = code->input;
-    if (d->products.lanes > 1 && code->slots.count > code->vectors) {
+    if (d->products.lanes > 1 && code->slots.count > code->vectors && !lane) {
         pointer = format(job, "at%d", d->kernel->variable_count++);
         text_line(&d->kernel->body, "const %s *%s = &x[%s];", stored_type(access_element(d->input)), pointer,
                   *index ? index : "0");
         text_line(&d->kernel->body, "TN_FORGET(%s);", pointer);
         index = "";
     }
-    const char *x = NULL;
+    bool by_lane = multiplies_by_lane(d->kernel->machine, &d->products);
     for (int i = 0; i < code->slots.count; i++) {
         const Slot *slot = &code->slots.items[i];
-        if (i % code->vectors == 0) {
+        const char **x = &code->inputs[i / code->vectors];
+        if (i % code->vectors == 0 && !lane) {
             int64_t offset = shift_offset(d->nest, d->input, &slot->shift) +
                              step * d->products.per_lane * d->depth[d->run_axis].input_stride;
-            x = kernel_let(d->kernel, type, "x", input_value(d, pointer, add_term(job, index, NULL, offset)));
+            const char *at = add_term(job, index, NULL, offset);
+            *x = kernel_let(d->kernel, type, "x",
+                            by_lane ? input_lanes(d, pointer, at, step) : input_value(d, pointer, at));
         }
+        const char *sum = split_name(job, slot->value, (int)(step % code->splits));
+        const char *weight = weights[i % code->vectors];
         text_line(&d->kernel->body, "%s",
-                  multiply_add(&d->products, split_name(job, slot->value, (int)(step % code->splits)), x,
-                               weights[i % code->vectors]));
+                  by_lane ? multiply_add_by_lane(&d->products, sum, *x, lane, weight)
+                          : multiply_add(&d->products, sum, *x, weight));
     }
 }
 
 static void write_run(const DotKernel *d, const TileCode *code)
 {
     Job *job = d->nest->job;
-    int64_t unit = max64(code->splits, d->products.per_load);
+    int64_t unit = max64(max64(code->splits, d->products.per_load), steps_per_input(d));
     int64_t looped =
         d->steps * code->slots.count <= MOST_UNROLLED_PRODUCTS || d->steps < 2 * unit ? 0 : d->steps / unit;
     if (looped) {
@@ -347,6 +372,7 @@ static void write_tile(const DotKernel *d, int64_t channels)
     int pixels = d->tile.rows * d->tile.columns;
     TileCode code = {
         .vectors = (int)divide_up(channels, lanes), .channels = channels, .input = "", .weights = ""};
+    code.inputs = NEW_ARRAY(job, const char *, pixels);
     code.splits = depth_splits(d->kernel->machine, products, pixels * code.vectors, d->steps);
     code.vector_stride =
         d->known_weights ? (int64_t)lanes * products->per_lane : lanes * d->weights->strides[d->channel_axis];

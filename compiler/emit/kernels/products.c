@@ -30,6 +30,14 @@ static void try_packing_bits(Products *products, const Tensor *weights)
     products->step = step;
 }
 
+static bool has_least_byte(const Tensor *weights)
+{
+    for (int64_t i = 0, count = tensor_count(weights); i < count; i++)
+        if (tensor_get(weights, i).integer == INT8_MIN)
+            return true;
+    return false;
+}
+
 Products choose_products(const Kernel *kernel, int64_t reuse, bool may_pack_bits)
 {
     const Step *step = kernel->step;
@@ -47,6 +55,11 @@ Products choose_products(const Kernel *kernel, int64_t reuse, bool may_pack_bits
                          .per_load = 1};
     if (is_float(result) || !weights->is_constant)
         return products;
+    products.in_halves = multiplier == MULTIPLY_BYTES
+                             ? kernel->machine->byte_dot_in_halves
+                             : multiplier == MULTIPLY_WORDS && kernel->machine->word_dot_in_halves;
+    products.pairs_may_wrap =
+        multiplier == MULTIPLY_BYTES && products.in_halves && has_least_byte(node_value(weights));
     bool fits_bytes = constant_fits(weights, I8);
     if (fits_bytes &&
         (multiplier != MULTIPLY_WORDS || reuse < 8 || kernel->emitter->options->favor == FAVOR_FLASH))
@@ -72,6 +85,13 @@ const char *sum_type(const Products *products)
     return value_type(products->sum, products->lanes);
 }
 
+static const char *dot_name(const Products *products)
+{
+    return products->per_lane == 2    ? "tn_dot_words"
+           : products->pairs_may_wrap ? "tn_dot_any_bytes"
+                                      : "tn_dot_bytes";
+}
+
 const char *multiply_add(const Products *products, const char *sum, const char *x, const char *weight)
 {
     Job *job = products->job;
@@ -81,8 +101,20 @@ const char *multiply_add(const Products *products, const char *sum, const char *
         return format(job, "%s = tn_fma(%s, %s, %s);", sum, x, weight, sum);
     if (products->multiplier == MULTIPLY_LANES)
         return format(job, "%s = tn_add(%s, tn_mul(%s, %s));", sum, sum, x, weight);
-    return format(job, "%s = tn_dot_%s(%s, %s, %s);", sum, products->per_lane == 4 ? "bytes" : "words", sum,
-                  x, weight);
+    return format(job, "%s = %s(%s, %s, %s);", sum, dot_name(products), sum, x, weight);
+}
+
+bool multiplies_by_lane(const Machine *machine, const Products *products)
+{
+    return machine->multiplies_by_lane && products->lanes > 1 &&
+           (is_float(products->sum) || products->per_lane > 1);
+}
+
+const char *multiply_add_by_lane(const Products *products, const char *sum, const char *x, int lane,
+                                 const char *weight)
+{
+    return format(products->job, "%s = %s_by_lane(%s, %s, %d, %s);", sum,
+                  is_float(products->sum) ? "tn_fma" : dot_name(products), sum, x, lane, weight);
 }
 
 const char *finished_sum(const Products *products, const char *sum)
@@ -123,8 +155,19 @@ const char *load_weights(const Products *products, const char *name, const char 
                   products->step);
 }
 
+static int64_t index_in_halves(const Products *products, int64_t index)
+{
+    int64_t half = products->per_lane / 2;
+    int64_t in_vector = index % (products->lanes * products->per_lane);
+    int64_t lane = in_vector / products->per_lane;
+    int64_t product = in_vector % products->per_lane;
+    return index - in_vector + (product / half * products->lanes + lane) * half + product % half;
+}
+
 void pack_weight(const Products *products, Tensor *packed, int64_t index, int part, Scalar weight)
 {
+    if (products->in_halves)
+        index = index_in_halves(products, index);
     if (products->per_load == 1) {
         tensor_set(packed, index, weight);
         return;

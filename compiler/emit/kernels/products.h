@@ -14,6 +14,8 @@ typedef struct Products {
     Element weights; /* as stored */
     /* Low-bit weights: each stored byte holds `per_load` of them, each low + step * its bits. */
     int per_load, low, step;
+    bool in_halves;      /* see Machine */
+    bool pairs_may_wrap; /* in the 16 bits where the halves' byte products would meet */
 } Products;
 
 /* `reuse` is how many products each weight takes part in. */
@@ -25,6 +27,11 @@ void store_as_codes(Products *products, const Tensor *codes);
 /* Of sums, and of their operands. */
 const char *sum_type(const Products *products);
 const char *multiply_add(const Products *products, const char *sum, const char *x, const char *weight);
+
+/* Whether a dot can take its input from one lane of a vector, and the multiply-add that does. */
+bool multiplies_by_lane(const Machine *machine, const Products *products);
+const char *multiply_add_by_lane(const Products *products, const char *sum, const char *x, int lane,
+                                 const char *weight);
 
 /* The sum as a value of the dot's type. */
 const char *finished_sum(const Products *products, const char *sum);

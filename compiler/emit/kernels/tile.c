@@ -49,8 +49,11 @@ static double block_cycles(const Model *model, Tile tile, int vectors)
     int pixels = tile.rows * tile.columns;
     double depth = (double)problem->taps * (double)problem->steps;
     double multiplies = products->multiplier == MULTIPLY_BYTES && model->machine->byte_dot_saturates ? 2 : 1;
+    multiplies = products->in_halves ? 2 : multiplies;
     double work = pixels * vectors * multiplies / 2;
-    double loads = (pixels + vectors) / 2.0;
+    double input_loads =
+        multiplies_by_lane(model->machine, products) ? (double)pixels / products->lanes : pixels;
+    double loads = (input_loads + vectors) / 2.0;
     double wait = 4.0 / depth_splits(model->machine, products, pixels * vectors, problem->steps);
     double all_vectors = (double)divide_up(problem->outputs, products->lanes);
     double weight_bytes = depth * model->load_bytes * (tile.weights_stay ? vectors : all_vectors);
@@ -82,6 +85,9 @@ static bool fits_registers(const Model *model, int pixels, int vectors)
     int spare = 1 + 2 * (model->machine->registers > 16) + needs_temporary +
                 (needs_temporary && model->products->multiplier == MULTIPLY_BYTES) +
                 2 * (model->products->per_load > 1);
+    if (multiplies_by_lane(model->machine, model->products))
+        spare +=
+            pixels - 1 + 3 * (model->products->in_halves && model->products->multiplier == MULTIPLY_BYTES);
     return pixels * vectors + (pixels > 1 ? vectors : 1) + spare <= model->machine->registers;
 }
 

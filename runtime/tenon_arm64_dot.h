@@ -1,0 +1,34 @@
+/* Tenon runtime: 64-bit Arm with the dot product. tenon_vector.h says what each function does. */
+#ifndef TENON_ARM64_DOT_H
+#define TENON_ARM64_DOT_H
+
+#if !defined(__aarch64__) || !defined(__ARM_FEATURE_DOTPROD) || defined(__ARM_BIG_ENDIAN)
+#error \
+    "this model was compiled for arm64-dot: build it with -march=armv8.2-a+dotprod, or choose another --target"
+#endif
+
+#include "tenon_arm64.h"
+
+TN_INLINE tn_ints tn_dot_bytes(tn_ints sum, tn_ints x, tn_ints weights)
+{
+    return vdotq_s32(sum, (int8x16_t)weights, (int8x16_t)x);
+}
+
+TN_INLINE tn_ints tn_dot_bytes_by_lane(tn_ints sum, tn_ints x, int lane, tn_ints weights)
+{
+#define TN_STEP(n) vdotq_laneq_s32(sum, (int8x16_t)weights, (int8x16_t)x, n)
+    return TN_BY_LANE(lane, TN_STEP);
+#undef TN_STEP
+}
+
+TN_INLINE void tn_interleave_bytes(int32_t *to, const void *a, const void *b, const void *c, const void *d)
+{
+    int16x8x2_t first = tn_pair_bytes(a, b);
+    int16x8x2_t second = tn_pair_bytes(c, d);
+    tn_store_bytes(to, (tn_ints)vzip1q_s16(first.val[0], second.val[0]), 0, 16);
+    tn_store_bytes(to + 4, (tn_ints)vzip2q_s16(first.val[0], second.val[0]), 0, 16);
+    tn_store_bytes(to + 8, (tn_ints)vzip1q_s16(first.val[1], second.val[1]), 0, 16);
+    tn_store_bytes(to + 12, (tn_ints)vzip2q_s16(first.val[1], second.val[1]), 0, 16);
+}
+
+#endif

@@ -1,0 +1,61 @@
+/* Tenon runtime: 64-bit Arm with no dot product. tenon_vector.h says what each function does.
+ *
+ * Bytes come in halves: every lane's first two, and then every lane's last two. One widening multiply takes a
+ * half, and one pairwise add gathers its products into the lanes. */
+#ifndef TENON_ARM64_NEON_H
+#define TENON_ARM64_NEON_H
+
+#if !defined(__aarch64__) || !defined(__ARM_NEON) || defined(__ARM_BIG_ENDIAN)
+#error \
+    "this model was compiled for arm64-neon: build it for 64-bit Arm with -march=armv8-a, or choose another --target"
+#endif
+
+#include "tenon_arm64.h"
+
+/* Two products share 16 bits, which hold them unless both are -128 * -128. So no weight may be -128. */
+TN_INLINE tn_ints tn_dot_halves(tn_ints sum, int8x16_t first, int8x16_t second, tn_ints weights)
+{
+    int16x8_t products = vmull_s8(vget_low_s8(first), vget_low_s8((int8x16_t)weights));
+    return vpadalq_s16(sum, vmlal_high_s8(products, second, (int8x16_t)weights));
+}
+
+TN_INLINE tn_ints tn_dot_any_halves(tn_ints sum, int8x16_t first, int8x16_t second, tn_ints weights)
+{
+    sum = vpadalq_s16(sum, vmull_s8(vget_low_s8(first), vget_low_s8((int8x16_t)weights)));
+    return vpadalq_s16(sum, vmull_high_s8(second, (int8x16_t)weights));
+}
+
+TN_INLINE int8x16_t tn_repeat_pair(tn_ints x, int pair)
+{
+    return (int8x16_t)vdupq_n_s16(((int16x8_t)x)[pair]);
+}
+
+TN_INLINE tn_ints tn_dot_bytes(tn_ints sum, tn_ints x, tn_ints weights)
+{
+    return tn_dot_halves(sum, (int8x16_t)x, (int8x16_t)x, weights);
+}
+
+TN_INLINE tn_ints tn_dot_any_bytes(tn_ints sum, tn_ints x, tn_ints weights)
+{
+    return tn_dot_any_halves(sum, (int8x16_t)x, (int8x16_t)x, weights);
+}
+
+TN_INLINE tn_ints tn_dot_bytes_by_lane(tn_ints sum, tn_ints x, int lane, tn_ints weights)
+{
+    return tn_dot_halves(sum, tn_repeat_pair(x, 2 * lane), tn_repeat_pair(x, 2 * lane + 1), weights);
+}
+
+TN_INLINE tn_ints tn_dot_any_bytes_by_lane(tn_ints sum, tn_ints x, int lane, tn_ints weights)
+{
+    return tn_dot_any_halves(sum, tn_repeat_pair(x, 2 * lane), tn_repeat_pair(x, 2 * lane + 1), weights);
+}
+
+TN_INLINE void tn_interleave_bytes(int32_t *to, const void *a, const void *b, const void *c, const void *d)
+{
+    int16x8x2_t first = tn_pair_bytes(a, b);
+    int16x8x2_t second = tn_pair_bytes(c, d);
+    tn_store_halves(to, first.val[0], second.val[0]);
+    tn_store_halves(to + 8, first.val[1], second.val[1]);
+}
+
+#endif
