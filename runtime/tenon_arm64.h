@@ -2,10 +2,18 @@
 #ifndef TENON_ARM64_H
 #define TENON_ARM64_H
 
+/* Kernels are written in an order that fits the registers. These passes of gcc would change it, and spill. */
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC optimize("no-schedule-insns", "no-tree-ter")
+#endif
+
 #define TN_LANES 4
 #include "tenon_lanes.h"
 
 #include <arm_neon.h>
+
+typedef float tn_any_4_bytes __attribute__((aligned(1), may_alias));
+typedef double tn_any_8_bytes __attribute__((aligned(1), may_alias));
 
 TN_INLINE tn_ints tn_load_bytes(const void *from, int size)
 {
@@ -14,11 +22,18 @@ TN_INLINE tn_ints tn_load_bytes(const void *from, int size)
         __builtin_memcpy(&all, from, 16);
         return all;
     }
+#if !defined(__clang__)
+    /* A short load clears the rest of its register, which gcc would do again. */
     if (size == 4) {
-        float bits; /* as a float, it goes straight to a vector register */
-        __builtin_memcpy(&bits, from, 4);
-        return (tn_ints)(tn_floats){bits, 0, 0, 0};
+        __asm__("ldr %s0, %1" : "=w"(all) : "m"(*(const tn_any_4_bytes *)from));
+        return all;
     }
+    if (size == 8 || size == 12) {
+        __asm__("ldr %d0, %1" : "=w"(all) : "m"(*(const tn_any_8_bytes *)from));
+        return size == 8 ? all
+                         : (tn_ints)vsetq_lane_f32(((const tn_any_4_bytes *)from)[2], (tn_floats)all, 2);
+    }
+#endif
     uint64_t low = 0;
     uint64_t high = 0;
     __builtin_memcpy(&low, from, size < 8 ? size : 8);

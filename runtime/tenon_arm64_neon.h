@@ -25,9 +25,23 @@ TN_INLINE tn_ints tn_dot_any_halves(tn_ints sum, int8x16_t first, int8x16_t seco
     return vpadalq_s16(sum, vmull_high_s8(second, (int8x16_t)weights));
 }
 
-TN_INLINE int8x16_t tn_repeat_pair(tn_ints x, int pair)
+/* Assembly, because gcc takes the intrinsic's lane through a general register. */
+#define TN_REPEAT_PAIR(pair) __asm__("dup %0.8h, %1.h[%c2]" : "=w"(repeated) : "w"(x), "i"(pair))
+
+TN_INLINE int8x16_t tn_repeat_pair(tn_ints x, int lane, int half)
 {
-    return (int8x16_t)vdupq_n_s16(((int16x8_t)x)[pair]);
+    int8x16_t repeated;
+    switch (2 * lane + half) {
+    case 0: TN_REPEAT_PAIR(0); break;
+    case 1: TN_REPEAT_PAIR(1); break;
+    case 2: TN_REPEAT_PAIR(2); break;
+    case 3: TN_REPEAT_PAIR(3); break;
+    case 4: TN_REPEAT_PAIR(4); break;
+    case 5: TN_REPEAT_PAIR(5); break;
+    case 6: TN_REPEAT_PAIR(6); break;
+    default: TN_REPEAT_PAIR(7);
+    }
+    return repeated;
 }
 
 TN_INLINE tn_ints tn_dot_bytes(tn_ints sum, tn_ints x, tn_ints weights)
@@ -42,12 +56,12 @@ TN_INLINE tn_ints tn_dot_any_bytes(tn_ints sum, tn_ints x, tn_ints weights)
 
 TN_INLINE tn_ints tn_dot_bytes_by_lane(tn_ints sum, tn_ints x, int lane, tn_ints weights)
 {
-    return tn_dot_halves(sum, tn_repeat_pair(x, 2 * lane), tn_repeat_pair(x, 2 * lane + 1), weights);
+    return tn_dot_halves(sum, tn_repeat_pair(x, lane, 0), tn_repeat_pair(x, lane, 1), weights);
 }
 
 TN_INLINE tn_ints tn_dot_any_bytes_by_lane(tn_ints sum, tn_ints x, int lane, tn_ints weights)
 {
-    return tn_dot_any_halves(sum, tn_repeat_pair(x, 2 * lane), tn_repeat_pair(x, 2 * lane + 1), weights);
+    return tn_dot_any_halves(sum, tn_repeat_pair(x, lane, 0), tn_repeat_pair(x, lane, 1), weights);
 }
 
 TN_INLINE void tn_interleave_bytes(int32_t *to, const void *a, const void *b, const void *c, const void *d)
