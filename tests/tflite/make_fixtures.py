@@ -38,7 +38,7 @@ def small_cases(operator: str, form: str) -> list[Case]:
     """Operators with many options get several."""
     cases = [make_case(operator, form, seed) for seed in range(30)]
     varied = [case for case in cases if len(np.unique(case.wanted[0])) >= 8] or cases
-    count = 4 if operator.endswith(("LSTM", "STRIDED_SLICE", "WHILE", "BILINEAR")) else 1
+    count = 4 if operator.endswith(("LSTM", "STRIDED_SLICE", "WHILE", "BILINEAR", "PostProcess")) else 1
     return [case for case in sorted(varied, key=size_of)[:count] if case.draft.real_result is None]
 
 

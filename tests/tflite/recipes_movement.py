@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 from draft import CODES, NUMBERS, RUNS, Draft, Tensor, integers, like, recipe
+from flatbuffers import flexbuffers
 
 ANY = NUMBERS + ", bool"
 
@@ -315,3 +316,34 @@ def resize(d: Draft, name: str) -> Tensor:
     corners = d.chance(0.3)
     options = {"alignCorners": corners, "halfPixelCenters": d.chance() and not (corners and name == "RESIZE_BILINEAR")}
     return d.add(name, [x, integers(sizes)], like(x), name.title().replace("_", ""), **options)
+
+
+@recipe("TFLite_Detection_PostProcess", "float32, uint8")
+def detection(d: Draft, name: str) -> list[Tensor]:
+    count, classes, by_class = d.between(40, 60), d.between(2, 5), d.chance()
+    anchors = np.concatenate([d.random.uniform(0, 1, (count, 2)), d.random.uniform(0.1, 0.4, (count, 2))], axis=1)
+    stored = (
+        Tensor("uint8", [count, 4], 1 / 255, data=(anchors * 255).astype(np.uint8))
+        if d.quantized
+        else integers(anchors, "float32")
+    )
+    scores = d.input([1, count, classes + d.chance()], 1)
+    if d.quantized:  # with another scale, the reference rounds equal codes differently by position
+        scores.scale = 2**-7
+    if d.quantized and not by_class:  # the reference puts a box's equal scores in no particular order
+        scores.samples = scores.samples // 8 * 8 + np.arange(scores.shape[2], dtype=np.uint8)
+    options = {
+        "max_detections": d.between(1, 12 if by_class else 6),
+        "max_classes_per_detection": 1 if by_class else d.between(1, 2),
+        "detections_per_class": d.between(1, 5),
+        "use_regular_nms": by_class,
+        # Only the kernel that goes by class clears the places that it does not fill.
+        "nms_score_threshold": d.choose(0.3, 1.8) if by_class else -9.0,
+        "nms_iou_threshold": d.choose(0.2, 0.6),
+        "num_classes": classes,
+        **{f"{axis}_scale": scale for axis, scale in zip("yxhw", (10.0, 9.0, 5.0, 4.5))},
+    }
+    outputs = [Tensor("float32") for _ in range(4)]
+    operands = [d.input([1, count, d.choose(4, 6)], 2), scores, stored]
+    d.add_many(name, operands, outputs, custom=list(flexbuffers.Dumps(options)))
+    return outputs

@@ -1,5 +1,7 @@
 #include "import/tflite/flatbuffer.h"
 
+#include "ir/tensor.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -30,10 +32,7 @@ static int64_t read_signed(const FlatFile *file, int64_t position, int size)
 
 static float read_float(const FlatFile *file, int64_t position)
 {
-    uint32_t bits = (uint32_t)read_unsigned(file, position, 4);
-    float value = 0;
-    memcpy(&value, &bits, sizeof value);
-    return value;
+    return (float)scalar_from_bits(read_unsigned(file, position, 4), F32).real;
 }
 
 static int64_t follow(const FlatFile *file, int64_t position)
@@ -127,4 +126,53 @@ int64_t flat_integer_at(FlatVector vector, int64_t index)
 float flat_float_at(FlatVector vector, int64_t index)
 {
     return read_float(vector.file, item_position(vector, index, "entry"));
+}
+
+/* FlexBuffers: a type is a byte, with the logarithm of a width in its two low bits. */
+enum { FLEX_SIGNED = 1, FLEX_UNSIGNED, FLEX_FLOAT, FLEX_MAP = 9, FLEX_BOOL = 26 };
+
+static int flex_width(const FlatFile *file, uint64_t width)
+{
+    if (width != 1 && width != 2 && width != 4 && width != 8)
+        refuse(file->job, FLAT_DAMAGE "an operator's options have numbers of %" PRIu64 " bytes", width);
+    return (int)width;
+}
+
+/* Its offsets point backward. */
+static int64_t flex_follow(const FlatFile *file, int64_t position, int width)
+{
+    return position - (int64_t)(read_unsigned(file, position, width) & INT32_MAX);
+}
+
+static double flex_number(const FlatFile *file, int64_t position, int width, uint64_t type)
+{
+    uint64_t bits = read_unsigned(file, position, width);
+    if (type == FLEX_FLOAT && width >= 4)
+        return scalar_from_bits(bits, width == 4 ? F32 : F64).real;
+    if (type != FLEX_SIGNED && type != FLEX_UNSIGNED && type != FLEX_BOOL)
+        refuse(file->job, "one of its options is not a number");
+    return type == FLEX_SIGNED ? (double)read_signed(file, position, width) : (double)bits;
+}
+
+double flat_map_number(FlatVector map, const char *key, double absent)
+{
+    const FlatFile *file = map.file;
+    int64_t end = map.position + map.count;
+    uint64_t root_type = map.count < 3 ? 0 : read_unsigned(file, end - 2, 1);
+    if (root_type >> 2 != FLEX_MAP)
+        return absent;
+    int root_width = flex_width(file, read_unsigned(file, end - 1, 1));
+    int64_t values = flex_follow(file, end - 2 - root_width, root_width);
+    int width = 1 << (root_type & 3);
+    int64_t count = (int64_t)(read_unsigned(file, values - width, width) & INT32_MAX);
+    int key_width = flex_width(file, read_unsigned(file, values - 2 * (int64_t)width, width));
+    int64_t keys = flex_follow(file, values - 3 * (int64_t)width, width);
+    int64_t length = (int64_t)strlen(key) + 1;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t name = flex_follow(file, keys + i * key_width, key_width);
+        if (length <= end - name && !memcmp(flat_bytes(file, name, length), key, (size_t)length))
+            return flex_number(file, values + i * width, width,
+                               read_unsigned(file, values + count * width + i, 1) >> 2);
+    }
+    return absent;
 }

@@ -43,4 +43,7 @@ FlatTable flat_table_at(FlatVector vector, int64_t index, const char *what);
 int64_t flat_integer_at(FlatVector vector, int64_t index);
 float flat_float_at(FlatVector vector, int64_t index);
 
+/* A number from the bytes of a FlexBuffers map, the usual form of a custom operator's options. */
+double flat_map_number(FlatVector map, const char *key, double absent);
+
 #endif

@@ -1,5 +1,7 @@
 libcompiler_a_SOURCES += \
 	compiler/import/tflite/builtin_names.c \
+	compiler/import/tflite/detection.c \
+	compiler/import/tflite/detection.h \
 	compiler/import/tflite/flatbuffer.c \
 	compiler/import/tflite/flatbuffer.h \
 	compiler/import/tflite/integer_lstm.c \

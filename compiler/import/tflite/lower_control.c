@@ -1,6 +1,7 @@
 /* Resource variables, and the operators that run other subgraphs. */
 #include "import/tflite/subgraph.h"
 
+#include "import/tflite/detection.h"
 #include "ir/interpret.h"
 
 #include <string.h>
@@ -135,6 +136,10 @@ static Node *lower_custom(Step *step)
             call_custom(step, &reader->options->custom_operators.items[i]);
             return NULL;
         }
+    }
+    if (!strcmp(name, DETECTION_OPERATOR)) {
+        lower_detection(step);
+        return NULL;
     }
     if (!strncmp(name, "Flex", 4))
         refuse(step->job, "'%s' needs all of TensorFlow; convert the model without SELECT_TF_OPS", name);
