@@ -12,26 +12,41 @@
 
 #include "tenon_arm64.h"
 
-/* Two products share 16 bits, which hold them unless both are -128 * -128. So no weight may be -128. */
-TN_INLINE tn_ints tn_dot_halves(tn_ints sum, int8x16_t first, int8x16_t second, tn_ints weights)
+typedef int16x8_t tn_words;
+
+TN_INLINE tn_words tn_low_products(tn_ints x, tn_ints weights)
 {
-    int16x8_t products = vmull_s8(vget_low_s8(first), vget_low_s8((int8x16_t)weights));
-    return vpadalq_s16(sum, vmlal_high_s8(products, second, (int8x16_t)weights));
+    return vmull_s8(vget_low_s8((int8x16_t)x), vget_low_s8((int8x16_t)weights));
 }
 
-TN_INLINE tn_ints tn_dot_any_halves(tn_ints sum, int8x16_t first, int8x16_t second, tn_ints weights)
+TN_INLINE tn_words tn_high_products(tn_ints x, tn_ints weights)
 {
-    sum = vpadalq_s16(sum, vmull_s8(vget_low_s8(first), vget_low_s8((int8x16_t)weights)));
-    return vpadalq_s16(sum, vmull_high_s8(second, (int8x16_t)weights));
+    return vmull_high_s8((int8x16_t)x, (int8x16_t)weights);
+}
+
+/* Wraps if both products are -128 * -128. The compiler uses it only where no weight is -128. */
+TN_INLINE tn_words tn_add_high_products(tn_words low, tn_ints x, tn_ints weights)
+{
+    return vmlal_high_s8(low, (int8x16_t)x, (int8x16_t)weights);
+}
+
+TN_INLINE tn_ints tn_add_pairs(tn_ints sum, tn_words pairs)
+{
+#if defined(__clang__) /* which would put the adds off, and keep the products on the stack */
+    __asm__ volatile("sadalp %0.4s, %1.8h" : "+w"(sum) : "w"(pairs));
+    return sum;
+#else
+    return vpadalq_s16(sum, pairs);
+#endif
 }
 
 /* Assembly, because gcc takes the intrinsic's lane through a general register. */
 #define TN_REPEAT_PAIR(pair) __asm__("dup %0.8h, %1.h[%c2]" : "=w"(repeated) : "w"(x), "i"(pair))
 
-TN_INLINE int8x16_t tn_repeat_pair(tn_ints x, int lane, int half)
+TN_INLINE tn_ints tn_repeat_pair(tn_ints x, int pair)
 {
-    int8x16_t repeated;
-    switch (2 * lane + half) {
+    tn_ints repeated;
+    switch (pair) {
     case 0: TN_REPEAT_PAIR(0); break;
     case 1: TN_REPEAT_PAIR(1); break;
     case 2: TN_REPEAT_PAIR(2); break;
@@ -42,26 +57,6 @@ TN_INLINE int8x16_t tn_repeat_pair(tn_ints x, int lane, int half)
     default: TN_REPEAT_PAIR(7);
     }
     return repeated;
-}
-
-TN_INLINE tn_ints tn_dot_bytes(tn_ints sum, tn_ints x, tn_ints weights)
-{
-    return tn_dot_halves(sum, (int8x16_t)x, (int8x16_t)x, weights);
-}
-
-TN_INLINE tn_ints tn_dot_any_bytes(tn_ints sum, tn_ints x, tn_ints weights)
-{
-    return tn_dot_any_halves(sum, (int8x16_t)x, (int8x16_t)x, weights);
-}
-
-TN_INLINE tn_ints tn_dot_bytes_by_lane(tn_ints sum, tn_ints x, int lane, tn_ints weights)
-{
-    return tn_dot_halves(sum, tn_repeat_pair(x, lane, 0), tn_repeat_pair(x, lane, 1), weights);
-}
-
-TN_INLINE tn_ints tn_dot_any_bytes_by_lane(tn_ints sum, tn_ints x, int lane, tn_ints weights)
-{
-    return tn_dot_any_halves(sum, tn_repeat_pair(x, lane, 0), tn_repeat_pair(x, lane, 1), weights);
 }
 
 TN_INLINE void tn_interleave_bytes(int32_t *to, const void *a, const void *b, const void *c, const void *d)

@@ -238,6 +238,7 @@ static void write_products(const LaneKernel *d, SlotList slots, int vectors, int
     const char *type = d->is_pool ? value_type(d->products.sum, d->products.lanes) : sum_type(&d->products);
     int64_t load_size = (int64_t)d->products.lanes * d->products.per_lane;
     Table loaded = {0};
+    MultiplyAdds adds = {.kernel = d->kernel, .products = &d->products};
     for (int i = 0; i < d->taps.count; i++) {
         const Tap *tap = &d->taps.items[i];
         const char *weight = NULL;
@@ -264,9 +265,10 @@ static void write_products(const LaneKernel *d, SlotList slots, int vectors, int
                           combination(job, step->anchor->window.reduction, d->products.sum, d->products.lanes,
                                       slot->value, x));
             else
-                text_line(&d->kernel->body, "%s", multiply_add(&d->products, slot->value, x, weight));
+                write_multiply_add(&adds, (MultiplyAdd){slot->value, x, weight, EVERY_LANE});
         }
     }
+    finish_multiply_adds(&adds);
 }
 
 static SlotList declare_sums(const LaneKernel *d, int64_t channels, int vectors)

@@ -279,6 +279,7 @@ static void write_step(const DotKernel *d, const TileCode *code, int64_t step)
         text_line(&d->kernel->body, "TN_FORGET(%s);", pointer);
         index = "";
     }
+    MultiplyAdds adds = {.kernel = d->kernel, .products = &d->products};
     bool by_lane = multiplies_by_lane(d->kernel->machine, &d->products);
     for (int i = 0; i < code->slots.count; i++) {
         const Slot *slot = &code->slots.items[i];
@@ -291,11 +292,10 @@ static void write_step(const DotKernel *d, const TileCode *code, int64_t step)
                             by_lane ? input_lanes(d, pointer, at, step) : input_value(d, pointer, at));
         }
         const char *sum = split_name(job, slot->value, (int)(step % code->splits));
-        const char *weight = weights[i % code->vectors];
-        text_line(&d->kernel->body, "%s",
-                  by_lane ? multiply_add_by_lane(&d->products, sum, *x, lane, weight)
-                          : multiply_add(&d->products, sum, *x, weight));
+        write_multiply_add(&adds,
+                           (MultiplyAdd){sum, *x, weights[i % code->vectors], by_lane ? lane : EVERY_LANE});
     }
+    finish_multiply_adds(&adds);
 }
 
 static void write_run(const DotKernel *d, const TileCode *code)

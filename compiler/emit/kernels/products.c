@@ -85,36 +85,76 @@ const char *sum_type(const Products *products)
     return value_type(products->sum, products->lanes);
 }
 
-static const char *dot_name(const Products *products)
-{
-    return products->per_lane == 2    ? "tn_dot_words"
-           : products->pairs_may_wrap ? "tn_dot_any_bytes"
-                                      : "tn_dot_bytes";
-}
-
-const char *multiply_add(const Products *products, const char *sum, const char *x, const char *weight)
-{
-    Job *job = products->job;
-    if (products->multiplier == MULTIPLY_SCALARS)
-        return format(job, "%s += %s * %s;", sum, x, weight);
-    if (is_float(products->sum))
-        return format(job, "%s = tn_fma(%s, %s, %s);", sum, x, weight, sum);
-    if (products->multiplier == MULTIPLY_LANES)
-        return format(job, "%s = tn_add(%s, tn_mul(%s, %s));", sum, sum, x, weight);
-    return format(job, "%s = %s(%s, %s, %s);", sum, dot_name(products), sum, x, weight);
-}
-
 bool multiplies_by_lane(const Machine *machine, const Products *products)
 {
     return machine->multiplies_by_lane && products->lanes > 1 &&
            (is_float(products->sum) || products->per_lane > 1);
 }
 
-const char *multiply_add_by_lane(const Products *products, const char *sum, const char *x, int lane,
-                                 const char *weight)
+bool multiplies_in_stages(const Products *products)
 {
-    return format(products->job, "%s = %s_by_lane(%s, %s, %d, %s);", sum,
-                  is_float(products->sum) ? "tn_fma" : dot_name(products), sum, x, lane, weight);
+    return products->in_halves && products->multiplier == MULTIPLY_BYTES;
+}
+
+static const char *new_sum(const Products *products, MultiplyAdd m)
+{
+    Job *job = products->job;
+    const char *name = is_float(products->sum)   ? "tn_fma"
+                       : products->per_lane == 4 ? "tn_dot_bytes"
+                                                 : "tn_dot_words";
+    if (m.lane != EVERY_LANE)
+        return format(job, "%s_by_lane(%s, %s, %d, %s)", name, m.sum, m.x, m.lane, m.weight);
+    if (is_float(products->sum))
+        return format(job, "%s(%s, %s, %s)", name, m.x, m.weight, m.sum);
+    if (products->multiplier == MULTIPLY_LANES)
+        return format(job, "tn_add(%s, tn_mul(%s, %s))", m.sum, m.x, m.weight);
+    return format(job, "%s(%s, %s, %s)", name, m.sum, m.x, m.weight);
+}
+
+void write_multiply_add(MultiplyAdds *all, MultiplyAdd next)
+{
+    Text *body = &all->kernel->body;
+    if (all->products->multiplier == MULTIPLY_SCALARS)
+        text_line(body, "%s += %s * %s;", next.sum, next.x, next.weight);
+    else if (!multiplies_in_stages(all->products))
+        text_line(body, "%s = %s;", next.sum, new_sum(all->products, next));
+    else
+        all->held[all->count++] = next;
+    if (all->count == STAGED_TOGETHER)
+        finish_multiply_adds(all);
+}
+
+static const char *half_operands(Job *job, MultiplyAdd m, int half)
+{
+    return m.lane == EVERY_LANE ? format(job, "%s, %s", m.x, m.weight)
+                                : format(job, "tn_repeat_pair(%s, %d), %s", m.x, 2 * m.lane + half, m.weight);
+}
+
+static void gather_pairs(MultiplyAdds *all, const char *const *pairs)
+{
+    for (int i = 0; i < all->count; i++)
+        text_line(&all->kernel->body, "%s = tn_add_pairs(%s, %s);", all->held[i].sum, all->held[i].sum,
+                  pairs[i]);
+}
+
+void finish_multiply_adds(MultiplyAdds *all)
+{
+    Job *job = all->kernel->job;
+    const char *pairs[STAGED_TOGETHER] = {0};
+    for (int i = 0; i < all->count; i++)
+        pairs[i] = kernel_let(all->kernel, "tn_words", "low",
+                              format(job, "tn_low_products(%s)", half_operands(job, all->held[i], 0)));
+    if (all->products->pairs_may_wrap)
+        gather_pairs(all, pairs);
+    for (int i = 0; i < all->count; i++) {
+        const char *operands = half_operands(job, all->held[i], 1);
+        pairs[i] = kernel_let(all->kernel, "tn_words", "high",
+                              all->products->pairs_may_wrap
+                                  ? format(job, "tn_high_products(%s)", operands)
+                                  : format(job, "tn_add_high_products(%s, %s)", pairs[i], operands));
+    }
+    gather_pairs(all, pairs);
+    all->count = 0;
 }
 
 const char *finished_sum(const Products *products, const char *sum)

@@ -26,12 +26,31 @@ void store_as_codes(Products *products, const Tensor *codes);
 
 /* Of sums, and of their operands. */
 const char *sum_type(const Products *products);
-const char *multiply_add(const Products *products, const char *sum, const char *x, const char *weight);
 
-/* Whether a dot can take its input from one lane of a vector, and the multiply-add that does. */
+/* Whether a dot takes its input from one lane of a vector. */
 bool multiplies_by_lane(const Machine *machine, const Products *products);
-const char *multiply_add_by_lane(const Products *products, const char *sum, const char *x, int lane,
-                                 const char *weight);
+
+/* Whether a multiply-add is three instructions, each of which waits for the one before. */
+bool multiplies_in_stages(const Products *products);
+
+enum { EVERY_LANE = -1, STAGED_TOGETHER = 4 };
+
+typedef struct MultiplyAdd {
+    const char *sum, *x, *weight;
+    int lane; /* of x */
+} MultiplyAdd;
+
+/* Those in stages are held back and written several at a time, so that a core that runs in order need not
+ * wait. */
+typedef struct MultiplyAdds {
+    Kernel *kernel;
+    const Products *products;
+    MultiplyAdd held[STAGED_TOGETHER];
+    int count;
+} MultiplyAdds;
+
+void write_multiply_add(MultiplyAdds *all, MultiplyAdd next);
+void finish_multiply_adds(MultiplyAdds *all);
 
 /* The sum as a value of the dot's type. */
 const char *finished_sum(const Products *products, const char *sum);

@@ -40,12 +40,6 @@ typedef struct Model {
     double load_bytes; /* of one vector of weights */
 } Model;
 
-/* Byte products in halves cannot take a lane as it lies, but need two vectors made from it. */
-static bool repeats_inputs(const Products *products)
-{
-    return products->in_halves && products->multiplier == MULTIPLY_BYTES;
-}
-
 static double block_cycles(const Model *model, Tile tile, int vectors)
 {
     const TileProblem *problem = &model->problem;
@@ -57,8 +51,8 @@ static double block_cycles(const Model *model, Tile tile, int vectors)
     double multiplies = products->multiplier == MULTIPLY_BYTES && model->machine->byte_dot_saturates ? 2 : 1;
     multiplies = products->in_halves ? 2 : multiplies;
     double work = pixels * vectors * multiplies / 2;
-    if (repeats_inputs(products))
-        work += pixels * (vectors + 2) / 2.0; /* the adds, and the repeats */
+    if (multiplies_in_stages(products))
+        work += pixels * (vectors + 2) / 2.0; /* the pairwise adds, and repeating the input */
     double input_loads =
         multiplies_by_lane(model->machine, products) ? (double)pixels / products->lanes : pixels;
     double loads = (input_loads + vectors) / 2.0;
@@ -94,7 +88,7 @@ static bool fits_registers(const Model *model, int pixels, int vectors)
                 (needs_temporary && model->products->multiplier == MULTIPLY_BYTES) +
                 2 * (model->products->per_load > 1);
     if (multiplies_by_lane(model->machine, model->products))
-        spare += pixels - 1 + 2 * repeats_inputs(model->products);
+        spare += pixels - 1 + 3 * multiplies_in_stages(model->products);
     return pixels * vectors + (pixels > 1 ? vectors : 1) + spare <= model->machine->registers;
 }
 
