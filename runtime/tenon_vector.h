@@ -95,6 +95,12 @@ TN_INLINE void tn_fill(void *to, int32_t four_bytes, tn_index size)
         tn_store_bytes((char *)to + whole, tn_ints_of(four_bytes), 0, (int)(size - whole));
 }
 
+/* Into the second-level cache. The address need not be valid. */
+TN_INLINE void tn_prefetch(uintptr_t address)
+{
+    __builtin_prefetch((const void *)address, 0, 2);
+}
+
 /* Lane i holds i. */
 TN_INLINE tn_ints tn_lane_numbers(void)
 {

@@ -10,7 +10,13 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { MOST_UNROLLED_PRODUCTS = 48, MOST_JOINED_PIXELS = 16, LEAST_REUSE_OF_FLOATS = 32 };
+enum {
+    MOST_UNROLLED_PRODUCTS = 48,
+    MOST_JOINED_PIXELS = 16,
+    LEAST_REUSE_OF_FLOATS = 32,
+    LEAST_PREFETCHED_BYTES = 128 << 10,
+    CACHE_LINE = 64
+};
 
 typedef struct DepthAxis {
     int64_t size, input_stride, weight_stride;
@@ -35,6 +41,7 @@ typedef struct DotKernel {
 
     Access *factors;       /* the scales and zeros of weights that are stored as codes; else NULL */
     int64_t factor_stride; /* from one tap's to the next */
+    int64_t prefetch_step; /* bytes of the next block's weights to ask for at each step of the depth */
 } DotKernel;
 
 static void find_depth_axes(DotKernel *d, Place weights)
@@ -311,6 +318,8 @@ static void write_run(const DotKernel *d, const TileCode *code)
         inner.weights = add_term(job, code->weights, "k", unit / d->products.per_load * code->load_stride);
         text_line(&d->kernel->body, "TN_LOOP");
         text_open(&d->kernel->body, "for (tn_index k = 0; k < %" PRId64 "; k++)", looped);
+        if (d->prefetch_step)
+            text_line(&d->kernel->body, "tn_prefetch(ahead += %" PRId64 ");", unit * d->prefetch_step);
         for (int64_t step = 0; step < unit; step++)
             write_step(d, &inner, step);
         text_close(&d->kernel->body);
@@ -424,6 +433,10 @@ static void write_channels(const DotKernel *d, int64_t first, int64_t end, int64
     if (first == end)
         return;
     nest_open_range(d->nest, d->channel_axis, first, end, step);
+    if (d->prefetch_step)
+        text_line(&d->kernel->body, "ahead = (uintptr_t)%s + %" PRId64 ";",
+                  nest_address(d->nest, d->weights, 0),
+                  step * d->weights->strides[d->channel_axis] * element_size(d->products.weights));
     if (d->tile.weights_stay)
         open_pixels(d);
     bool needs_scope = first && !d->nest->indices[d->channel_axis];
@@ -435,6 +448,22 @@ static void write_channels(const DotKernel *d, int64_t first, int64_t end, int64
     if (d->tile.weights_stay)
         nest_close_axes(d->nest, d->first_pixel_axis, d->channel_axis);
     nest_close(d->nest, d->channel_axis);
+}
+
+/* Large weights come from memory. While the tiles work through one block, they fetch the next. */
+static void plan_prefetching(DotKernel *d)
+{
+    int64_t tiles = 1;
+    for (int axis = d->first_pixel_axis; axis < d->channel_axis; axis++)
+        tiles *= divide_up(d->nest->shape.dims[axis], pixel_step(d, axis));
+    int64_t step_bytes = (int64_t)d->tile.vectors * d->products.lanes * d->products.per_lane *
+                         element_size(d->products.weights);
+    if (!d->known_weights || !d->tile.weights_stay || d->kernel->machine->registers < 16 ||
+        d->products.per_load > 1 || d->weights->place.buffer->size < LEAST_PREFETCHED_BYTES ||
+        step_bytes > tiles * CACHE_LINE || d->steps < CACHE_LINE)
+        return;
+    d->prefetch_step = divide_up(step_bytes, tiles);
+    text_line(&d->kernel->body, "uintptr_t ahead;");
 }
 
 static void write_loops(const DotKernel *d)
@@ -494,6 +523,7 @@ void emit_dot(Kernel *kernel)
     if (d.known_weights)
         pack_weights(&d);
     define_formula(d.after, d.products.lanes);
+    plan_prefetching(&d);
     write_loops(&d);
     kernel->description = format(kernel->job, "dot, tiles of %d x %d pixels by %d channels", d.tile.rows,
                                  d.tile.columns, d.tile.vectors * d.products.lanes);

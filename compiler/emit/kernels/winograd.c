@@ -53,7 +53,10 @@ static double estimate_cycles(const Node *dot, int lanes, int size)
     double tiles = (double)(dims[0] * divide_up(dims[1], size) * divide_up(dims[2], size));
     double products = (double)inputs * vectors_out;
     double per_position = size == 1 ? products / 2 : 0.58 * products + 3 * vectors_in + 3.5 * vectors_out;
-    return positions * (tiles * per_position + products * lanes * 4 / 24);
+    double work = positions * tiles * per_position;
+    double weight_bytes = positions * products * lanes * 4;
+    double wait = weight_bytes / (weight_bytes > LARGE_WEIGHT_BYTES ? 10 : 24);
+    return fmax(work, wait) + 0.3 * fmin(work, wait);
 }
 
 int winograd_size(const Kernel *kernel)
