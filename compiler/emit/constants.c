@@ -55,11 +55,13 @@ const char *constant_address(Emitter *emitter, const Tensor *values)
                   is_written_as_string(values) ? ".values" : "");
 }
 
+/* Told no alignment, clang takes an array of 16 bytes or more to have the 16 that x86-64's ABI promises. */
 const char *declare_constants(const Emitter *emitter)
 {
     Text text = {.job = emitter->job};
     for (int i = 0; i < emitter->constants.count; i++)
-        text_line(&text, "extern %s;", declarator(emitter->job, emitter->constants.items[i]));
+        text_line(&text, "extern _Alignas(%d) %s;", emitter->machine->alignment,
+                  declarator(emitter->job, emitter->constants.items[i]));
     return text_string(&text);
 }
 
