@@ -71,6 +71,7 @@ EmitOptions emit_options(Job *job, const char *path, const Options *options)
                  : !strcmp(options->favor, "flash") ? FAVOR_FLASH
                                                     : FAVOR_SPEED,
         .overlay_io = options->overlay_io,
+        .one_source = options->single_file || options->arduino,
         .max_ram = options->max_ram,
     };
 }

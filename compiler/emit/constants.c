@@ -132,8 +132,7 @@ static void write_preamble(Text *text, const Emitter *emitter)
                         "#error \"these constants are stored for a little-endian processor\"\n#endif");
 }
 
-/* Always one file, so that compiling again into a folder leaves no stale piece behind. */
-void add_constant_file(const Emitter *emitter, OutputFileList *files)
+const char *define_constants(const Emitter *emitter)
 {
     Job *job = emitter->job;
     Text text = {.job = job};
@@ -145,5 +144,13 @@ void add_constant_file(const Emitter *emitter, OutputFileList *files)
         (is_written_as_string(constant.values) ? write_string : write_list)(&text, constant.values);
         text_line(&text, "};");
     }
-    add_text_file(job, files, format(job, "%s_constants.c", emitter->options->name), text_string(&text));
+    return text_string(&text);
+}
+
+/* Always one file, so that compiling again into a folder leaves no stale piece behind. */
+void add_constant_file(const Emitter *emitter, OutputFileList *files)
+{
+    Job *job = emitter->job;
+    add_text_file(job, files, format(job, "%s_constants.c", emitter->options->name),
+                  define_constants(emitter));
 }

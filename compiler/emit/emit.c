@@ -134,8 +134,9 @@ static const char *write_source(Emitter *emitter, const char *entry_points)
     declare_user_functions(&text, emitter->plan);
     if (emitter->options->layer_hook)
         text_line(&text, "void %s_after_layer(int index);", name);
-    text_print(&text, "\n%s\n%s%s", declare_constants(emitter), text_string(&emitter->functions),
-               entry_points);
+    text_print(&text, "\n%s\n%s%s",
+               (emitter->options->one_source ? define_constants : declare_constants)(emitter),
+               text_string(&emitter->functions), entry_points);
     return text_string(&text);
 }
 
@@ -165,7 +166,8 @@ Emitted *emit_model(Graph *graph, const EmitOptions *options)
     add_text_file(job, &emitted->files, format(job, "%s.h", options->name), write_header(&emitter));
     add_text_file(job, &emitted->files, format(job, "%s.c", options->name),
                   write_source(&emitter, entry_points));
-    add_constant_file(&emitter, &emitted->files);
+    if (!options->one_source)
+        add_constant_file(&emitter, &emitted->files);
     for (int i = 0; i < headers.count; i++)
         add_runtime_file(job, &emitted->files, headers.items[i]);
     describe_model(emitted, &emitter, kernels, &widths);

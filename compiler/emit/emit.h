@@ -22,6 +22,7 @@ typedef struct EmitOptions {
     int threads; /* 0 or 1: no OpenMP */
     Favor favor;
     bool overlay_io;
+    bool one_source; /* the constants go into NAME.c too */
     int64_t max_ram; /* 0: no limit */
     /* NAME_run calls `void NAME_after_layer(int index)`, which the user defines, after each of `layers`. */
     bool layer_hook;

@@ -13,6 +13,7 @@ const char *write_entry_points(Emitter *emitter, Kernel *const *kernels);
 
 /* constants.c: their declarations for NAME.c, and the file that defines them. */
 const char *declare_constants(const Emitter *emitter);
+const char *define_constants(const Emitter *emitter);
 void add_constant_file(const Emitter *emitter, OutputFileList *files);
 
 /* runtime_files.c: a header of runtime/, and those that it includes. */

@@ -52,9 +52,7 @@ OutputFileList as_single_file(Job *job, OutputFileList files)
     append_file(&merge, 0);
     PUSH(job, merged, (OutputFile){files.items[0].path, text_bytes(&merge.text)});
     merge.text = (Text){.job = job};
-    for (int i = 1; i < files.count; i++)
-        if (!merge.taken[i] && path_has_extension(files.items[i].path, ".c"))
-            append_file(&merge, i);
+    append_file(&merge, 1);
     PUSH(job, merged, (OutputFile){files.items[1].path, text_bytes(&merge.text)});
     return merged;
 }

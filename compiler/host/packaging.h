@@ -1,4 +1,5 @@
-/* Other arrangements of the files that emit_model() gives. Each keeps NAME.h first and NAME.c second. */
+/* Other arrangements of the files that emit_model() gives with `one_source`. Each keeps NAME.h first and
+ * NAME.c second. */
 #ifndef TENON_HOST_PACKAGING_H
 #define TENON_HOST_PACKAGING_H
 

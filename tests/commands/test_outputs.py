@@ -54,6 +54,14 @@ def test_a_single_file_builds_alone(tenon, tmp_path, target):
     assert call(tmp_path, "./a.out") == "-10 6"
 
 
+def test_a_single_file_holds_large_constants(tenon, tmp_path):
+    save(tmp_path / "w.npy", "f4", (9000,), range(9000))
+    write(tmp_path / "m.tenon", LOADER.format("w.npy").replace("f32[2]", "f32[9000]"))
+    tenon("compile", "m.tenon", "--single-file", "--target", "portable")
+    call(tmp_path, "cc", "-std=c11", "-pedantic", "-Wall", "-Wextra", "-Werror", "-c", "m.c")
+    assert (tmp_path / "m.o").stat().st_size > 4 * 9000
+
+
 def test_make_understands_the_depfile(tenon, tmp_path):
     weights = save(tmp_path / "w #1 $x.npy", "f4", (2,), [1, 2])
     write(tmp_path / "m.tenon", LOADER.format(weights.name))

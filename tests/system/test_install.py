@@ -134,6 +134,37 @@ def test_cmake_example_cross_compiled(prefixes, tmp_path):
     assert "0 tests failed out of 2" in call(project, "ctest", "--test-dir", "build")
 
 
+def test_cmake_adds_a_model_with_a_kernel_and_threads_to_a_program(prefixes, tmp_path):
+    files = {
+        "model/twice.tenon": """tenon 1
+            extern twice(x: f32[2]) -> (y: f32[2]) from "twice.h"
+            model m(x: f32[2], offset: f32[]) -> (y) { y = twice(x) + offset }""",
+        "model/twice.h": "void twice(const float *x, float *y);",
+        "kernel.c": '#include "twice.h"\nvoid twice(const float *x, float *y) { y[0] = 2 * x[0], y[1] = 2 * x[1]; }',
+        "main.c": """#include "twice_model.h"
+            static twice_model_context context;
+            int main(void) { float x[2] = {1, 3}, y[2]; twice_model_run(&context, x, y); return (int)y[1]; }""",
+        "CMakeLists.txt": """cmake_minimum_required(VERSION 3.20)
+            project(app C)
+            find_package(Tenon 0.1 REQUIRED)
+            enable_testing()
+            add_executable(app main.c)
+            target_link_libraries(app m)
+            tenon_add_model(app model/twice.tenon NAME twice_model SOURCES kernel.c CASES golden
+                OPTIONS --set offset=5 --threads 2)""",
+    }
+    (tmp_path / "model").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text + "\n")
+    env = environment(prefixes["tarball"])
+    record = "tenon test model/twice.tenon --record -o golden --source kernel.c --set offset=5"
+    call(tmp_path, *record.split(), env=env)
+    call(tmp_path, "cmake", "-B", "build", env=env)
+    call(tmp_path, "cmake", "--build", "build")
+    call(tmp_path, "build/app", status=11)
+    assert "0 tests failed out of 1" in call(tmp_path, "ctest", "--test-dir", "build")
+
+
 def test_the_runtime_links_through_pkg_config(prefixes, tmp_path):
     flags = call(tmp_path, "pkg-config", "--cflags", "--libs", "tenon", env=environment(prefixes["tarball"])).split()
     (tmp_path / "main.c").write_text("#include <tenon_qtensor.h>\nint main(void) { return 0; }\n")
