@@ -3,6 +3,8 @@
 #include "ir/build.h"
 #include "ir/interpret.h"
 #include "ir/intervals.h"
+#include "plan/fuse.h"
+#include "support/numbers.h"
 
 void set_dot_bias(Graph *graph, Node *dot, Node *bias)
 {
@@ -96,6 +98,23 @@ static Node *narrow_parameters(Graph *graph, Node *node, void *unused)
     return node;
 }
 
+/* A wide product is taken from its high word, so a short multiplier is moved up to fill 31 bits. */
+static Node *raise_multiplier(Graph *graph, Node *node, void *unused)
+{
+    (void)unused;
+    if (!node_is_map(node, FN_RESCALE) || node->map.rounding == ROUND_TWICE || !node_fits_lanes(node) ||
+        !node->inputs[1]->is_constant || !node->inputs[2]->is_constant)
+        return node;
+    int multiplier_bits = interval_signed_bits(node_interval(node->inputs[1]));
+    Interval shifts = node_interval(node->inputs[2]);
+    int64_t raise = min64(32 - multiplier_bits, min64(62 - shifts.high, 33 - shifts.low));
+    if (multiplier_bits + interval_signed_bits(node_interval(node->inputs[0])) <= 34 || shifts.low < 0 || raise <= 0)
+        return node;
+    node->inputs[1] = build_with_number(graph, FN_SHIFT_LEFT, build_cast(graph, node->inputs[1], I32), (double)raise);
+    node->inputs[2] = build_with_number(graph, FN_ADD, build_cast(graph, node->inputs[2], I32), (double)raise);
+    return node;
+}
+
 static void lower_one_graph(Graph *graph, void *argument)
 {
     const Machine *machine = argument;
@@ -103,6 +122,7 @@ static void lower_one_graph(Graph *graph, void *argument)
     suit_dot_inputs(graph, machine);
     fit_pairs(graph);
     fit_rescales(graph, machine);
+    graph_rewrite(graph, raise_multiplier, NULL);
     graph_rewrite(graph, remove_borders, NULL);
     sink_reshapes(graph);
 }

@@ -326,7 +326,8 @@ void emit_winograd(Kernel *kernel, int size)
     w.tiles = nest->shape.dims[0] * w.down * w.across;
     bool has_large_weights = 4 * w.inputs * w.outputs * w.span * w.span > LARGE_WEIGHT_BYTES;
     int64_t chunks = divide_up(w.tiles, has_large_weights ? LARGE_CHUNK : SMALL_CHUNK);
-    w.chunk = divide_up(w.tiles, round_up(chunks, kernel->parts));
+    /* Not by the number of threads, which must not change how sums are grouped. */
+    w.chunk = divide_up(w.tiles, chunks > 1 ? round_up(chunks, 2) : 1);
     w.spectra[0] = new_spectrum(&w, w.inputs);
     w.spectra[1] = new_spectrum(&w, w.outputs);
     nest->lane_axis = 3;
