@@ -38,7 +38,7 @@ TN_INLINE tn_ints tn_load_bytes(const void *from, int size)
     uint64_t high = 0;
     __builtin_memcpy(&low, from, size < 8 ? size : 8);
     if (size > 8)
-        __builtin_memcpy(&high, (const char *)from + 8, size - 8);
+        __builtin_memcpy(&high, (const char *)from + 8, size & 7);
     return (tn_ints)vcombine_u64(vcreate_u64(low), vcreate_u64(high));
 }
 

@@ -9,16 +9,27 @@
 
 #include "tenon_arm64.h"
 
+/* Assembly, because gcc 12 and its assembler each know the instruction under only some of the -march values
+ * that have it. */
+#define TN_SDOT ".arch_extension dotprod\n\tsdot "
+
 TN_INLINE tn_ints tn_dot_bytes(tn_ints sum, tn_ints x, tn_ints weights)
 {
-    return vdotq_s32(sum, (int8x16_t)weights, (int8x16_t)x);
+    __asm__(TN_SDOT "%0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(weights), "w"(x));
+    return sum;
 }
+
+#define TN_DOT_BY_LANE(n) __asm__(TN_SDOT "%0.4s, %1.16b, %2.4b[" #n "]" : "+w"(sum) : "w"(weights), "w"(x))
 
 TN_INLINE tn_ints tn_dot_bytes_by_lane(tn_ints sum, tn_ints x, int lane, tn_ints weights)
 {
-#define TN_STEP(n) vdotq_laneq_s32(sum, (int8x16_t)weights, (int8x16_t)x, n)
-    return TN_BY_LANE(lane, TN_STEP);
-#undef TN_STEP
+    switch (lane) {
+    case 0: TN_DOT_BY_LANE(0); break;
+    case 1: TN_DOT_BY_LANE(1); break;
+    case 2: TN_DOT_BY_LANE(2); break;
+    default: TN_DOT_BY_LANE(3);
+    }
+    return sum;
 }
 
 TN_INLINE void tn_interleave_bytes(int32_t *to, const void *a, const void *b, const void *c, const void *d)

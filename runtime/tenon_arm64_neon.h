@@ -41,7 +41,7 @@ TN_INLINE tn_ints tn_add_pairs(tn_ints sum, tn_words pairs)
 }
 
 /* Assembly, because gcc takes the intrinsic's lane through a general register. */
-#define TN_REPEAT_PAIR(pair) __asm__("dup %0.8h, %1.h[%c2]" : "=w"(repeated) : "w"(x), "i"(pair))
+#define TN_REPEAT_PAIR(pair) __asm__("dup %0.8h, %1.h[" #pair "]" : "=w"(repeated) : "w"(x))
 
 TN_INLINE tn_ints tn_repeat_pair(tn_ints x, int pair)
 {

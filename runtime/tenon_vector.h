@@ -18,6 +18,7 @@
  *   tn_interleave_bytes(to, a, b, c, d)    lane i of four vectors gets a[i], b[i], c[i] and d[i]
  *   tn_interleave_words(to, a, b)          lane i of four vectors gets a[i] and b[i], widened
  *   tn_fma_by_lane(sum, x, lane, weights)  as if every lane held that one of x; the dots have this form too
+ *   tn_translate_bytes(table, bytes)       each byte's entry in a table of 256
  */
 #ifndef TENON_VECTOR_H
 #define TENON_VECTOR_H

@@ -92,6 +92,20 @@ static bool stores_whole_vectors(const BoundFormula *bound)
            (bound->output->strides[nest->lane_axis] == 1 || nest->shape.dims[nest->lane_axis] == 1);
 }
 
+/* A last look-up from bytes to bytes is left to the store, which does four vectors' worth at once. */
+static bool leave_lookup_to_store(const BoundFormula *bound, const Node *node)
+{
+    const Formula *formula = bound->formula;
+    if (!bound->nest->kernel->machine->translates_bytes || !node_is_map(node, FN_LOOKUP) ||
+        element_bits(node->inputs[0]->type.element) != 8 || element_size(node->type.element) != 1)
+        return false;
+    for (int i = 0; i < formula->leaves.count; i++)
+        if (formula->leaves.items[i].is_table && formula->leaves.items[i].node == node->inputs[1])
+            bound->output->table = bound->leaves[i];
+    bound->output->table_index = node->inputs[0]->type.element;
+    return true;
+}
+
 static void write_map(const BoundFormula *bound, Text *body, int index)
 {
     Job *job = body->job;
@@ -111,7 +125,9 @@ static void write_map(const BoundFormula *bound, Text *body, int index)
         }
     }
     const char *type = value_type(node->type.element, bound->lanes);
-    const char *value = map_expression(&expression);
+    const char *value = expression.store_saturates && leave_lookup_to_store(bound, node)
+                            ? expression.operands[0]
+                            : map_expression(&expression);
     if (value) {
         text_line(body, "const %s t%d = %s;", type, index, value);
         return;

@@ -10,6 +10,10 @@ typedef struct Access {
     Place place;
     bool is_written;
     int64_t strides[MAX_RANK]; /* in elements, by the nest's axes */
+    /* Of an output whose values come as indices of this type, and go through the table once they are packed.
+     */
+    const struct Access *table;
+    Element table_index;
 } Access;
 
 typedef struct Nest {

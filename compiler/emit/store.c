@@ -23,10 +23,13 @@ static void store_bytes(Nest *nest, const Access *output, int lanes, SlotList sl
         values[i] = kernel_let(nest->kernel, "tn_ints", "result", slots.items[i].value);
     for (int i = slots.count; i < 4; i++)
         values[i] = values[slots.count == 2 ? i - 2 : 0];
-    const char *bytes =
-        kernel_let(nest->kernel, "tn_ints", "bytes",
-                   format(job, "tn_pack_%s(%s, %s, %s, %s)", stored_suffix(job, access_element(output)),
-                          values[0], values[1], values[2], values[3]));
+    Element element = output->table ? output->table_index : access_element(output);
+    const char *bytes = format(job, "tn_pack_%s(%s, %s, %s, %s)", stored_suffix(job, element), values[0],
+                               values[1], values[2], values[3]);
+    if (output->table)
+        bytes = format(job, "tn_translate_bytes(%s, %s%s)", nest_address(nest, output->table, 0), bytes,
+                       is_signed(element) ? " ^ (int32_t)0x80808080" : "");
+    bytes = kernel_let(nest->kernel, "tn_ints", "bytes", bytes);
     for (int first = 0, end = 0; first < slots.count; first = end) {
         int64_t offset = shift_offset(nest, output, &slots.items[first].shift);
         int size = 0;

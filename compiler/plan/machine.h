@@ -18,7 +18,8 @@ typedef struct Machine {
     bool byte_dot_in_halves, word_dot_in_halves;
     bool multiplies_by_lane; /* an operand may be one lane of a vector, so that a load serves several steps */
 
-    bool shuffles_lanes; /* an instruction or a few can pick any lanes of two vectors */
+    bool translates_bytes; /* a few instructions take a whole vector of bytes through a table */
+    bool shuffles_lanes;   /* an instruction or a few can pick any lanes of two vectors */
 
     /* Forms of rescaling that are cheaper here than the general one. */
     bool likes_float_rescale;
