@@ -222,17 +222,24 @@ TN_INLINE tn_ints tn_load_i8_as_words(const int8_t *from)
     return (tn_ints)vmovl_s8(vld1_s8(from));
 }
 
-/* The halves of a and b, in turn. */
-TN_INLINE void tn_store_halves(int32_t *to, int16x8_t a, int16x8_t b)
+/* From lanes that each hold their own two words, or two pairs of bytes. */
+TN_INLINE tn_ints tn_in_halves(tn_ints x)
 {
-    tn_store_bytes(to, (tn_ints)vzip1q_s64((int64x2_t)a, (int64x2_t)b), 0, 16);
-    tn_store_bytes(to + 4, (tn_ints)vzip2q_s64((int64x2_t)a, (int64x2_t)b), 0, 16);
+    const uint8x16_t order = {0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15};
+    return (tn_ints)vqtbl1q_u8((uint8x16_t)x, order);
+}
+
+/* The words of a and b, in turn. */
+TN_INLINE void tn_store_pairs(int32_t *to, int16x8_t a, int16x8_t b)
+{
+    tn_store_bytes(to, (tn_ints)vzip1q_s16(a, b), 0, 16);
+    tn_store_bytes(to + 4, (tn_ints)vzip2q_s16(a, b), 0, 16);
 }
 
 TN_INLINE void tn_interleave_words(int32_t *to, const int8_t *a, const int8_t *b)
 {
-    tn_store_halves(to, vmovl_s8(vld1_s8(a)), vmovl_s8(vld1_s8(b)));
-    tn_store_halves(to + 8, vmovl_s8(vld1_s8(a + 8)), vmovl_s8(vld1_s8(b + 8)));
+    tn_store_pairs(to, vmovl_s8(vld1_s8(a)), vmovl_s8(vld1_s8(b)));
+    tn_store_pairs(to + 8, vmovl_s8(vld1_s8(a + 8)), vmovl_s8(vld1_s8(b + 8)));
 }
 
 /* Sixteen pairs of a byte from each. */
@@ -241,6 +248,14 @@ TN_INLINE int16x8x2_t tn_pair_bytes(const void *a, const void *b)
     int8x16_t first = (int8x16_t)tn_load_bytes(a, 16);
     int8x16_t second = (int8x16_t)tn_load_bytes(b, 16);
     return (int16x8x2_t){{(int16x8_t)vzip1q_s8(first, second), (int16x8_t)vzip2q_s8(first, second)}};
+}
+
+TN_INLINE void tn_interleave_bytes(int32_t *to, const void *a, const void *b, const void *c, const void *d)
+{
+    int16x8x2_t first = tn_pair_bytes(a, b);
+    int16x8x2_t second = tn_pair_bytes(c, d);
+    tn_store_pairs(to, first.val[0], second.val[0]);
+    tn_store_pairs(to + 8, first.val[1], second.val[1]);
 }
 
 #include "tenon_vector.h"

@@ -32,14 +32,4 @@ TN_INLINE tn_ints tn_dot_bytes_by_lane(tn_ints sum, tn_ints x, int lane, tn_ints
     return sum;
 }
 
-TN_INLINE void tn_interleave_bytes(int32_t *to, const void *a, const void *b, const void *c, const void *d)
-{
-    int16x8x2_t first = tn_pair_bytes(a, b);
-    int16x8x2_t second = tn_pair_bytes(c, d);
-    tn_store_bytes(to, (tn_ints)vzip1q_s16(first.val[0], second.val[0]), 0, 16);
-    tn_store_bytes(to + 4, (tn_ints)vzip2q_s16(first.val[0], second.val[0]), 0, 16);
-    tn_store_bytes(to + 8, (tn_ints)vzip1q_s16(first.val[1], second.val[1]), 0, 16);
-    tn_store_bytes(to + 12, (tn_ints)vzip2q_s16(first.val[1], second.val[1]), 0, 16);
-}
-
 #endif

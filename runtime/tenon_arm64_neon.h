@@ -59,7 +59,16 @@ TN_INLINE tn_ints tn_repeat_pair(tn_ints x, int pair)
     return repeated;
 }
 
-TN_INLINE void tn_interleave_bytes(int32_t *to, const void *a, const void *b, const void *c, const void *d)
+/* The halves of a and b, in turn. */
+TN_INLINE void tn_store_halves(int32_t *to, int16x8_t a, int16x8_t b)
+{
+    tn_store_bytes(to, (tn_ints)vzip1q_s64((int64x2_t)a, (int64x2_t)b), 0, 16);
+    tn_store_bytes(to + 4, (tn_ints)vzip2q_s64((int64x2_t)a, (int64x2_t)b), 0, 16);
+}
+
+/* It saves tn_in_halves, but its result can be read only a whole vector at a time. */
+TN_INLINE void tn_interleave_bytes_in_halves(int32_t *to, const void *a, const void *b, const void *c,
+                                             const void *d)
 {
     int16x8x2_t first = tn_pair_bytes(a, b);
     int16x8x2_t second = tn_pair_bytes(c, d);

@@ -41,6 +41,7 @@ typedef struct LaneKernel {
 
     /* Interleaving: `planes` of `span` elements each, from rows that are `row_stride` apart. */
     int64_t planes, span, row_stride, row_count;
+    bool interleaves_in_halves;
 } LaneKernel;
 
 static void find_tap_axes(LaneKernel *d, const Geometry *geometry)
@@ -119,6 +120,16 @@ static void list_interleaved_taps(LaneKernel *d)
         plan_scratch(plan, d->kernel->step_index, I32, d->kernel->parts * d->planes * d->span), true);
     for (int axis = 0; axis < MAX_RANK; axis++)
         d->source->strides[axis] = axis >= columns ? strides[axis] : 0;
+}
+
+/* A vector that is stored in halves has no lanes to start a load from, except its first. */
+static bool loads_whole_vectors(const LaneKernel *d)
+{
+    int columns = d->channel_axis - 1;
+    bool whole = d->nest->shape.dims[columns] == 1 || d->source->strides[columns] % d->products.lanes == 0;
+    for (int i = 0; i < d->taps.count; i++)
+        whole = whole && d->taps.items[i].offset % d->products.lanes == 0;
+    return whole;
 }
 
 static int64_t source_offset(const LaneKernel *d, const Tap *tap, int64_t column, int64_t vector)
@@ -225,8 +236,9 @@ static void write_interleaving(const LaneKernel *d)
             text_print(
                 &rows, ", &input[%s]",
                 add_term(job, input, NULL, min64(plane * group + k, d->row_count - 1) * d->row_stride));
-        text_line(body, "tn_interleave_%s(&interleaved[%s]%s);", group == 4 ? "bytes" : "words",
-                  add_term(job, scratch, NULL, plane * d->span), text_string(&rows));
+        text_line(body, "tn_interleave_%s%s(&interleaved[%s]%s);", group == 4 ? "bytes" : "words",
+                  d->interleaves_in_halves ? "_in_halves" : "", add_term(job, scratch, NULL, plane * d->span),
+                  text_string(&rows));
     }
     text_close(body);
 }
@@ -256,8 +268,10 @@ static void write_products(const LaneKernel *d, SlotList slots, int vectors, int
             const char *x = table_get(&loaded, key);
             if (!x) {
                 int count = d->source == d->input ? slot->count : d->products.lanes;
-                x = kernel_let(d->kernel, type, "x",
-                               nest_load(d->nest, d->source, offset, d->products.lanes, count));
+                x = nest_load(d->nest, d->source, offset, d->products.lanes, count);
+                if (d->products.in_halves && !d->interleaves_in_halves)
+                    x = format(job, "tn_in_halves(%s)", x);
+                x = kernel_let(d->kernel, type, "x", x);
                 table_set(job, &loaded, key, (void *)x);
             }
             if (d->is_pool)
@@ -349,6 +363,7 @@ static void write_lane_kernel(LaneKernel *d, const Geometry *geometry)
     if (d->products.lanes > 1)
         nest_widen(nest, d->products.lanes);
     (interleaves ? list_interleaved_taps : list_plain_taps)(d);
+    d->interleaves_in_halves = multiplies_in_stages(&d->products) && loads_whole_vectors(d);
     choose_lane_tile(d);
     if (!d->is_pool)
         pack_lane_weights(d);
