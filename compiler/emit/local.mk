@@ -11,6 +11,10 @@ libcompiler_a_SOURCES += \
 	compiler/emit/kernel.h \
 	compiler/emit/kernels/depthwise.c \
 	compiler/emit/kernels/dot.c \
+	compiler/emit/kernels/dot.h \
+	compiler/emit/kernels/dot_axes.c \
+	compiler/emit/kernels/dot_tile.c \
+	compiler/emit/kernels/dot_weights.c \
 	compiler/emit/kernels/indexing.c \
 	compiler/emit/kernels/map.c \
 	compiler/emit/kernels/products.c \

@@ -108,10 +108,13 @@ static Node *raise_multiplier(Graph *graph, Node *node, void *unused)
     int multiplier_bits = interval_signed_bits(node_interval(node->inputs[1]));
     Interval shifts = node_interval(node->inputs[2]);
     int64_t raise = min64(32 - multiplier_bits, min64(62 - shifts.high, 33 - shifts.low));
-    if (multiplier_bits + interval_signed_bits(node_interval(node->inputs[0])) <= 34 || shifts.low < 0 || raise <= 0)
+    if (multiplier_bits + interval_signed_bits(node_interval(node->inputs[0])) <= 34 || shifts.low < 0 ||
+        raise <= 0)
         return node;
-    node->inputs[1] = build_with_number(graph, FN_SHIFT_LEFT, build_cast(graph, node->inputs[1], I32), (double)raise);
-    node->inputs[2] = build_with_number(graph, FN_ADD, build_cast(graph, node->inputs[2], I32), (double)raise);
+    node->inputs[1] =
+        build_with_number(graph, FN_SHIFT_LEFT, build_cast(graph, node->inputs[1], I32), (double)raise);
+    node->inputs[2] =
+        build_with_number(graph, FN_ADD, build_cast(graph, node->inputs[2], I32), (double)raise);
     return node;
 }
 

@@ -15,11 +15,13 @@ typedef struct Case {
 static Graph *build_case(Job *job, Case c)
 {
     Graph *graph = graph_new(job, "m");
-    Node *x = graph_add_input(graph, "x", (Type){.element = I32, .shape = SHAPE(c.sums.high - c.sums.low + 1)});
+    Node *x =
+        graph_add_input(graph, "x", (Type){.element = I32, .shape = SHAPE(c.sums.high - c.sums.low + 1)});
     x = build_clamp(graph, x, (double)c.sums.low, (double)c.sums.high);
     graph_add_output(graph, "y",
-                     build_rescale(graph, x, build_integer(graph, I32, c.multiplier), build_integer(graph, I32, c.shift),
-                                   build_integer(graph, I32, c.zero), c.codes));
+                     build_rescale(graph, x, build_integer(graph, I32, c.multiplier),
+                                   build_integer(graph, I32, c.shift), build_integer(graph, I32, c.zero),
+                                   c.codes));
     return graph;
 }
 
@@ -35,11 +37,13 @@ static bool check_case(Job *job, Case c, Machine machine)
         tensor_set_integer(sums, i, c.sums.low + i);
     const Tensor *codes = interpreter_run(interpreter_new(graph), job, (const Tensor *[]){sums})[0];
     for (int64_t i = 0; i < tensor_count(sums); i++) {
-        int64_t wanted = clamp64(round_shift((c.sums.low + i) * c.multiplier, c.shift, c.codes.rounding) + c.zero,
-                                 c.codes.low, c.codes.high);
+        int64_t wanted =
+            clamp64(round_shift((c.sums.low + i) * c.multiplier, c.shift, c.codes.rounding) + c.zero,
+                    c.codes.low, c.codes.high);
         if (tensor_integer(codes, i) != wanted)
             ck_abort_msg("sum %lld, multiplier %lld, shift %lld: %lld, not %lld", (long long)(c.sums.low + i),
-                         (long long)c.multiplier, (long long)c.shift, (long long)tensor_integer(codes, i), (long long)wanted);
+                         (long long)c.multiplier, (long long)c.shift, (long long)tensor_integer(codes, i),
+                         (long long)wanted);
     }
     return graph->outputs.items[0].node != exact;
 }

@@ -1,0 +1,224 @@
+/* The code of one register tile of a dot. */
+#include "emit/kernels/dot.h"
+#include "emit/values.h"
+#include "support/numbers.h"
+
+#include <inttypes.h>
+
+enum { MOST_UNROLLED_PRODUCTS = 48 };
+
+/* One tile while it is written. */
+typedef struct TileCode {
+    int vectors, splits;
+    int64_t channels;
+    SlotList slots;              /* by pixel, then vector */
+    const char *input, *weights; /* the indices of the open loops over the depth */
+    const char *scales[8], *zeros[8];
+    const char **inputs;                /* the latest load, by pixel */
+    int64_t load_stride, vector_stride; /* in the weights */
+} TileCode;
+
+static const char *split_name(Job *job, const char *sum, int split)
+{
+    return split ? format(job, "%s_%d", sum, split) : sum;
+}
+
+static const char *input_value(const DotKernel *d, const char *pointer, const char *index)
+{
+    Job *job = d->nest->job;
+    Element element = access_element(d->input);
+    const char *value = format(job, "%s[%s]", pointer, *index ? index : "0");
+    if (d->products.per_lane > 1)
+        return format(job, "tn_repeat_bytes(&%s)", value);
+    int64_t zero = d->kernel->step->anchor->dot.input_zero;
+    if (zero)
+        value = format(job, "(%s)%s - (%s)%" PRId64, d->products.sum == I32 ? "uint32_t" : "uint64_t", value,
+                       d->products.sum == I32 ? "uint32_t" : "uint64_t", zero);
+    return splat(job, element, from_stored(job, element, value), d->products.lanes);
+}
+
+static const char *weight_value(const DotKernel *d, const TileCode *code, int64_t step, int vector)
+{
+    Job *job = d->nest->job;
+    const Products *products = &d->products;
+    const char *index =
+        add_term(job, code->weights, NULL,
+                 step / products->per_load * code->load_stride + vector * code->vector_stride);
+    int count = code->slots.items[vector].count;
+    if (d->factors)
+        return format(job, "(%s(%s) - %s) * %s", products->lanes > 1 ? "tn_to_floats" : "(float)",
+                      load_weights(products, "w", index, (int)(step % products->per_load)),
+                      code->zeros[vector], code->scales[vector]);
+    if (d->known_weights || count == products->lanes)
+        return load_weights(products, "w", index, (int)(step % products->per_load));
+    return format(job, "tn_load_%s(&w[%s], %d)", stored_suffix(job, products->weights), *index ? index : "0",
+                  count);
+}
+
+/* How many steps one load of input serves, where each takes a lane of it. */
+static int64_t steps_per_input(const DotKernel *d)
+{
+    return multiplies_by_lane(d->kernel->machine, &d->products) && d->depth[d->run_axis].input_stride == 1
+               ? d->products.lanes
+               : 1;
+}
+
+static const char *input_lanes(const DotKernel *d, const char *pointer, const char *index, int64_t step)
+{
+    Job *job = d->nest->job;
+    int64_t count = min64(steps_per_input(d), d->steps - step);
+    bool is_codes = d->products.per_lane > 1;
+    return format(job, "tn_load_%s(&%s[%s], %" PRId64 ")",
+                  is_codes ? "bytes" : stored_suffix(job, access_element(d->input)), pointer,
+                  *index ? index : "0", is_codes ? 4 * count : count);
+}
+
+static void write_step(const DotKernel *d, const TileCode *code, int64_t step)
+{
+    Job *job = d->nest->job;
+    const char *type = sum_type(&d->products);
+    const char *weights[8];
+    for (int vector = 0; vector < code->vectors; vector++)
+        weights[vector] = kernel_let(d->kernel, type, "w", weight_value(d, code, step, vector));
+    int lane = (int)(step % steps_per_input(d));
+    /* Left to themselves, compilers keep inputs or their addresses for later steps, and run out of registers.
+     */
+    const char *pointer = "x";
+    const char *index = code->input;
+    if (d->products.lanes > 1 && code->slots.count > code->vectors && !lane) {
+        pointer = format(job, "at%d", d->kernel->variable_count++);
+        text_line(&d->kernel->body, "const %s *%s = &x[%s];", stored_type(access_element(d->input)), pointer,
+                  *index ? index : "0");
+        text_line(&d->kernel->body, "TN_FORGET(%s);", pointer);
+        index = "";
+    }
+    MultiplyAdds adds = {.kernel = d->kernel, .products = &d->products};
+    bool by_lane = multiplies_by_lane(d->kernel->machine, &d->products);
+    for (int i = 0; i < code->slots.count; i++) {
+        const Slot *slot = &code->slots.items[i];
+        const char **x = &code->inputs[i / code->vectors];
+        if (i % code->vectors == 0 && !lane) {
+            int64_t offset = shift_offset(d->nest, d->input, &slot->shift) +
+                             step * d->products.per_lane * d->depth[d->run_axis].input_stride;
+            const char *at = add_term(job, index, NULL, offset);
+            *x = kernel_let(d->kernel, type, "x",
+                            by_lane ? input_lanes(d, pointer, at, step) : input_value(d, pointer, at));
+        }
+        const char *sum = split_name(job, slot->value, (int)(step % code->splits));
+        write_multiply_add(&adds,
+                           (MultiplyAdd){sum, *x, weights[i % code->vectors], by_lane ? lane : EVERY_LANE});
+    }
+    finish_multiply_adds(&adds);
+}
+
+static void write_run(const DotKernel *d, const TileCode *code)
+{
+    Job *job = d->nest->job;
+    int64_t unit = max64(max64(code->splits, d->products.per_load), steps_per_input(d));
+    int64_t looped =
+        d->steps * code->slots.count <= MOST_UNROLLED_PRODUCTS || d->steps < 2 * unit ? 0 : d->steps / unit;
+    if (looped) {
+        TileCode inner = *code;
+        inner.input =
+            add_term(job, code->input, "k", unit * d->products.per_lane * d->depth[d->run_axis].input_stride);
+        inner.weights = add_term(job, code->weights, "k", unit / d->products.per_load * code->load_stride);
+        text_line(&d->kernel->body, "TN_LOOP");
+        text_open(&d->kernel->body, "for (tn_index k = 0; k < %" PRId64 "; k++)", looped);
+        if (d->prefetch_step)
+            text_line(&d->kernel->body, "tn_prefetch(ahead += %" PRId64 ");", unit * d->prefetch_step);
+        for (int64_t step = 0; step < unit; step++)
+            write_step(d, &inner, step);
+        text_close(&d->kernel->body);
+    }
+    for (int64_t step = looped * unit; step < d->steps; step++)
+        write_step(d, code, step);
+}
+
+static void load_factors(const DotKernel *d, TileCode *code)
+{
+    Nest *nest = d->nest;
+    int tap_axis = nest->shape.rank; /* a further axis, for as long as the loads take */
+    nest_insert_axis(nest, tap_axis);
+    nest->indices[tap_axis] = "tap0";
+    d->factors->strides[tap_axis] = d->factor_stride;
+    for (int i = 0; i < 2 * code->vectors; i++) {
+        const Slot *slot = &code->slots.items[i / 2];
+        int64_t offset =
+            shift_offset(nest, d->factors, &slot->shift) + i % 2 * shape_channels(d->factors->place.shape);
+        const char *value = nest_load(nest, d->factors, offset, d->products.lanes, slot->count);
+        (i % 2 ? code->zeros : code->scales)[i / 2] =
+            kernel_let(d->kernel, sum_type(&d->products), i % 2 ? "zero" : "scale", value);
+    }
+    nest->indices[--nest->shape.rank] = NULL;
+}
+
+static void write_depth(const DotKernel *d, TileCode code)
+{
+    Job *job = d->nest->job;
+    Text *body = &d->kernel->body;
+    text_line(body, "const %s *x = %s;", stored_type(access_element(d->input)),
+              nest_address(d->nest, d->input, 0));
+    text_line(body, "const %s *w = %s;", stored_type(d->products.weights),
+              nest_address(d->nest, d->weights, 0));
+    int64_t inner_taps = d->taps;
+    for (int i = 0; i < d->run_axis; i++) {
+        const char *tap = format(job, "tap%d", i);
+        inner_taps /= d->depth[i].size;
+        text_line(body, "TN_LOOP");
+        text_open(body, "for (tn_index %s = 0; %s < %" PRId64 "; %s++)", tap, tap, d->depth[i].size, tap);
+        code.input = add_term(job, code.input, tap, d->depth[i].input_stride);
+        code.weights =
+            add_term(job, code.weights, tap,
+                     d->known_weights ? inner_taps * d->loads * code.load_stride : d->depth[i].weight_stride);
+    }
+    if (d->factors)
+        load_factors(d, &code);
+    write_run(d, &code);
+    for (int i = 0; i < d->run_axis; i++)
+        text_close(body);
+}
+
+void write_dot_tile(const DotKernel *d, int64_t channels)
+{
+    Job *job = d->nest->job;
+    Text *body = &d->kernel->body;
+    const Products *products = &d->products;
+    int lanes = products->lanes;
+    int pixels = d->tile.rows * d->tile.columns;
+    TileCode code = {
+        .vectors = (int)divide_up(channels, lanes), .channels = channels, .input = "", .weights = ""};
+    code.inputs = NEW_ARRAY(job, const char *, pixels);
+    code.splits = depth_splits(d->kernel->machine, products, pixels * code.vectors, d->steps);
+    code.vector_stride =
+        d->known_weights ? (int64_t)lanes * products->per_lane : lanes * d->weights->strides[d->channel_axis];
+    code.load_stride =
+        d->known_weights ? code.vectors * code.vector_stride : d->depth[d->run_axis].weight_stride;
+    for (int i = 0; i < pixels * code.vectors; i++) {
+        int pixel = i / code.vectors;
+        int vector = i % code.vectors;
+        Slot slot = {format(job, "sum%d_%d", pixel, vector),
+                     .count = (int)min64(channels - (int64_t)vector * lanes, lanes)};
+        slot.shift.along[d->channel_axis - 2] = pixel / d->tile.columns;
+        slot.shift.along[d->channel_axis - 1] = pixel % d->tile.columns;
+        slot.shift.along[d->channel_axis] = (int64_t)vector * lanes;
+        const char *start = pixel ? code.slots.items[vector].value
+                                  : first_sum(products, d->nest, d->bias, &slot.shift, slot.count);
+        text_line(body, "%s %s = %s;", sum_type(products), slot.value, start);
+        for (int split = 1; split < code.splits; split++)
+            text_line(body, "%s %s = {0};", sum_type(products), split_name(job, slot.value, split));
+        PUSH(job, code.slots, slot);
+    }
+    if (d->steps)
+        write_depth(d, code);
+    for (int i = 0; i < code.slots.count; i++) {
+        const char *sum = code.slots.items[i].value;
+        for (int half = code.splits / 2; half; half /= 2)
+            for (int split = 0; split < half; split++) {
+                const char *to = split_name(job, sum, split);
+                text_line(body, is_float(products->sum) ? "%s = %s + %s;" : "%s = tn_add(%s, %s);", to, to,
+                          split_name(job, sum, split + half));
+            }
+        code.slots.items[i].value = finished_sum(products, sum);
+    }
+    finish_slots(d->after, code.slots);
+}
