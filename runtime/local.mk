@@ -12,8 +12,12 @@ KERNEL_RUNTIME = \
 	runtime/tenon_cortex_m4.h \
 	runtime/tenon_cortex_m55.h \
 	runtime/tenon_float.h \
+	runtime/tenon_helium.h \
+	runtime/tenon_helium_float.h \
+	runtime/tenon_helium_plain.h \
 	runtime/tenon_lanes.h \
 	runtime/tenon_scalar.h \
+	runtime/tenon_thumb.h \
 	runtime/tenon_vector.h \
 	runtime/tenon_vector_math.h \
 	runtime/tenon_winograd.h \

@@ -1,12 +1,100 @@
-/* Tenon runtime: Cortex-M with Helium (M55, M85). */
+/* Tenon runtime: Cortex-M with Helium (M55, M85). tenon_vector.h says what each function does.
+ *
+ * -mfloat-abi=soft forbids the vector registers. The code then gives the same results, but slowly. */
 #ifndef TENON_CORTEX_M55_H
 #define TENON_CORTEX_M55_H
 
-#if !defined(__ARM_ARCH_8M_MAIN__) && !defined(__ARM_ARCH_8_1M_MAIN__)
+#if !(defined(__ARM_ARCH_8M_MAIN__) || defined(__ARM_ARCH_8_1M_MAIN__)) || defined(__ARM_BIG_ENDIAN)
 #error \
     "this model was compiled for cortex-m55: build it with -mthumb -mcpu=cortex-m55, or choose another --target"
 #endif
 
-#include "tenon_scalar.h"
+#define TN_LANES 4
+#include "tenon_lanes.h"
+#include "tenon_thumb.h"
+
+#define TN_EACH_LANE(count) TN_UNROLL for (int lane = 0; lane < (count); lane++)
+
+typedef uint8_t tn_loose_bytes __attribute__((vector_size(16), aligned(1), may_alias));
+
+#if defined(__ARM_FEATURE_MVE)
+#include "tenon_helium.h"
+#else
+#include "tenon_helium_plain.h"
+#endif
+
+/* A part of a vector goes in words, and then in bytes. */
+TN_INLINE tn_ints tn_load_bytes(const void *from, int size)
+{
+    if (size == 16)
+        return (tn_ints) * (const tn_loose_bytes *)from;
+    tn_ints words = {0};
+    TN_EACH_LANE (size / 4)
+        words[lane] = tn_load_word((const char *)from + 4 * lane);
+    tn_bytes bytes = (tn_bytes)words;
+    TN_EACH_LANE (size % 4)
+        bytes[(size & 12) + lane] = ((const uint8_t *)from)[(size & 12) + lane];
+    return (tn_ints)bytes;
+}
+
+/* `first` is 0: bytes are narrowed as they are stored, and never packed. */
+TN_INLINE void tn_store_bytes(void *to, tn_ints bytes, int first, int size)
+{
+    (void)first;
+    if (size == 16) {
+        *(tn_loose_bytes *)to = (tn_bytes)bytes;
+        return;
+    }
+    TN_EACH_LANE (size / 4)
+        tn_store_word((char *)to + 4 * lane, bytes[lane]);
+    TN_EACH_LANE (size % 4)
+        ((uint8_t *)to)[(size & 12) + lane] = ((tn_bytes)bytes)[(size & 12) + lane];
+}
+
+#define TN_DEFINE_LOAD(name, type)                                \
+    TN_INLINE tn_ints tn_load_##name(const type *from, int count) \
+    {                                                             \
+        if (count == TN_LANES)                                    \
+            return tn_widen_##name(from);                         \
+        tn_ints x = {0};                                          \
+        TN_EACH_LANE (count)                                      \
+            x[lane] = from[lane];                                 \
+        return x;                                                 \
+    }
+
+TN_DEFINE_LOAD(i8, int8_t)
+TN_DEFINE_LOAD(u8, uint8_t)
+TN_DEFINE_LOAD(i16, int16_t)
+TN_DEFINE_LOAD(u16, uint16_t)
+
+TN_INLINE void tn_store_low_bytes(void *to, tn_ints x, int count)
+{
+    if (count == TN_LANES)
+        tn_narrow_to_bytes(to, x);
+    else
+        TN_EACH_LANE (count)
+            ((uint8_t *)to)[lane] = (uint8_t)x[lane];
+}
+
+TN_INLINE void tn_store_i8(int8_t *to, tn_ints x, int count)
+{
+    tn_store_low_bytes(to, tn_saturate_halves(tn_narrow_to_low_halves(x)), count);
+}
+
+TN_INLINE void tn_store_u8(uint8_t *to, tn_ints x, int count)
+{
+    tn_store_low_bytes(to, tn_min(tn_max(x, tn_ints_of(0)), tn_ints_of(255)), count);
+}
+
+TN_INLINE void tn_store_words(void *to, tn_ints x, int count)
+{
+    if (count == TN_LANES)
+        tn_narrow_to_words(to, x);
+    else
+        TN_EACH_LANE (count)
+            ((uint16_t *)to)[lane] = (uint16_t)x[lane];
+}
+
+#include "tenon_vector.h"
 
 #endif

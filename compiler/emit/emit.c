@@ -114,6 +114,8 @@ static void include_basic_runtime(Emitter *emitter)
     graph_visit_nested(emitter->plan->graph, find_floats, &has_floats);
     const char *header = emitter->options->target->header;
     include_runtime(emitter, header ? header : "tenon_scalar.h");
+    if (has_floats && emitter->options->target->float_header)
+        include_runtime(emitter, emitter->options->target->float_header);
     if (has_floats)
         include_runtime(emitter, emitter->machine->lanes > 1 ? "tenon_vector_math.h" : "tenon_float.h");
 }

@@ -85,7 +85,8 @@ static Kernel *write_kernel(Emitter *emitter, Step *step, int step_index, int pa
                        .step_index = step_index,
                        .body = {.job = job, .depth = 1},
                        .parts = parts};
-    generators[step->kind](kernel);
+    if (!try_byte_tiles(kernel))
+        generators[step->kind](kernel);
 
     Text parameters = {.job = job};
     for (int i = 0; i < kernel->arguments.count; i++) {

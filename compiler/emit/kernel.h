@@ -73,6 +73,7 @@ void include_runtime(Emitter *emitter, const char *header);
 const char *step_heading(Job *job, const Step *step);
 
 /* The generators, in kernels/. */
+bool try_byte_tiles(Kernel *kernel); /* false, with nothing written, if they do not suit the step */
 void emit_map(Kernel *kernel);
 void emit_border(Kernel *kernel);
 void emit_dot(Kernel *kernel);

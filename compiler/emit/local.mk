@@ -9,6 +9,16 @@ libcompiler_a_SOURCES += \
 	compiler/emit/header.c \
 	compiler/emit/kernel.c \
 	compiler/emit/kernel.h \
+	compiler/emit/kernels/cortex/dsp.c \
+	compiler/emit/kernels/cortex/dsp.h \
+	compiler/emit/kernels/cortex/dsp_depthwise.c \
+	compiler/emit/kernels/cortex/dsp_dot.c \
+	compiler/emit/kernels/cortex/helium.c \
+	compiler/emit/kernels/cortex/helium.h \
+	compiler/emit/kernels/cortex/helium_depthwise.c \
+	compiler/emit/kernels/cortex/helium_dot.c \
+	compiler/emit/kernels/cortex/tiles.c \
+	compiler/emit/kernels/cortex/tiles.h \
 	compiler/emit/kernels/depthwise.c \
 	compiler/emit/kernels/dot.c \
 	compiler/emit/kernels/dot.h \

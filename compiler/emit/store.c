@@ -48,7 +48,7 @@ void store_slots(Nest *nest, const Access *output, int lanes, SlotList slots)
     Element element = access_element(output);
     bool is_dense =
         lanes > 1 && (output->strides[nest->lane_axis] == 1 || nest->shape.dims[nest->lane_axis] == 1);
-    if (is_dense && element_size(element) == 1) {
+    if (is_dense && element_size(element) == 1 && !nest->kernel->machine->stores_narrow) {
         store_bytes(nest, output, lanes, slots);
         return;
     }

@@ -9,6 +9,7 @@ struct Target {
     const char *name;
     const char *flags;
     const char *header;              /* in runtime/; NULL for none but the scalar ones */
+    const char *float_header;        /* if its float vectors are in another */
     bool (*is_this_processor)(void); /* NULL for a microcontroller */
     Machine machine;
 };

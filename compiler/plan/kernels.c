@@ -52,7 +52,7 @@ static bool ends_densely(Place place, int count)
     return true;
 }
 
-static bool is_in_context(const Plan *plan, const Buffer *buffer)
+bool is_in_context(const Plan *plan, const Buffer *buffer)
 {
     return buffer->storage != IN_CONSTANT && (plan->options.overlay_io || buffer->storage <= IN_STATE);
 }

@@ -1,4 +1,6 @@
 libcompiler_a_SOURCES += \
+	compiler/plan/byte_tiles.c \
+	compiler/plan/byte_tiles.h \
 	compiler/plan/control.c \
 	compiler/plan/destinations.c \
 	compiler/plan/dot_inputs.c \

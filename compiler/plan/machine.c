@@ -2,6 +2,11 @@
 
 #include "ir/interpret.h"
 
+bool moves_runs(const Machine *machine)
+{
+    return machine->lanes > 1 || machine->byte_tiles;
+}
+
 bool fits_lanes(Element element)
 {
     return element_bits(element) <= 32 && element != U32;
@@ -39,7 +44,7 @@ Multiplier choose_multiplier(const Machine *machine, const Node *dot)
         return MULTIPLY_SCALARS;
     if (is_float(input) || dot->dot.input_zero)
         return MULTIPLY_LANES;
-    bool takes_bytes = input == machine->byte_input;
+    bool takes_bytes = input == machine->byte_input && !machine->byte_tiles;
     if (takes_bytes && constant_fits(dot->inputs[1], I8) &&
         !(is_depthwise(dot) && machine->byte_dot_saturates))
         return MULTIPLY_BYTES;

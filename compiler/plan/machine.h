@@ -4,6 +4,9 @@
 
 #include "ir/graph.h"
 
+/* Kernels for dots of signed bytes, where the instructions for them do not work lane by lane. */
+typedef enum ByteTiles { NO_BYTE_TILES, DSP_TILES, HELIUM_TILES } ByteTiles;
+
 typedef struct Machine {
     int lanes;     /* of 32 bits in a vector; 1 for scalar code */
     int registers; /* that can hold them */
@@ -18,7 +21,10 @@ typedef struct Machine {
     bool byte_dot_in_halves, word_dot_in_halves;
     bool multiplies_by_lane; /* an operand may be one lane of a vector, so that a load serves several steps */
 
+    ByteTiles byte_tiles; /* `byte_input` is then theirs */
+
     bool translates_bytes; /* a few instructions take a whole vector of bytes through a table */
+    bool stores_narrow;    /* a store takes the bytes of one vector, so none are packed */
     bool shuffles_lanes;   /* an instruction or a few can pick any lanes of two vectors */
 
     /* Forms of rescaling that are cheaper here than the general one. */
@@ -33,6 +39,9 @@ typedef enum Multiplier {
     MULTIPLY_WORDS, /* two */
     MULTIPLY_BYTES, /* four */
 } Multiplier;
+
+/* Whether the runtime has tn_copy and tn_fill. */
+bool moves_runs(const Machine *machine);
 
 /* Whether values of this type can be computed in 32-bit lanes. */
 bool fits_lanes(Element element);

@@ -103,6 +103,8 @@ Place plan_scratch(Plan *plan, int step_index, Element element, int64_t count);
 /* Lays out the context, once every kernel has asked for its scratch. */
 void assign_offsets(Plan *plan);
 
+bool is_in_context(const Plan *plan, const Buffer *buffer);
+
 /* Whether it has bytes of its own in the context. */
 bool buffer_needs_room(const Plan *plan, const Buffer *buffer);
 

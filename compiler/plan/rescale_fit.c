@@ -10,6 +10,7 @@
 #include "ir/build.h"
 #include "ir/interpret.h"
 #include "ir/intervals.h"
+#include "plan/byte_tiles.h"
 #include "plan/lower.h"
 #include "support/numbers.h"
 
@@ -279,7 +280,8 @@ static Node *apply_fit(Graph *graph, Node *node, void *argument)
     const Fitting *fitting = argument;
     const Fit *fit = fitting->fits[node->id];
     if (!fit)
-        return node_is_map(node, FN_RESCALE) && fitting->machine->likes_floor_rescale
+        return node_is_map(node, FN_RESCALE) && fitting->machine->likes_floor_rescale &&
+                       !is_left_to_byte_tiles(fitting->machine, node)
                    ? round_once(graph, node)
                    : node;
     if (node->op == OP_DOT) {
@@ -312,7 +314,7 @@ void fit_rescales(Graph *graph, const Machine *machine)
     const Fit **fits = NEW_ARRAY(graph->job, const Fit *, graph->nodes.count);
     for (int id = 0; id < graph->nodes.count; id++) {
         const Node *node = graph->nodes.items[id];
-        if (!node_is_map(node, FN_RESCALE))
+        if (!node_is_map(node, FN_RESCALE) || is_left_to_byte_tiles(machine, node))
             continue;
         fits[id] = find_fit(graph->job, machine, node);
         if (starts_in_bias(node->inputs[0]))

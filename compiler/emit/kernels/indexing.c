@@ -46,8 +46,8 @@ void emit_gather(Kernel *kernel)
     nest_merge(nest, inner, nest->shape.rank);
     inner = nest_merge(nest, 0, inner);
     int last = nest->shape.rank - 1;
-    bool copies_runs =
-        kernel->machine->lanes > 1 && last >= inner && data->strides[last] == 1 && output->strides[last] == 1;
+    bool copies_runs = moves_runs(kernel->machine) && last >= inner && data->strides[last] == 1 &&
+                       output->strides[last] == 1;
 
     int64_t rows = source.shape.dims[gather.axis];
     nest_open_axes(nest, 0, inner);

@@ -73,7 +73,7 @@ static void finish_run(BoundFormula *bound, int64_t first, int64_t end, int64_t 
 static bool copies_runs(const BoundFormula *bound)
 {
     int last = bound->nest->shape.rank - 1;
-    return bound->nest->kernel->machine->lanes > 1 && !bound->formula->nodes.count && bound->leaves[0] &&
+    return moves_runs(bound->nest->kernel->machine) && !bound->formula->nodes.count && bound->leaves[0] &&
            bound->leaves[0]->strides[last] == 1 && bound->output->strides[last] == 1;
 }
 
@@ -127,7 +127,7 @@ static void fill_slab(Kernel *kernel, Shape shape, const int64_t *corner)
     int size = element_size(element);
     bool is_known = value.buffer->storage == IN_CONSTANT;
     Scalar known = is_known ? tensor_get(value.buffer->values, value.view.offset) : (Scalar){0};
-    bool fills_runs = is_known && kernel->machine->lanes > 1 && size <= 4 && output->strides[last] == 1;
+    bool fills_runs = is_known && moves_runs(kernel->machine) && size <= 4 && output->strides[last] == 1;
     nest_open_axes(nest, 0, last + !fills_runs);
     if (fills_runs) {
         uint64_t mask = (UINT64_C(1) << 8 * size) - 1;

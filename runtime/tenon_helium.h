@@ -1,0 +1,125 @@
+/* Tenon runtime: Helium's integer instructions. tenon_helium_plain.h says in C what each one does.
+ *
+ * There are eight vector registers, and a tile fits them only in the order in which it is written. So its
+ * steps are volatile: the C compiler gives them registers, but does not move them. */
+#ifndef TENON_HELIUM_H
+#define TENON_HELIUM_H
+
+#define TN_DEFINE_WIDENING(name, type, instruction)                                                   \
+    TN_INLINE tn_ints tn_widen_##name(const type *from)                                               \
+    {                                                                                                 \
+        tn_ints x;                                                                                    \
+        __asm__(instruction " %q0, [%1]" : "=w"(x) : "l"(from), "m"(*(const type(*)[TN_LANES])from)); \
+        return x;                                                                                     \
+    }
+
+TN_DEFINE_WIDENING(i8, int8_t, "vldrb.s32")
+TN_DEFINE_WIDENING(u8, uint8_t, "vldrb.u32")
+TN_DEFINE_WIDENING(i16, int16_t, "vldrh.s32")
+TN_DEFINE_WIDENING(u16, uint16_t, "vldrh.u32")
+
+TN_INLINE void tn_narrow_to_bytes(void *to, tn_ints x)
+{
+    __asm__("vstrb.32 %q1, [%2]" : "=m"(*(char(*)[TN_LANES])to) : "w"(x), "l"(to));
+}
+
+TN_INLINE void tn_narrow_to_words(void *to, tn_ints x)
+{
+    __asm__("vstrh.32 %q1, [%2]" : "=m"(*(char(*)[2 * TN_LANES]) to) : "w"(x), "l"(to));
+}
+
+#define TN_DEFINE_BINARY(name, qualifier, instruction)                              \
+    TN_INLINE tn_ints tn_##name(tn_ints a, tn_ints b)                               \
+    {                                                                               \
+        __asm__ qualifier(instruction " %q0, %q1, %q2" : "=w"(a) : "w"(a), "w"(b)); \
+        return a;                                                                   \
+    }
+
+TN_DEFINE_BINARY(min, , "vmin.s32")
+TN_DEFINE_BINARY(max, , "vmax.s32")
+TN_DEFINE_BINARY(high_product, , "vmulh.s32")
+TN_DEFINE_BINARY(q31_product, , "vqrdmulh.s32")
+TN_DEFINE_BINARY(q31_floor_product, , "vqdmulh.s32")
+TN_DEFINE_BINARY(rounding_shift, , "vrshl.s32")
+TN_DEFINE_BINARY(min_halves, , "vmin.s16")
+TN_DEFINE_BINARY(max_halves, , "vmax.s16")
+TN_DEFINE_BINARY(multiply_halves, volatile, "vmul.i16")
+TN_DEFINE_BINARY(add_halves, volatile, "vadd.i16")
+
+/* An instruction moves its pointer by at most 127 bytes. */
+#define TN_NEAR(step) ((step) >= -127 && (step) <= 127 ? (step) : 0)
+#define TN_NEXT(instruction, registers, pointer, step)             \
+    __extension__({                                                \
+        tn_ints tn_loaded;                                         \
+        __asm__ volatile(instruction " %q0, [%1], %2"              \
+                         : "=w"(tn_loaded), "+" registers(pointer) \
+                         : "n"(TN_NEAR(step)));                    \
+        (pointer) += (step) - TN_NEAR(step);                       \
+        tn_loaded;                                                 \
+    })
+
+#define tn_next_bytes(pointer, step) TN_NEXT("vldrb.8", "r", pointer, step)
+#define tn_next_halves(pointer, step) TN_NEXT("vldrb.s16", "l", pointer, step)
+#define tn_next_lanes(pointer, step) TN_NEXT("vldrb.s32", "l", pointer, step)
+
+#define TN_PUT(instruction, registers, pointer, x, step) \
+    __asm__ volatile(instruction " %q1, [%0], %2" : "+" registers(pointer) : "w"(x), "n"(step))
+
+#define tn_put_vector(pointer, x) TN_PUT("vstrw.32", "r", pointer, x, 16)
+#define tn_put_halves(pointer, x) TN_PUT("vstrb.16", "l", pointer, x, 8)
+#define tn_put_lanes(pointer, x) TN_PUT("vstrb.32", "l", pointer, x, 4)
+
+/* The sum must be in an even register. */
+TN_INLINE int32_t tn_add_products(int32_t sum, tn_ints x, tn_ints weights)
+{
+    __asm__ volatile("vmlava.s8 %0, %q1, %q2" : "+Te"(sum) : "w"(x), "w"(weights));
+    return sum;
+}
+
+TN_INLINE tn_ints tn_join_sums(int32_t a, int32_t b, int32_t c, int32_t d)
+{
+    tn_ints x;
+    __asm__ volatile("vmov %q0[2], %q0[0], %1, %3\n\tvmov %q0[3], %q0[1], %2, %4"
+                     : "=w"(x)
+                     : "r"(a), "r"(b), "r"(c), "r"(d));
+    return x;
+}
+
+TN_INLINE tn_ints tn_add_low_halves(tn_ints sum, tn_ints halves)
+{
+    __asm__ volatile("vmovlb.s16 %q0, %q1" : "=w"(halves) : "w"(halves));
+    __asm__ volatile("vadd.i32 %q0, %q0, %q1" : "+w"(sum) : "w"(halves));
+    return sum;
+}
+
+TN_INLINE tn_ints tn_add_scaled(tn_ints sum, tn_ints x, int32_t q31_factor)
+{
+    __asm__ volatile("vqdmlah.s32 %q0, %q1, %2" : "+w"(sum) : "w"(x), "r"(q31_factor));
+    return sum;
+}
+
+TN_INLINE tn_ints tn_narrow_to_low_halves(tn_ints x)
+{
+    __asm__("vqmovnb.s32 %q0, %q0" : "+w"(x));
+    return x;
+}
+
+TN_INLINE tn_ints tn_set_high_halves(tn_ints halves, tn_ints x)
+{
+    __asm__("vqmovnt.s32 %q0, %q1" : "+w"(halves) : "w"(x));
+    return halves;
+}
+
+TN_INLINE tn_ints tn_offset_halves(tn_ints halves, int32_t offset)
+{
+    __asm__("vqadd.s16 %q0, %q1, %2" : "=w"(halves) : "w"(halves), "r"(offset));
+    return halves;
+}
+
+TN_INLINE tn_ints tn_saturate_halves(tn_ints halves)
+{
+    __asm__("vqmovnb.s16 %q0, %q0" : "+w"(halves));
+    return halves;
+}
+
+#endif
