@@ -67,7 +67,7 @@ void add_board(Job *job, const Board *board, const char *folder, OutputFileList 
     push_words(job, command,
                format(job, "-DON_BOARD -DCOUNTERS_AT=%#x -DTICKS_PER_SECOND=%d", board->counters_at,
                       board->ticks_per_second));
-    push_words(job, command, "-nostartfiles --specs=rdimon.specs -Wl,--gc-sections -T");
+    push_words(job, command, "-nostartfiles --specs=rdimon.specs -Wl,--gc-sections,-z,noexecstack -T");
     PUSH(job, *command, path_join(job, folder, "driver/board.ld"));
 }
 
