@@ -1,5 +1,5 @@
 # tenon_add_model(TARGET MODEL [NAME name] [CPU target] [OPTIONS option...] [SOURCES file.c...]
-#                 [CASES folder...] [TEST_OPTIONS option...] [NO_TEST])
+#                 [CASES folder...] [COMPILE_OPTIONS option...] [TEST_OPTIONS option...] [NO_TEST])
 #
 # Compiles MODEL into TARGET, which becomes a static library unless it exists, and registers its golden cases
 # with CTest. docs/builds.md describes the arguments.
@@ -21,7 +21,7 @@ function(_tenon_describe_cpu tenon cpu flags_variable runs_variable)
 endfunction()
 
 function(tenon_add_model target model)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "NO_TEST" "NAME;CPU" "OPTIONS;SOURCES;CASES;TEST_OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 2 arg "NO_TEST" "NAME;CPU" "OPTIONS;SOURCES;CASES;COMPILE_OPTIONS;TEST_OPTIONS")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "tenon_add_model: unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
   endif()
@@ -50,7 +50,7 @@ function(tenon_add_model target model)
     OUTPUT "${stem}.stamp"
     BYPRODUCTS "${stem}.c" "${stem}.h"
     COMMAND "${tenon}" compile "${model}" -o "${folder}" --name "${arg_NAME}" --target "${arg_CPU}" --single-file
-            --depfile "${stem}.d" --stamp "${stem}.stamp" ${arg_OPTIONS}
+            --depfile "${stem}.d" --stamp "${stem}.stamp" ${arg_OPTIONS} ${arg_COMPILE_OPTIONS}
     DEPENDS "${model}" "${tenon}"
     DEPFILE "${stem}.d"
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"

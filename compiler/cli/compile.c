@@ -1,9 +1,29 @@
 #include "cli/model.h"
+#include "cli/stored_options.h"
+#include "host/cases.h"
 #include "host/depfile.h"
 #include "host/packaging.h"
 #include "report/summary.h"
 
 #include <stdio.h>
+
+/* Of the stored options only the tolerances count: asking for a self-test does not change the code. */
+static GoldenCaseList load_self_test(const Graph *graph, const Options *options)
+{
+    Job *job = graph->job;
+    StringList folders = {0};
+    for (int i = 0; i < options->self_test.count; i++) {
+        if (!is_folder(job, options->self_test.items[i]))
+            refuse(job, "%s: there is no such folder of cases", options->self_test.items[i]);
+        add_cases(job, &folders, options->self_test.items[i]);
+    }
+    GoldenCaseList cases = {0};
+    for (int i = 0; i < folders.count; i++) {
+        Options stored = with_stored_options(job, folder_above(job, folders.items[i]), options);
+        PUSH(job, cases, load_golden_case(graph, folders.items[i], stored.tolerance));
+    }
+    return cases;
+}
 
 static int compile(Job *job, const Options *options)
 {
@@ -11,6 +31,7 @@ static int compile(Job *job, const Options *options)
     const char *folder = options->output ? options->output : ".";
     EmitOptions emit = emit_options(job, path, options);
     Graph *graph = prepare_model(job, path, options);
+    emit.self_test = load_self_test(graph, options);
     const Emitted *code = emit_model(graph, &emit);
     OutputFileList sources = options->arduino       ? as_arduino_library(graph, &emit, code->files)
                              : options->single_file ? as_single_file(job, code->files)
@@ -36,8 +57,12 @@ const Command compile_command = {
     .summary = "Write a model as C",
     .details = "Writes NAME.h, its C and the headers that it needs, and prints the flags to\n"
                "build them with. A file whose contents stay the same keeps its time stamp.\n"
-               "'tenon targets' lists the targets.\n",
+               "'tenon targets' lists the targets.\n"
+               "\n"
+               "--self-test takes a case, or a folder of test_* cases, and may be repeated.\n"
+               "--absolute and --relative are its tolerances.\n",
     .example = "tenon compile kws.tflite -o out --name kws",
-    .options = "output name" CODE_OPTIONS MODEL_OPTIONS "single-file arduino depfile stamp",
+    .options = "output name" CODE_OPTIONS MODEL_OPTIONS
+               "single-file arduino depfile stamp self-test absolute relative",
     .run = compile,
 };

@@ -55,6 +55,7 @@ static const Option all_options[] = {
     OPTION("max-ram", "BYTES", ONE_BYTE_COUNT, max_ram, "refuse a context larger than this, such as 64K"),
     OPTION("single-file", NULL, NO_VALUE, single_file, "write just NAME.c and NAME.h"),
     OPTION("arduino", NULL, NO_VALUE, arduino, "write an Arduino library, in a folder NAME"),
+    OPTION("self-test", "DIR", SOME_PATHS, self_test, "add NAME_self_test, which runs these golden cases"),
     OPTION("depfile", "FILE", ONE_TEXT, depfile, "list every file read, for Make and Ninja"),
     OPTION("stamp", "FILE", ONE_TEXT, stamp, "touch this file, and make it the depfile's target"),
 

@@ -46,6 +46,7 @@ typedef struct Options {
     bool overlay_io;
     int64_t max_ram;
     bool single_file, arduino;
+    StringList self_test;
     const char *depfile, *stamp;
 
     bool interpret;

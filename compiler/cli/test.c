@@ -7,23 +7,6 @@ typedef struct Operands {
     StringList models, cases, input_files;
 } Operands;
 
-static const char *without_last_slashes(Job *job, const char *path)
-{
-    size_t length = strlen(path);
-    while (length > 1 && path[length - 1] == '/')
-        length--;
-    return copy_string(job, path, length);
-}
-
-static void add_cases(Job *job, StringList *cases, const char *folder)
-{
-    StringList inside = find_cases(job, folder);
-    if (!inside.count)
-        PUSH(job, *cases, without_last_slashes(job, folder));
-    for (int i = 0; i < inside.count; i++)
-        PUSH(job, *cases, inside.items[i]);
-}
-
 static Operands sort_operands(Job *job, StringList words)
 {
     Operands operands = {0};
@@ -39,13 +22,6 @@ static Operands sort_operands(Job *job, StringList words)
             PUSH(job, operands.models, word);
     }
     return operands;
-}
-
-static const char *folder_above(Job *job, const char *folder)
-{
-    const char *name = path_name(folder);
-    return !strcmp(name, ".") || !strcmp(name, "..") ? path_join(job, folder, "..")
-                                                     : path_folder(job, folder);
 }
 
 typedef LIST(Suite) SuiteList;

@@ -71,7 +71,6 @@ static void describe_model(Emitted *emitted, const Emitter *emitter, Kernel *con
                  (EmittedBuffer){buffer->name, buffer->offset, buffer->size, layer_at[buffer->first_step],
                                  layer_at[buffer->last_step]});
     }
-    emitted->weight_bytes = emitter->constant_bytes;
     emitted->context_bytes = plan->context_bytes;
 }
 
@@ -164,6 +163,9 @@ Emitted *emit_model(Graph *graph, const EmitOptions *options)
     const char *entry_points = write_entry_points(&emitter, kernels);
 
     Emitted *emitted = NEW(job, Emitted);
+    emitted->weight_bytes = emitter.constant_bytes;
+    entry_points = format(job, "%s%s", entry_points, write_self_test(&emitter));
+    emitted->golden_bytes = emitter.constant_bytes - emitted->weight_bytes;
     StringList headers = emitter.headers;
     add_text_file(job, &emitted->files, format(job, "%s.h", options->name), write_header(&emitter));
     add_text_file(job, &emitted->files, format(job, "%s.c", options->name),

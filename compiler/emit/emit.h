@@ -16,6 +16,17 @@ bool target_runs_here(const Target *target);    /* with no emulator */
 
 typedef enum Favor { FAVOR_SPEED, FAVOR_RAM, FAVOR_FLASH } Favor;
 
+/* A tensor for each port, with the values of all the steps. Inputs and integer outputs have their port's
+ * element type, and float outputs have f32 unless the port has f64. */
+typedef struct GoldenCase {
+    const char *name;
+    int64_t steps;
+    const Tensor **inputs, **outputs;
+    const double *allowed_errors; /* for each output */
+} GoldenCase;
+
+typedef LIST(GoldenCase) GoldenCaseList;
+
 typedef struct EmitOptions {
     const char *name; /* a C identifier: the prefix of every symbol, and the stem of NAME.h and NAME.c */
     const Target *target;
@@ -26,6 +37,7 @@ typedef struct EmitOptions {
     int64_t max_ram; /* 0: no limit */
     /* NAME_run calls `void NAME_after_layer(int index)`, which the user defines, after each of `layers`. */
     bool layer_hook;
+    GoldenCaseList self_test; /* for NAME_self_test, if there are any */
 } EmitOptions;
 
 /* One step of the generated run function. */
@@ -52,6 +64,7 @@ typedef struct Emitted {
     LIST(EmittedLayer) layers;
     LIST(EmittedBuffer) buffers;
     int64_t macs, weight_bytes, context_bytes;
+    int64_t golden_bytes; /* of the self-test */
 } Emitted;
 
 /* The graph has been through the default passes. Planning rewrites it further, but keeps its function. */

@@ -152,6 +152,7 @@ const char *write_header(const Emitter *emitter)
                   ? "Inputs and outputs are in the context. A run may overwrite the inputs."
                   : "The buffers are dense, and no output may overlap another buffer.");
     text_line(&text, "%s;", run_signature(emitter));
+    declare_self_test(&text, emitter);
     for (int i = 0; i < plan->graph->inputs.count; i++)
         write_port(&text, emitter, plan->graph->inputs.items[i], plan->inputs[i]);
     for (int i = 0; i < plan->graph->outputs.count; i++)

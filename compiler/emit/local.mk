@@ -42,6 +42,7 @@ libcompiler_a_SOURCES += \
 	compiler/emit/rescale.c \
 	compiler/emit/runtime_files.c \
 	compiler/emit/schedule.c \
+	compiler/emit/self_test.c \
 	compiler/emit/shuffle.c \
 	compiler/emit/shuffle.h \
 	compiler/emit/store.c \

@@ -16,6 +16,10 @@ const char *declare_constants(const Emitter *emitter);
 const char *define_constants(const Emitter *emitter);
 void add_constant_file(const Emitter *emitter, OutputFileList *files);
 
+/* self_test.c: its part of NAME.h, and of NAME.c. Both are empty unless it was asked for. */
+void declare_self_test(Text *header, const Emitter *emitter);
+const char *write_self_test(Emitter *emitter);
+
 /* runtime_files.c: a header of runtime/, and those that it includes. */
 void add_runtime_file(Job *job, OutputFileList *files, const char *name);
 

@@ -2,6 +2,8 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <float.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -48,6 +50,30 @@ StringList find_cases(Job *job, const char *folder)
     return cases;
 }
 
+static const char *without_last_slashes(Job *job, const char *path)
+{
+    size_t length = strlen(path);
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    return copy_string(job, path, length);
+}
+
+void add_cases(Job *job, StringList *cases, const char *folder)
+{
+    StringList inside = find_cases(job, folder);
+    if (!inside.count)
+        PUSH(job, *cases, without_last_slashes(job, folder));
+    for (int i = 0; i < inside.count; i++)
+        PUSH(job, *cases, inside.items[i]);
+}
+
+const char *folder_above(Job *job, const char *folder)
+{
+    const char *name = path_name(folder);
+    return !strcmp(name, ".") || !strcmp(name, "..") ? path_join(job, folder, "..")
+                                                     : path_folder(job, folder);
+}
+
 /* NULL if there is none. */
 static const char *find_file(Job *job, const char *folder, const char *role, int position)
 {
@@ -90,6 +116,29 @@ const Tensor **load_case_outputs(const Graph *graph, const char *folder)
     for (int i = 0; i < paths.count; i++)
         tensors[i] = load_sample_file(job, paths.items[i]);
     return tensors;
+}
+
+GoldenCase load_golden_case(const Graph *graph, const char *folder, Tolerance tolerance)
+{
+    Job *job = graph->job;
+    Samples inputs = load_case_inputs(graph, folder);
+    const Tensor **outputs = load_case_outputs(graph, folder);
+    double *allowed = NEW_ARRAY(job, double, graph->outputs.count);
+    for (int i = 0; i < graph->outputs.count; i++) {
+        const Port *port = &graph->outputs.items[i];
+        const char *path = find_file(job, folder, "output", port->position);
+        Type given = outputs[i]->type;
+        Type type = port->node->type;
+        type.shape = samples_shape(job, inputs, port);
+        if (!shape_equal(given.shape, type.shape) || is_float(given.element) != is_float(type.element))
+            refuse(job, "%s: it holds %s, but for these inputs the output '%s' is %s", path,
+                   type_text(job, given), port->name, type_text(job, type));
+        Element element = is_float(type.element) && type.element != F64 ? F32 : type.element;
+        allowed[i] = allowed_error(outputs[i], tolerance);
+        allowed[i] = element == F32 ? fmin(allowed[i], FLT_MAX) : allowed[i];
+        outputs[i] = convert_tensor(job, path, outputs[i], element);
+    }
+    return (GoldenCase){path_name(folder), inputs.count, inputs.tensors, outputs, allowed};
 }
 
 void add_case_files(Job *job, OutputFileList *files, const char *folder, const char *role, PortList ports,

@@ -2,6 +2,8 @@
 #ifndef TENON_HOST_CASES_H
 #define TENON_HOST_CASES_H
 
+#include "emit/emit.h"
+#include "host/compare.h"
 #include "host/samples.h"
 
 bool is_folder(Job *job, const char *path);
@@ -9,10 +11,19 @@ bool is_folder(Job *job, const char *path);
 /* The test_* folders inside `folder`, in the order of their names and numbers. */
 StringList find_cases(Job *job, const char *folder);
 
+/* Adds the cases inside `folder` or, if there are none, the folder itself. */
+void add_cases(Job *job, StringList *cases, const char *folder);
+
+/* The folder that holds a case, and its stored options. */
+const char *folder_above(Job *job, const char *folder);
+
 Samples load_case_inputs(const Graph *graph, const char *folder);
 
 /* A tensor per output, in the type and shape that its file has. */
 const Tensor **load_case_outputs(const Graph *graph, const char *folder);
+
+/* For a self-test. Refuses a golden that no output of the model could match. */
+GoldenCase load_golden_case(const Graph *graph, const char *folder, Tolerance tolerance);
 
 /* Adds ROLE_K.npy under `folder` for each port. The role is "input" or "output". */
 void add_case_files(Job *job, OutputFileList *files, const char *folder, const char *role, PortList ports,

@@ -21,7 +21,7 @@ const char *element_text(Job *job, const Tensor *tensor, int64_t index)
                                       value.real);
 }
 
-static double allowed_error(const Tensor *wanted, Tolerance tolerance)
+double allowed_error(const Tensor *wanted, Tolerance tolerance)
 {
     double largest = 0;
     for (int64_t i = 0, count = tensor_count(wanted); i < count; i++)

@@ -10,6 +10,8 @@ typedef struct Tolerance {
     double absolute, relative;
 } Tolerance;
 
+double allowed_error(const Tensor *wanted, Tolerance tolerance);
+
 /* If they differ, says how in `report`, under the heading `what`, with at most `most_shown` elements. */
 bool tensors_match(Text *report, const char *what, const Tensor *wanted, const Tensor *actual,
                    Tolerance tolerance, int64_t most_shown);

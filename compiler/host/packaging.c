@@ -88,7 +88,13 @@ static Bytes example_sketch(const Graph *graph, const EmitOptions *options)
     text_line(&sketch, "static %s_context context;", name);
     const char *inputs = options->overlay_io ? "" : declare_buffers(&sketch, "input", graph->inputs);
     const char *outputs = options->overlay_io ? "" : declare_buffers(&sketch, "output", graph->outputs);
-    text_line(&sketch, "\nvoid setup()\n{\n    Serial.begin(115200);\n    %s_reset(&context);\n}", name);
+    text_line(&sketch, "\nvoid setup()\n{\n    Serial.begin(115200);");
+    if (options->self_test.count)
+        text_line(&sketch,
+                  "    Serial.println(%s_self_test(&context%s).passed ? \"self-test passed\" : \"self-test "
+                  "FAILED\");",
+                  name, outputs);
+    text_line(&sketch, "    %s_reset(&context);\n}", name);
     text_line(&sketch, "\nvoid loop()\n{\n    // Fill the inputs here.\n    unsigned long start = micros();");
     text_line(&sketch, "    %s_run(&context%s%s);", name, inputs, outputs);
     text_line(&sketch,

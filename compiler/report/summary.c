@@ -9,6 +9,9 @@ const char *compile_summary(Job *job, const EmitOptions *options, const Emitted 
     text_line(&text, "target      %s", target_name(options->target));
     text_line(&text, "RAM         %s bytes of context", count_text(job, code->context_bytes));
     text_line(&text, "flash       %s bytes of weights, and the code", count_text(job, code->weight_bytes));
+    if (options->self_test.count)
+        text_line(&text, "self-test   %d case%s, in %s more bytes of flash", options->self_test.count,
+                  options->self_test.count == 1 ? "" : "s", count_text(job, code->golden_bytes));
     text_line(&text, "operations  %s multiply-adds in %d layer%s", count_text(job, code->macs),
               code->layers.count, code->layers.count == 1 ? "" : "s");
     text_line(&text, "C flags     -O2%s%s%s", *flags ? " " : "", flags,

@@ -1,0 +1,138 @@
+/* NAME_self_test: golden cases inside the generated code, for a board that `tenon test` cannot reach. */
+#include "emit/parts.h"
+#include "emit/values.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static const char *self_test_signature(const Emitter *emitter)
+{
+    const char *name = emitter->options->name;
+    PortList outputs = emitter->plan->graph->outputs;
+    Text text = {.job = emitter->job};
+    text_print(&text, "%s_verdict %s_self_test(%s_context *context", name, name, name);
+    for (int i = 0; i < outputs.count && !emitter->options->overlay_io; i++)
+        text_print(&text, ", %s *output_%d", stored_type(outputs.items[i].node->type.element), i);
+    text_print(&text, ")");
+    return text_string(&text);
+}
+
+void declare_self_test(Text *header, const Emitter *emitter)
+{
+    const char *name = emitter->options->name;
+    GoldenCaseList cases = emitter->options->self_test;
+    if (!cases.count)
+        return;
+    text_line(header, "\n/* The verdict of the self-test, whose cases are:");
+    for (int i = 0; i < cases.count; i++)
+        text_line(header, " *   %d: \"%s\"", i, comment_text(header->job, cases.items[i].name));
+    text_line(header, " */");
+    text_open(header, "typedef struct %s_verdict", name);
+    text_line(header, "int passed;");
+    text_line(header, "long test_case, step, output, element; /* if not, where the first wrong value is */");
+    header->depth--;
+    text_line(header, "} %s_verdict;\n", name);
+    text_line(header,
+              "/* Runs the golden cases. The context needs no reset before it, or after it passes. */");
+    text_line(header, "%s;", self_test_signature(emitter));
+}
+
+/* The address of one run's values, in a constant that holds one port's for every run of every case. */
+static const char *values_of_run(Emitter *emitter, bool is_input, int index)
+{
+    const Graph *graph = emitter->plan->graph;
+    GoldenCaseList cases = emitter->options->self_test;
+    int64_t count = shape_count((is_input ? graph->inputs : graph->outputs).items[index].node->type.shape);
+    int64_t runs = 0;
+    for (int i = 0; i < cases.count; i++)
+        runs += cases.items[i].steps;
+    Element element = (is_input ? cases.items->inputs : cases.items->outputs)[index]->type.element;
+    Tensor *all = tensor_new(emitter->job, element, SHAPE(runs, count));
+    char *end = all->data;
+    for (int i = 0; i < cases.count && count; i++) {
+        const Tensor *own = (is_input ? cases.items[i].inputs : cases.items[i].outputs)[index];
+        memcpy(end, own->data, (size_t)type_bytes(own->type));
+        end += type_bytes(own->type);
+    }
+    return format(emitter->job, "%s + run * %" PRId64, constant_address(emitter, all), count);
+}
+
+static void write_run(Text *text, Emitter *emitter)
+{
+    const Graph *graph = emitter->plan->graph;
+    const char *name = emitter->options->name;
+    bool overlays = emitter->options->overlay_io;
+    Text arguments = {.job = text->job};
+    for (int i = 0; i < graph->inputs.count; i++) {
+        Type type = graph->inputs.items[i].node->type;
+        text_line(text, "const %s *input_%d = %s;", stored_type(type.element), i,
+                  values_of_run(emitter, true, i));
+        text_print(&arguments, ", input_%d", i);
+        if (!overlays)
+            continue;
+        text_line(text, "for (tn_index i = 0; i < %" PRId64 "; i++)", shape_count(type.shape));
+        text_line(text, "    %s_input_%d(context)[i] = input_%d[i];", name, i, i);
+    }
+    for (int i = 0; i < graph->outputs.count; i++)
+        text_print(&arguments, ", output_%d", i);
+    text_line(text, "TN_BARRIER();");
+    text_line(text, "%s_run(context%s);", name, overlays ? "" : text_string(&arguments));
+    text_line(text, "TN_BARRIER();");
+}
+
+static void write_comparison(Text *text, Emitter *emitter, int index)
+{
+    Job *job = text->job;
+    const char *name = emitter->options->name;
+    GoldenCaseList cases = emitter->options->self_test;
+    Type type = emitter->plan->graph->outputs.items[index].node->type;
+    Element golden = cases.items->outputs[index]->type.element;
+    const char *actual = emitter->options->overlay_io ? format(job, "%s_output_%d(context)[i]", name, index)
+                                                      : format(job, "output_%d[i]", index);
+    text_open(text, "for (tn_index i = 0; i < %" PRId64 "; i++)", shape_count(type.shape));
+    text_line(text, "const %s wanted = (%s)[i];", stored_type(golden), values_of_run(emitter, false, index));
+    text_line(text, "const %s actual = %s;", stored_type(golden), from_stored(job, type.element, actual));
+    if (is_float(golden)) {
+        Text allowed = {.job = job};
+        for (int i = 0; i < cases.count; i++)
+            text_print(&allowed, "%s%s", i ? ", " : "",
+                       literal(job, golden, (Scalar){.real = cases.items[i].allowed_errors[index]}, 1));
+        text_line(text, "static const %s allowed[] = {%s};", stored_type(golden), text_string(&allowed));
+        text_line(
+            text,
+            "const int is_near = actual - wanted <= allowed[test] && wanted - actual <= allowed[test];");
+        text_line(text, "if (!is_near && actual != wanted && !(isnan(actual) && isnan(wanted)))");
+    } else {
+        text_line(text, "if (actual != wanted)");
+    }
+    text_line(text, "    return (%s_verdict){0, test, step, %d, (long)i};", name, index);
+    text_close(text);
+}
+
+const char *write_self_test(Emitter *emitter)
+{
+    const char *name = emitter->options->name;
+    GoldenCaseList cases = emitter->options->self_test;
+    if (!cases.count)
+        return "";
+    Text steps = {.job = emitter->job};
+    for (int i = 0; i < cases.count; i++)
+        text_print(&steps, "%s%" PRId64, i ? ", " : "", cases.items[i].steps);
+    Text text = {.job = emitter->job};
+    text_line(&text, "\n%s\n{", self_test_signature(emitter));
+    text.depth++;
+    text_line(&text, "static const long steps[] = {%s};", text_string(&steps));
+    text_line(&text, "tn_index run = 0;");
+    text_open(&text, "for (long test = 0; test < %d; test++)", cases.count);
+    text_line(&text, "%s_reset(context);", name);
+    text_open(&text, "for (long step = 0; step < steps[test]; step++, run++)");
+    write_run(&text, emitter);
+    for (int i = 0; i < emitter->plan->graph->outputs.count; i++)
+        write_comparison(&text, emitter, i);
+    text_close(&text);
+    text_close(&text);
+    text_line(&text, "%s_reset(context);", name);
+    text_line(&text, "return (%s_verdict){1, -1, -1, -1, -1};", name);
+    text_close(&text);
+    return text_string(&text);
+}
