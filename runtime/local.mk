@@ -9,6 +9,7 @@ KERNEL_RUNTIME = \
 	runtime/tenon_arm64.h \
 	runtime/tenon_arm64_dot.h \
 	runtime/tenon_arm64_neon.h \
+	runtime/tenon_bands.h \
 	runtime/tenon_cortex_m4.h \
 	runtime/tenon_cortex_m55.h \
 	runtime/tenon_float.h \

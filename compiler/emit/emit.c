@@ -31,33 +31,37 @@ static void fill_vectors(Graph *graph, void *machine)
     join_small_groups(graph, ((const Machine *)machine)->lanes);
 }
 
-static EmittedLayer describe_step(const Step *step, const Kernel *kernel, const Table *widths)
+static EmittedLayer describe_step(const Step *step, KernelList kernels, const Table *widths)
 {
     const SumWidth *width = table_get_bytes(widths, (const void *)&step->anchor, sizeof(Node *));
     const Node *result = step->after.result && step->after.result->graph ? step->after.result : step->anchor;
     EmittedLayer layer = {.layer = step->layer,
                           .anchor = step->anchor,
                           .result = result,
-                          .kernel = kernel ? kernel->description : "call",
+                          .kernel = kernels.count ? describe_kernels(step, kernels) : "call",
                           .macs = step->anchor ? node_macs(step->anchor) * step->repeats : 0,
                           .accumulator_bits = width ? width->bits : 0};
-    for (int i = 0; kernel && i < kernel->arguments.count; i++)
-        if (kernel->arguments.items[i].place.buffer->storage == IN_CONSTANT)
-            layer.weight_bytes += kernel->arguments.items[i].place.buffer->size;
+    for (int k = 0; k < kernels.count; k++) {
+        const Kernel *kernel = kernels.items[k];
+        for (int i = 0; i < kernel->arguments.count; i++)
+            if (kernel->arguments.items[i].place.buffer->storage == IN_CONSTANT)
+                layer.weight_bytes += kernel->arguments.items[i].place.buffer->size;
+    }
     return layer;
 }
 
-static void describe_model(Emitted *emitted, const Emitter *emitter, Kernel *const *kernels,
-                           const Table *widths)
+static void describe_model(Emitted *emitted, const Emitter *emitter, const Table *widths)
 {
     Job *job = emitter->job;
     const Plan *plan = emitter->plan;
+    const int64_t *live = live_bytes_by_step(plan);
     int *layer_at = NEW_ARRAY(job, int, plan->steps.count + 1);
     for (int i = 0; i < plan->steps.count; i++) {
         layer_at[i] = emitted->layers.count;
         if (plan->steps.items[i]->kind > STEP_CALL)
             continue;
-        EmittedLayer layer = describe_step(plan->steps.items[i], kernels[i], widths);
+        EmittedLayer layer = describe_step(plan->steps.items[i], emitter->kernels[i], widths);
+        layer.live_bytes = live[i];
         emitted->macs += layer.macs;
         PUSH(job, emitted->layers, layer);
     }
@@ -107,7 +111,7 @@ static void find_floats(Graph *graph, void *found)
 }
 
 /* An integer model needs nothing of floating point. */
-static void include_basic_runtime(Emitter *emitter)
+void include_basic_runtime(Emitter *emitter)
 {
     bool has_floats = false;
     graph_visit_nested(emitter->plan->graph, find_floats, &has_floats);
@@ -150,17 +154,8 @@ Emitted *emit_model(Graph *graph, const EmitOptions *options)
     infer_intervals(graph);
     graph_visit_nested(graph, note_sum_widths, &widths);
     lower_graph(graph, machine);
-    Plan *plan = plan_model(graph, (PlanOptions){.machine = *machine, .overlay_io = options->overlay_io});
-
-    Emitter emitter = {
-        .job = job, .options = options, .machine = machine, .plan = plan, .functions = {.job = job}};
-    include_basic_runtime(&emitter);
-    Kernel **kernels = NEW_ARRAY(job, Kernel *, plan->steps.count);
-    for (int i = 0; i < plan->steps.count; i++)
-        if (plan->steps.items[i]->kind < STEP_CALL)
-            kernels[i] = emit_kernel(&emitter, i);
-    assign_offsets(plan);
-    const char *entry_points = write_entry_points(&emitter, kernels);
+    Emitter emitter = *fit_model(graph, options);
+    const char *entry_points = write_entry_points(&emitter);
 
     Emitted *emitted = NEW(job, Emitted);
     emitted->weight_bytes = emitter.constant_bytes;
@@ -174,6 +169,6 @@ Emitted *emit_model(Graph *graph, const EmitOptions *options)
         add_constant_file(&emitter, &emitted->files);
     for (int i = 0; i < headers.count; i++)
         add_runtime_file(job, &emitted->files, headers.items[i]);
-    describe_model(emitted, &emitter, kernels, &widths);
+    describe_model(emitted, &emitter, &widths);
     return emitted;
 }

@@ -103,9 +103,8 @@ static Kernel *write_kernel(Emitter *emitter, Step *step, int step_index, int pa
     return kernel;
 }
 
-Kernel *emit_kernel(Emitter *emitter, int step_index)
+Kernel *emit_kernel(Emitter *emitter, Step *step, int step_index)
 {
-    Step *step = emitter->plan->steps.items[step_index];
     int threads = emitter->options->threads;
     bool is_worth_threads = threads > 1 && vector_operations(emitter->machine, step) >= LEAST_PARALLEL_WORK;
     return write_kernel(emitter, step, step_index, is_worth_threads ? threads : 1);

@@ -12,12 +12,15 @@ typedef struct NamedConstant {
     const Tensor *values;
 } NamedConstant;
 
+typedef LIST(struct Kernel *) KernelList;
+
 /* One model's C. */
 typedef struct Emitter {
     Job *job;
     const EmitOptions *options;
     const Machine *machine;
     Plan *plan;
+    KernelList *kernels; /* by step: one if it computes, or one for each of its stages if it runs by bands */
     StringList headers; /* of the runtime, that NAME.c includes */
     Text functions;
     Table function_names; /* by their text, so that like layers share one */
@@ -61,8 +64,8 @@ const char *define_function(Emitter *emitter, const char *comment, const char *h
 /* A pointer to an array with these values. */
 const char *constant_address(Emitter *emitter, const Tensor *values);
 
-/* Writes the step's function. */
-Kernel *emit_kernel(Emitter *emitter, int step_index);
+/* Writes the function of the plan's step with that index, or of one of its stages. */
+Kernel *emit_kernel(Emitter *emitter, Step *step, int step_index);
 
 /* The function of a step that is none of the plan's, for `whole` to call. */
 Kernel *emit_part_of_kernel(const Kernel *whole, Step *step);

@@ -4,6 +4,7 @@ libcompiler_a_SOURCES += \
 	compiler/emit/emit.h \
 	compiler/emit/expression.c \
 	compiler/emit/expression.h \
+	compiler/emit/fit.c \
 	compiler/emit/formula.c \
 	compiler/emit/formula.h \
 	compiler/emit/header.c \

@@ -8,8 +8,15 @@
 const char *write_header(const Emitter *emitter);
 const char *run_signature(const Emitter *emitter);
 
-/* schedule.c: NAME_reset and NAME_run. `kernels` has one for each step that computes, and else NULL. */
-const char *write_entry_points(Emitter *emitter, Kernel *const *kernels);
+/* emit.c: the headers that the target always needs for this model. */
+void include_basic_runtime(Emitter *emitter);
+
+/* fit.c: the plan that suits the options, with its kernels written and its context laid out. */
+Emitter *fit_model(Graph *graph, const EmitOptions *options);
+
+/* schedule.c: NAME_reset and NAME_run, and how a step is computed, in a few words. */
+const char *write_entry_points(Emitter *emitter);
+const char *describe_kernels(const Step *step, KernelList kernels);
 
 /* constants.c: their declarations for NAME.c, and the file that defines them. */
 const char *declare_constants(const Emitter *emitter);

@@ -2,8 +2,12 @@
 #include "emit/nest.h"
 #include "emit/parts.h"
 #include "emit/values.h"
+#include "plan/bands.h"
+#include "support/numbers.h"
 
 #include <inttypes.h>
+
+enum { TURNS_WIDTH = 80 };
 
 typedef struct Schedule {
     Emitter *emitter;
@@ -26,6 +30,8 @@ static const char *address(Schedule *schedule, Place place)
 {
     Job *job = schedule->emitter->job;
     const char *base = buffer_address(schedule, place.buffer);
+    if (place.band_operand)
+        return format(job, "%s + turn[%d]", base, place.band_operand);
     if (!shape_count(place.shape))
         return base;
     const char *trip = format(job, "trip%d", place.loop_depth);
@@ -71,10 +77,101 @@ static void open_loop(Schedule *schedule, const Step *step)
     text_line(&schedule->text, "TN_BARRIER();");
 }
 
-static void write_step(Schedule *schedule, const Step *step, const Kernel *kernel)
+static void call_hook(Schedule *schedule, int layer)
+{
+    const EmitOptions *options = schedule->emitter->options;
+    if (options->layer_hook)
+        text_line(&schedule->text, "%s_after_layer(%d);", options->name, layer);
+}
+
+const char *describe_kernels(const Step *step, KernelList kernels)
+{
+    const Kernel *kernel = kernels.items[0];
+    if (!step->chain)
+        return kernel->description;
+    bool sums_parts = kernels.count > 1 && step->kind != STEP_BORDER;
+    return format(kernel->job, "%s, by %s", kernel->description, sums_parts ? "partial sums" : "bands");
+}
+
+static int turn_length(const Chain *chain, int64_t number)
+{
+    return 1 + (number < chain->stages.count ? chain->stages.items[number]->tracks.count : 3);
+}
+
+/* Returns the type of its entries. */
+static const char *write_turn_table(Text *text, const Chain *chain)
+{
+    int64_t largest = 0;
+    for (int i = 0; i < chain->turns.count; i++)
+        largest = max64(largest, chain->turns.items[i]);
+    const char *type = largest <= UINT16_MAX ? "uint16_t" : largest <= INT32_MAX ? "int32_t" : "int64_t";
+    text_open(text, "static const %s turns[] =", type);
+    for (int at = 0; at < chain->turns.count;) {
+        Text line = {.job = text->job};
+        while (at < chain->turns.count && line.length < TURNS_WIDTH)
+            for (int i = 0, length = turn_length(chain, chain->turns.items[at]); i < length; i++)
+                text_print(&line, "%s%" PRId64 ",", !i && line.length ? " " : "", chain->turns.items[at++]);
+        text_line(text, "%s", text_string(&line));
+    }
+    text->depth--;
+    text_line(text, "};");
+    return type;
+}
+
+static void open_turn(Schedule *schedule, int number, const char *comment)
+{
+    text_line(&schedule->text, "case %d: /* %s */", number, comment);
+    schedule->text.depth++;
+}
+
+static void close_turn(Schedule *schedule, const Chain *chain, int number, int step_index)
+{
+    call_hook(schedule, schedule->layer_count + step_index - chain->first_step);
+    text_line(&schedule->text, "turn += %d;", turn_length(chain, number));
+    text_line(&schedule->text, "break;");
+    schedule->text.depth--;
+}
+
+static void write_chain(Schedule *schedule, const Chain *chain)
+{
+    Emitter *emitter = schedule->emitter;
+    Text *text = &schedule->text;
+    text_line(text, "/* By bands of rows. A turn is a case, and where the band starts in each tensor. */");
+    text_open(text, "%s", "");
+    const char *type = write_turn_table(text, chain);
+    text_open(text, "for (const %s *turn = turns; turn < turns + %d;)", type, chain->turns.count);
+    text_line(text, "switch (turn[0]) {");
+    int number = 0;
+    for (int index = chain->first_step; index < chain->end_step; index++) {
+        for (int i = 0; i < emitter->kernels[index].count; i++, number++) {
+            open_turn(schedule, number, step_heading(text->job, emitter->plan->steps.items[index]));
+            write_kernel_call(schedule, emitter->kernels[index].items[i]);
+            close_turn(schedule, chain, number, index);
+        }
+    }
+    for (int i = 0; i < chain->windows.count; i++, number++) {
+        RowWindow window = chain->windows.items[i];
+        include_runtime(emitter, "tenon_bands.h");
+        open_turn(schedule, number, "makes room in a window");
+        text_line(text, "tn_slide(%s, turn[1], turn[2], turn[3]);", buffer_address(schedule, window.buffer));
+        close_turn(schedule, chain, number, window.writer);
+    }
+    text_line(text, "}");
+    text_line(text, "TN_BARRIER();");
+    text_close(text);
+    text_close(text);
+    schedule->layer_count += chain->end_step - chain->first_step;
+}
+
+static void write_step(Schedule *schedule, int index)
 {
     Text *text = &schedule->text;
-    const EmitOptions *options = schedule->emitter->options;
+    const Step *step = schedule->emitter->plan->steps.items[index];
+    if (step->chain) {
+        if (index == step->chain->first_step)
+            write_chain(schedule, step->chain);
+        return;
+    }
     switch (step->kind) {
     case STEP_LOOP: open_loop(schedule, step); return;
     case STEP_IF: text_open(text, "if (*(%s))", address(schedule, step->inputs.items[0])); return;
@@ -87,10 +184,9 @@ static void write_step(Schedule *schedule, const Step *step, const Kernel *kerne
         text_close(text);
         return;
     case STEP_CALL: write_user_call(schedule, step); break;
-    default: text_line(text, "/* %s */", step_heading(text->job, step)); write_kernel_call(schedule, kernel);
+    default: text_line(text, "/* %s */", step_heading(text->job, step)); write_kernel_call(schedule, schedule->emitter->kernels[index].items[0]);
     }
-    if (options->layer_hook)
-        text_line(text, "%s_after_layer(%d);", options->name, schedule->layer_count++);
+    call_hook(schedule, schedule->layer_count++);
     text_line(text, "TN_BARRIER();");
 }
 
@@ -118,7 +214,7 @@ static void write_reset(Schedule *schedule)
     text_close(text);
 }
 
-const char *write_entry_points(Emitter *emitter, Kernel *const *kernels)
+const char *write_entry_points(Emitter *emitter)
 {
     const Plan *plan = emitter->plan;
     Schedule schedule = {.emitter = emitter, .text = {.job = emitter->job}};
@@ -135,7 +231,7 @@ const char *write_entry_points(Emitter *emitter, Kernel *const *kernels)
             text_line(text, "(void)output_%d;", i);
     text_line(text, "TN_BARRIER();");
     for (int i = 0; i < plan->steps.count; i++)
-        write_step(&schedule, plan->steps.items[i], kernels[i]);
+        write_step(&schedule, i);
     text_close(text);
     text_line(text, "\n#undef AT");
     return text_string(text);

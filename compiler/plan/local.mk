@@ -1,6 +1,8 @@
 libcompiler_a_SOURCES += \
 	compiler/plan/byte_tiles.c \
 	compiler/plan/byte_tiles.h \
+	compiler/plan/bands.c \
+	compiler/plan/bands.h \
 	compiler/plan/control.c \
 	compiler/plan/destinations.c \
 	compiler/plan/dot_inputs.c \
@@ -12,11 +14,16 @@ libcompiler_a_SOURCES += \
 	compiler/plan/machine.c \
 	compiler/plan/machine.h \
 	compiler/plan/memory.c \
+	compiler/plan/order.c \
+	compiler/plan/packing.c \
 	compiler/plan/pair_fit.c \
+	compiler/plan/partial_sums.c \
 	compiler/plan/place.c \
 	compiler/plan/plan.c \
 	compiler/plan/plan.h \
 	compiler/plan/planner.h \
 	compiler/plan/rescale_fit.c \
 	compiler/plan/reshapes.c \
-	compiler/plan/steps.c
+	compiler/plan/stages.c \
+	compiler/plan/steps.c \
+	compiler/plan/turns.c

@@ -1,13 +1,9 @@
-/* Packs the buffers into one context: the largest first, each in the lowest gap that is free while it lives.
- */
+/* When each buffer lives, and which may share bytes even so. */
+#include "plan/bands.h"
 #include "plan/planner.h"
 #include "support/numbers.h"
 
-#include <stdlib.h>
-
-typedef LIST(Buffer *) BufferList;
-
-static Buffer *owner_of(Buffer *buffer)
+Buffer *buffer_owner(Buffer *buffer)
 {
     while (buffer->same_as)
         buffer = buffer->same_as;
@@ -16,7 +12,7 @@ static Buffer *owner_of(Buffer *buffer)
 
 bool buffer_needs_room(const Plan *plan, const Buffer *buffer)
 {
-    return !buffer->same_as && buffer->first_step >= 0 &&
+    return !buffer->same_as && buffer->first_step >= 0 && buffer->storage != IN_CONSTANT &&
            (buffer->storage <= IN_STATE || plan->options.overlay_io);
 }
 
@@ -32,93 +28,98 @@ static void settle_lifetimes(Plan *plan)
     for (int i = 0; i < plan->buffers.count; i++) {
         Buffer *buffer = plan->buffers.items[i];
         if (buffer->same_as) {
-            use_buffer(owner_of(buffer), buffer->first_step);
-            use_buffer(owner_of(buffer), buffer->last_step);
+            use_buffer(buffer_owner(buffer), buffer->first_step);
+            use_buffer(buffer_owner(buffer), buffer->last_step);
         }
     }
 }
 
-/* A map writes over an operand that nothing reads afterwards. */
+Buffer *operand_to_overwrite(const Plan *plan, int step_index)
+{
+    const Step *step = plan->steps.items[step_index];
+    const Buffer *output = step->output.buffer;
+    if (step->kind != STEP_MAP || step->chain || !buffer_needs_room(plan, output) ||
+        output->first_step != step_index || output->storage == IN_STATE)
+        return NULL;
+    for (int i = 0; i < step->after.leaves.count; i++) {
+        Buffer *operand = step->after.leaves.items[i].place.buffer;
+        Buffer *owner = buffer_owner(operand);
+        if (buffer_needs_room(plan, owner) && owner->last_step == step_index && operand->size == output->size &&
+            step_can_overwrite(step, operand))
+            return owner;
+    }
+    return NULL;
+}
+
 static void run_maps_in_place(Plan *plan)
 {
     for (int index = 0; index < plan->steps.count; index++) {
-        const Step *step = plan->steps.items[index];
-        Buffer *output = step->output.buffer;
-        for (int i = 0; step->kind == STEP_MAP && i < step->after.leaves.count; i++) {
-            Buffer *operand = step->after.leaves.items[i].place.buffer;
-            Buffer *owner = owner_of(operand);
-            if (operand->storage != IN_CONSTANT && buffer_needs_room(plan, output) &&
-                buffer_needs_room(plan, owner) && output->first_step == index && owner->last_step == index &&
-                operand->size == output->size && step_can_overwrite(step, operand)) {
-                output->same_as = owner;
-                use_buffer(owner, output->last_step);
-            }
+        Buffer *output = plan->steps.items[index]->output.buffer;
+        Buffer *operand = operand_to_overwrite(plan, index);
+        if (operand) {
+            output->same_as = operand;
+            use_buffer(operand, output->last_step);
         }
     }
 }
 
-static int larger_first(const void *first, const void *second)
+int64_t shared_bytes(const Buffer *lower, const Buffer *upper, int64_t distance)
 {
-    const Buffer *a = *(Buffer *const *)first;
-    const Buffer *b = *(Buffer *const *)second;
-    if (a->size != b->size)
-        return a->size > b->size ? -1 : 1;
-    return (a->offset > b->offset) - (a->offset < b->offset);
+    return clamp64(lower->size - distance, 0, upper->size);
 }
 
-static int lower_first(const void *first, const void *second)
+void let_overlap(Buffer *fresh, Buffer *spent, bool fresh_is_lower, int64_t distance)
 {
-    const Buffer *a = *(Buffer *const *)first;
-    const Buffer *b = *(Buffer *const *)second;
-    return (a->offset > b->offset) - (a->offset < b->offset);
+    fresh->overlaps = spent;
+    fresh->distance = distance;
+    fresh->side = fresh_is_lower ? SIDE_LOW : SIDE_HIGH;
+    spent->side = fresh_is_lower ? SIDE_HIGH : SIDE_LOW;
 }
 
-static void sort_buffers(BufferList list, int (*order)(const void *, const void *))
+static void add_bytes(int64_t *changes, int first_step, int last_step, int64_t bytes)
 {
-    if (list.count)
-        qsort((void *)list.items, (size_t)list.count, sizeof(Buffer *), order);
+    changes[first_step] += bytes;
+    changes[last_step + 1] -= bytes;
 }
 
-static int64_t lowest_gap(BufferList neighbours, const Buffer *buffer, int64_t alignment)
+int64_t *live_bytes_by_step(const Plan *plan)
 {
-    sort_buffers(neighbours, lower_first);
-    int64_t offset = 0;
-    for (int i = 0; i < neighbours.count && neighbours.items[i]->offset < offset + buffer->size; i++)
-        offset = max64(offset, round_up(neighbours.items[i]->offset + neighbours.items[i]->size, alignment));
-    return offset;
+    int64_t *bytes = NEW_ARRAY(plan->graph->job, int64_t, plan->steps.count + 2);
+    for (int i = 0; i < plan->buffers.count; i++) {
+        const Buffer *buffer = plan->buffers.items[i];
+        const Buffer *spent = buffer->overlaps;
+        if (buffer_needs_room(plan, buffer))
+            add_bytes(bytes, buffer->first_step, buffer->last_step, buffer->size);
+        if (spent)
+            add_bytes(bytes, buffer->first_step, spent->last_step,
+                      -(buffer->side == SIDE_LOW ? shared_bytes(buffer, spent, buffer->distance)
+                                                 : shared_bytes(spent, buffer, buffer->distance)));
+    }
+    for (int i = 0; i < plan->steps.count; i++)
+        bytes[i + 1] += bytes[i];
+    return bytes;
 }
 
-void assign_offsets(Plan *plan)
+int fullest_step(const Plan *plan, int64_t *bytes)
 {
-    Job *job = plan->graph->job;
+    const int64_t *live = live_bytes_by_step(plan);
+    int fullest = 0;
+    for (int i = 1; i < plan->steps.count; i++)
+        fullest = live[i] > live[fullest] ? i : fullest;
+    *bytes = live[fullest];
+    return fullest;
+}
+
+void plan_memory(Plan *plan)
+{
+    order_steps(plan);
+    settle_lifetimes(plan);
+    ChainChoices chains = choose_chains(plan);
+    plan->chain_count = chains.count;
     settle_lifetimes(plan);
     run_maps_in_place(plan);
-    BufferList waiting = {0};
-    for (int i = 0; i < plan->buffers.count; i++) {
-        plan->buffers.items[i]->offset = i; /* breaks ties in the sort */
-        if (buffer_needs_room(plan, plan->buffers.items[i]))
-            PUSH(job, waiting, plan->buffers.items[i]);
-    }
-    sort_buffers(waiting, larger_first);
-
-    BufferList *live_at = NEW_ARRAY(job, BufferList, plan->steps.count + 1);
-    BufferList neighbours = {0};
-    int64_t end = 0;
-    for (int i = 0; i < waiting.count; i++) {
-        Buffer *buffer = waiting.items[i];
-        neighbours.count = 0;
-        for (int step = buffer->first_step; step <= buffer->last_step; step++) {
-            for (int k = 0; k < live_at[step].count; k++)
-                if (step == buffer->first_step || live_at[step].items[k]->first_step == step)
-                    PUSH(job, neighbours, live_at[step].items[k]);
-            PUSH(job, live_at[step], buffer);
-        }
-        buffer->offset = lowest_gap(neighbours, buffer, plan->options.machine.alignment);
-        end = max64(end, buffer->offset + buffer->size);
-    }
-    for (int i = 0; i < plan->buffers.count; i++) {
-        Buffer *owner = owner_of(plan->buffers.items[i]);
-        plan->buffers.items[i]->offset = buffer_needs_room(plan, owner) ? owner->offset : 0;
-    }
-    plan->context_bytes = round_up(max64(end + plan->overread, 1), plan->options.machine.alignment);
+    for (int i = 0; i < chains.count; i++)
+        write_turns(plan, chains.items[i].chain, chains.items[i].slack);
+    if (!plan->tensor_bytes)
+        fullest_step(plan, &plan->tensor_bytes);
 }

@@ -137,5 +137,6 @@ Plan *plan_model(Graph *graph, PlanOptions options)
     for (int i = 0; i < graph->states.count; i++)
         next[i] = place_of(&planner, graph->states.items[i].next);
     commit_values(&planner, next, homes, graph->states.count, 0);
+    plan_memory(plan);
     return plan;
 }

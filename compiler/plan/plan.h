@@ -12,7 +12,13 @@ typedef enum Storage {
     IN_CONSTANT,
 } Storage;
 
+/* Which end of their common bytes a buffer takes, if it overlaps others. */
+typedef enum Side { SIDE_ANY, SIDE_LOW, SIDE_HIGH } Side;
+
+typedef struct Chain Chain;
 typedef struct Buffer Buffer;
+typedef LIST(Buffer *) BufferList;
+
 struct Buffer {
     Storage storage;
     const char *name;
@@ -24,6 +30,9 @@ struct Buffer {
     int first_step, last_step;
     Buffer *same_as; /* if it shares that buffer's bytes */
     int64_t offset;  /* in the context, from assign_offsets() */
+    Side side;
+    Buffer *overlaps; /* whose spent rows it overwrites, if the upper starts at least `distance` above the lower */
+    int64_t distance;
 };
 
 /* Where a tensor's elements are. Views are only ever places. */
@@ -33,6 +42,8 @@ typedef struct Place {
     View view;
     int loop_depth; /* if not 0, the offset grows by trip_stride on each trip of that enclosing loop */
     int64_t trip_stride;
+    int band_operand;   /* if not 0, each call is told where it starts: see plan/bands.h */
+    int64_t row_stride; /* by multiples of which it then moves */
 } Place;
 
 /* An operand of a formula. Its place has the formula's shape, unless it is a table. */
@@ -77,20 +88,25 @@ typedef struct Step {
     Formula after;         /* gives the output from the anchor's value */
     Place output;
     int64_t repeats; /* per run, as far as loops have fixed trips */
+    const Chain *chain; /* if it runs by bands */
 } Step;
 
 typedef struct PlanOptions {
     Machine machine;
     bool overlay_io;
+    int64_t ram_budget; /* if not 0, bands bring the tensors within this many bytes, or as near as they can */
 } PlanOptions;
 
 typedef struct Plan {
     Graph *graph;
     PlanOptions options;
     LIST(Step *) steps;
-    LIST(Buffer *) buffers; /* all but the constants */
+    BufferList buffers; /* all but the constants */
     Buffer **inputs, **outputs;
     int64_t overread; /* how far past a buffer in the context a kernel may read */
+    int64_t tensor_bytes; /* at their fullest, before scratch and packing */
+    int64_t unbanded_bytes; /* no more than that would be without bands */
+    int chain_count;
     int64_t context_bytes;
 } Plan;
 
@@ -107,6 +123,22 @@ bool is_in_context(const Plan *plan, const Buffer *buffer);
 
 /* Whether it has bytes of its own in the context. */
 bool buffer_needs_room(const Plan *plan, const Buffer *buffer);
+
+Buffer *buffer_owner(Buffer *buffer);
+void use_buffer(Buffer *buffer, int step_index);
+
+/* The operand that a map can write over, because nothing reads it afterwards; else NULL. */
+Buffer *operand_to_overwrite(const Plan *plan, int step_index);
+
+void let_overlap(Buffer *fresh, Buffer *spent, bool fresh_is_lower, int64_t distance);
+int64_t shared_bytes(const Buffer *lower, const Buffer *upper, int64_t distance);
+int64_t *live_bytes_by_step(const Plan *plan);
+int fullest_step(const Plan *plan, int64_t *bytes);
+
+/* A step's places, the output first. Some have no buffer. */
+int step_place_count(const Step *step);
+Place *step_place(Step *step, int index);
+Buffer *step_buffer(const Step *step, int index);
 
 Place dense_place(Buffer *buffer, Shape shape);
 Place constant_place(Job *job, const Tensor *values);

@@ -26,7 +26,6 @@ Place new_place(Planner *planner, Type type);
 Place place_of(Planner *planner, Node *node);
 Step *new_step(Planner *planner, StepKind kind, Node *anchor);
 void add_step(Planner *planner, Step *step);
-void use_buffer(Buffer *buffer, int step_index);
 void copy_place(Planner *planner, Place from, Place to);
 Place dense_copy(Planner *planner, Place from);
 
@@ -44,6 +43,10 @@ bool gather_is_address(Planner *planner, Node *gather, Place *place);
 
 /* Moves values, all at once, into the buffers that hold them from one trip or run to the next. */
 void commit_values(Planner *planner, Place *values, const Place *homes, int count, int first_step);
+
+/* order.c, memory.c: once every step is made. */
+void order_steps(Plan *plan);
+void plan_memory(Plan *plan);
 
 /* plan.c: plans `planner->graph`. An output is written to its target, unless that has no buffer. */
 void start_planner(Planner *planner, const Place *inputs);

@@ -62,18 +62,32 @@ void use_buffer(Buffer *buffer, int step_index)
         buffer->last_step = step_index;
 }
 
+int step_place_count(const Step *step)
+{
+    return 1 + step->inputs.count + step->before.leaves.count + step->after.leaves.count;
+}
+
+Place *step_place(Step *step, int index)
+{
+    int leaf = index - 1 - step->inputs.count;
+    if (leaf < 0)
+        return index ? &step->inputs.items[index - 1] : &step->output;
+    return leaf < step->before.leaves.count ? &step->before.leaves.items[leaf].place
+                                            : &step->after.leaves.items[leaf - step->before.leaves.count].place;
+}
+
+Buffer *step_buffer(const Step *step, int index)
+{
+    return step_place((Step *)step, index)->buffer;
+}
+
 void add_step(Planner *planner, Step *step)
 {
     if (step->kind < STEP_CALL && !shape_count(step->output.shape))
         return;
     int index = planner->plan->steps.count;
-    use_buffer(step->output.buffer, index);
-    for (int i = 0; i < step->inputs.count; i++)
-        use_buffer(step->inputs.items[i].buffer, index);
-    for (int i = 0; i < step->before.leaves.count; i++)
-        use_buffer(step->before.leaves.items[i].place.buffer, index);
-    for (int i = 0; i < step->after.leaves.count; i++)
-        use_buffer(step->after.leaves.items[i].place.buffer, index);
+    for (int i = 0; i < step_place_count(step); i++)
+        use_buffer(step_buffer(step, i), index);
     PUSH(planner->job, planner->plan->steps, step);
 }
 

@@ -67,13 +67,8 @@ int64_t *live_bytes(Job *job, const Emitted *code)
 {
     int count = code->layers.count;
     int64_t *bytes = NEW_ARRAY(job, int64_t, count + 1);
-    for (int i = 0; i < code->buffers.count; i++) {
-        const EmittedBuffer *buffer = &code->buffers.items[i];
-        bytes[clamp64(buffer->first_layer, 0, count)] += buffer->size;
-        bytes[clamp64((int64_t)buffer->last_layer + 1, 0, count)] -= buffer->size;
-    }
-    for (int i = 1; i < count; i++)
-        bytes[i] += bytes[i - 1];
+    for (int i = 0; i < count; i++)
+        bytes[i] = code->layers.items[i].live_bytes;
     return bytes;
 }
 

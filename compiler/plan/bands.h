@@ -1,0 +1,76 @@
+/* Steps that take turns, a band of rows at a time.
+ *
+ * A tensor that stays inside such a chain needs only a window of rows, and the chain's result may overwrite the
+ * rows of its input that are done with. No single call writes where it reads, so the order in which a kernel
+ * works, and how threads share it, does not matter. */
+#ifndef TENON_PLAN_BANDS_H
+#define TENON_PLAN_BANDS_H
+
+#include "plan/plan.h"
+
+/* How a place moves through its buffer, in elements. The band that starts at a row touches nothing outside
+ * the `span` elements from first + row * stride. */
+typedef struct Track {
+    Buffer *buffer;
+    int64_t first, span, stride;
+    int64_t offset; /* the place's own, at row 0 */
+} Track;
+
+/* A kernel that is called once for each band. A last band that would pass the end is moved back. */
+typedef struct Stage {
+    Step *step;     /* of the first band */
+    int step_index; /* of the plan's step that it is part of */
+    int64_t rows, height;
+    LIST(Track) tracks; /* by Place.band_operand - 1; the output is first */
+} Stage;
+
+typedef LIST(Stage *) StageList;
+
+/* A buffer that holds only some rows of its tensor, and has to move them at times. */
+typedef struct RowWindow {
+    Buffer *buffer;
+    int writer; /* a step's index */
+} RowWindow;
+
+struct Chain {
+    int first_step, end_step;
+    StageList stages;
+    LIST(RowWindow) windows;
+
+    /* Turn by turn: a stage's number, then the offset of each of its tracks; or the count of stages plus a
+     * window's number, then where to move its rows, from where, and how many bytes. */
+    LIST(int64_t) turns;
+};
+
+/* The rest is for the planner's own files. */
+
+/* stages.c: stages that together do the step's work, in bands of at least that many pixels. May be none. */
+StageList cut_into_stages(const Plan *plan, int step_index, int64_t least_pixels);
+Step *copy_step(Job *job, const Step *step);
+Node *node_with_dim(Job *job, const Node *node, int axis, int64_t size);
+Stage *new_stage(Job *job, Step *band, int step_index, int64_t rows, int64_t height);
+int first_long_axis(Shape shape); /* the rank, if there is none */
+
+/* partial_sums.c: the same for a step that sums over the rows of its input. */
+StageList cut_into_partial_sums(Plan *plan, int step_index);
+
+typedef struct ChainCost {
+    int64_t saved_bytes; /* of the buffers that are live in the chain's steps; may be negative */
+    int64_t moved_bytes; /* roughly, in sliding the windows */
+} ChainCost;
+
+/* turns.c: windows are `slack` times as large as they must be, and so slide less often. */
+ChainCost measure_chain(const Plan *plan, const Chain *chain, int slack);
+void write_turns(Plan *plan, Chain *chain, int slack);
+
+/* bands.c: the chains for the plan's options, with their buffers' lifetimes extended over them. */
+typedef struct ChainChoice {
+    Chain *chain;
+    int slack;
+} ChainChoice;
+
+typedef LIST(ChainChoice) ChainChoices;
+
+ChainChoices choose_chains(Plan *plan);
+
+#endif

@@ -1,0 +1,214 @@
+/* Cuts a step along the first axis of its output. */
+#include "plan/bands.h"
+#include "support/numbers.h"
+
+enum { MOST_BANDS = 128 };
+
+int first_long_axis(Shape shape)
+{
+    int axis = 0;
+    while (axis < shape.rank && shape.dims[axis] == 1)
+        axis++;
+    return axis;
+}
+
+Node *node_with_dim(Job *job, const Node *node, int axis, int64_t size)
+{
+    Node *copy = NEW(job, Node);
+    *copy = *node;
+    copy->inputs = NEW_ARRAY(job, Node *, node->input_count);
+    for (int k = 0; k < node->input_count; k++)
+        copy->inputs[k] = node->inputs[k];
+    if (axis >= 0)
+        copy->type.shape.dims[axis] = size;
+    return copy;
+}
+
+static Formula copy_formula(Job *job, Formula formula)
+{
+    Formula copy = {.nodes = formula.nodes, .result = formula.result};
+    for (int i = 0; i < formula.leaves.count; i++)
+        PUSH(job, copy.leaves, formula.leaves.items[i]);
+    return copy;
+}
+
+/* Its places are its own, but not its nodes. */
+Step *copy_step(Job *job, const Step *step)
+{
+    Step *copy = NEW(job, Step);
+    *copy = *step;
+    copy->inputs.items = NULL;
+    copy->inputs.count = copy->inputs.capacity = 0;
+    for (int i = 0; i < step->inputs.count; i++)
+        PUSH(job, copy->inputs, step->inputs.items[i]);
+    copy->before = copy_formula(job, step->before);
+    copy->after = copy_formula(job, step->after);
+    return copy;
+}
+
+static Track track_of(Place place)
+{
+    Track track = {place.buffer, place.view.offset, 1, place.row_stride, place.view.offset};
+    for (int axis = 0; axis < place.shape.rank; axis++) {
+        int64_t reach = (place.shape.dims[axis] - 1) * place.view.strides[axis];
+        track.first += min64(reach, 0);
+        track.span += max64(reach, -reach);
+    }
+    return track;
+}
+
+/* NULL if a place is empty, runs backward, follows a loop, or moves through a constant, which a kernel may
+ * repack. */
+Stage *new_stage(Job *job, Step *band, int step_index, int64_t rows, int64_t height)
+{
+    Stage *stage = NEW(job, Stage);
+    *stage = (Stage){.step = band, .step_index = step_index, .rows = rows, .height = height};
+    for (int i = 0; i < step_place_count(band); i++) {
+        Place *place = step_place(band, i);
+        if (!place->buffer || (place->buffer->storage == IN_CONSTANT && !place->row_stride))
+            continue;
+        if (place->buffer->storage == IN_CONSTANT || place->row_stride < 0 || place->loop_depth || !shape_count(place->shape))
+            return NULL;
+        PUSH(job, stage->tracks, track_of(*place));
+        place->band_operand = stage->tracks.count;
+    }
+    return stage;
+}
+
+static int64_t band_height(Shape shape, int axis, int64_t least_pixels)
+{
+    int64_t rows = shape.dims[axis];
+    int64_t pixels = shape_product(shape, axis + 1, shape.rank - 1);
+    int64_t least = min64(max64(divide_up(least_pixels, pixels), divide_up(rows, MOST_BANDS)), rows);
+    int64_t best = least;
+    for (int64_t height = least + 1; height <= min64(least + min64(least / 2, MOST_BANDS), rows); height++)
+        if (round_up(rows, height) < round_up(rows, best))
+            best = height;
+    return best;
+}
+
+static void keep_rows(Place *place, int axis, int64_t count, int64_t stride)
+{
+    place->row_stride = place->view.strides[axis] * stride;
+    place->shape.dims[axis] = count;
+}
+
+static void keep_formula_rows(Formula *formula, int axis, int64_t count)
+{
+    for (int i = 0; i < formula->leaves.count; i++)
+        if (!formula->leaves.items[i].is_table)
+            keep_rows(&formula->leaves.items[i].place, axis, count, 1);
+}
+
+static Node *replacement(Node *node, NodeList old, NodeList fresh)
+{
+    for (int i = 0; i < fresh.count; i++)
+        if (old.items[i] == node)
+            return fresh.items[i];
+    return node;
+}
+
+/* Gives the band an anchor and maps of its own shape. */
+static void resize_nodes(Job *job, Step *band, int axis, int64_t height)
+{
+    NodeList old = {0};
+    NodeList fresh = {0};
+    if (band->anchor)
+        PUSH(job, old, band->anchor);
+    for (int i = 0; i < band->after.nodes.count; i++)
+        PUSH(job, old, band->after.nodes.items[i]);
+    for (int i = 0; i < old.count; i++) {
+        int missing_axes = band->output.shape.rank - old.items[i]->type.shape.rank;
+        Node *node = node_with_dim(job, old.items[i], axis - missing_axes, height);
+        for (int k = 0; k < node->input_count; k++)
+            node->inputs[k] = replacement(node->inputs[k], old, fresh);
+        PUSH(job, fresh, node);
+    }
+    int count = band->after.nodes.count;
+    if (count)
+        band->after.nodes = (NodeList){fresh.items + fresh.count - count, count, count};
+    band->anchor = replacement(band->anchor, old, fresh);
+    band->after.result = replacement(band->after.result, old, fresh);
+}
+
+static bool keep_operand_rows(Job *job, Step *band, int axis, int64_t height)
+{
+    Node *anchor = band->anchor;
+    int64_t count = height;
+    if (band->kind == STEP_REDUCE) {
+        if (anchor->reduce.axes >> axis & 1)
+            return false;
+        keep_formula_rows(&band->before, axis, height);
+    } else {
+        const Geometry *geometry = anchor->op == OP_DOT ? &anchor->dot.geometry : &anchor->window.geometry;
+        int spatial = axis - (anchor->type.shape.rank - 1 - geometry->rank);
+        Slide slide = spatial >= 0 ? geometry->axes[spatial] : (Slide){1, 1, 1, 0, 0};
+        count = (height - 1) * slide.stride + (slide.size - 1) * slide.dilation + 1;
+        keep_rows(&band->inputs.items[0], axis, count, slide.stride);
+    }
+    anchor->inputs[0] = node_with_dim(job, anchor->inputs[0], axis, count);
+    if (anchor->op != OP_DOT || axis >= anchor->dot.batch_rank)
+        return true;
+    if (anchor->inputs[1]->is_constant)
+        return false;
+    keep_rows(&band->inputs.items[1], axis, height, 1);
+    anchor->inputs[1] = node_with_dim(job, anchor->inputs[1], axis, height);
+    return true;
+}
+
+static Stage *cut_kernel(Job *job, const Step *step, int step_index, int axis, int64_t least_pixels)
+{
+    int64_t height = band_height(step->output.shape, axis, least_pixels);
+    Step *band = copy_step(job, step);
+    keep_rows(&band->output, axis, height, 1);
+    keep_formula_rows(&band->after, axis, height);
+    resize_nodes(job, band, axis, height);
+    if (band->anchor && !keep_operand_rows(job, band, axis, height))
+        return NULL;
+    return new_stage(job, band, step_index, step->output.shape.dims[axis], height);
+}
+
+/* The rows above the tensor, the sides of those that hold it, and the rows below. */
+static StageList cut_border(Job *job, const Step *step, int step_index, int axis, int64_t least_pixels)
+{
+    const Pad *pad = &step->anchor->pad;
+    Shape inside = step->anchor->inputs[0]->type.shape;
+    int64_t counts[] = {pad->before[axis], inside.dims[axis], pad->after[axis]};
+    int64_t corner[MAX_RANK] = {0};
+    StageList stages = {0};
+    for (int part = 0; part < 3; corner[axis] += counts[part++]) {
+        Shape shape = step->output.shape;
+        shape.dims[axis] = counts[part];
+        if (!counts[part] || (part == 1 && shape_equal(shape, inside)))
+            continue;
+        int64_t height = band_height(shape, axis, least_pixels);
+        Step *band = copy_step(job, step);
+        band->output = part_of_place(step->output, shape, corner);
+        keep_rows(&band->output, axis, height, 1);
+        band->anchor = node_with_dim(job, step->anchor, axis, height);
+        band->anchor->inputs[0] = node_with_dim(job, step->anchor->inputs[0], axis, part == 1 ? height : 0);
+        band->anchor->pad.before[axis] = part == 1 ? 0 : height;
+        band->anchor->pad.after[axis] = 0;
+        Stage *stage = new_stage(job, band, step_index, counts[part], height);
+        if (!stage)
+            return (StageList){0};
+        PUSH(job, stages, stage);
+    }
+    return stages;
+}
+
+StageList cut_into_stages(const Plan *plan, int step_index, int64_t least_pixels)
+{
+    Job *job = plan->graph->job;
+    const Step *step = plan->steps.items[step_index];
+    int axis = first_long_axis(step->output.shape);
+    StageList stages = {0};
+    if (step->kind > STEP_REDUCE || axis >= step->output.shape.rank - 1)
+        return stages;
+    if (step->kind == STEP_BORDER)
+        return cut_border(job, step, step_index, axis, least_pixels);
+    Stage *stage = cut_kernel(job, step, step_index, axis, least_pixels);
+    if (stage)
+        PUSH(job, stages, stage);
+    return stages;
+}
