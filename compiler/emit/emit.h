@@ -48,7 +48,7 @@ typedef struct EmittedLayer {
     const char *kernel; /* how it is computed, in a few words */
     int64_t macs;
     int64_t weight_bytes;
-    int64_t live_bytes; /* of the context; bytes that two buffers share count once */
+    int64_t live_bytes;   /* of the context; bytes that two buffers share count once */
     int accumulator_bits; /* 0 unless it sums integers */
 } EmittedLayer;
 

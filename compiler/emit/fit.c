@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-enum { NO_BUDGET = 0, LEAST_BUDGET = 1, MOST_DRAFTS = 6 };
+enum { LEAST_BUDGET = 1, MOST_DRAFTS = 6 };
 
 static void write_kernels(Emitter *emitter, int index)
 {
@@ -14,18 +14,22 @@ static void write_kernels(Emitter *emitter, int index)
     const Chain *chain = step->chain;
     if (!chain && step->kind < STEP_CALL)
         PUSH(emitter->job, emitter->kernels[index], emit_kernel(emitter, step, index));
-    for (int i = 0; chain && i < chain->stages.count; i++)
-        if (chain->stages.items[i]->step_index == index)
-            PUSH(emitter->job, emitter->kernels[index],
-                 emit_kernel(emitter, chain->stages.items[i]->step, index));
+    for (int i = 0; chain && i < chain->stages.count; i++) {
+        const Stage *stage = chain->stages.items[i];
+        step->scratch_taken = 0;
+        if (stage->step_index == index)
+            PUSH(emitter->job, emitter->kernels[index], emit_kernel(emitter, stage->step, index));
+    }
 }
 
-static Emitter *draft(Graph *graph, const EmitOptions *options, int64_t budget)
+static Emitter *draft(Graph *graph, const EmitOptions *options, int64_t budget, const Plan *unbanded)
 {
     Job *job = graph->job;
     const Machine *machine = &options->target->machine;
-    Plan *plan = plan_model(
-        graph, (PlanOptions){.machine = *machine, .overlay_io = options->overlay_io, .ram_budget = budget});
+    Plan *plan = plan_model(graph, (PlanOptions){.machine = *machine,
+                                                 .overlay_io = options->overlay_io,
+                                                 .ram_budget = budget,
+                                                 .unbanded = unbanded});
     Emitter *emitter = NEW(job, Emitter);
     *emitter = (Emitter){.job = job,
                          .options = options,
@@ -40,27 +44,35 @@ static Emitter *draft(Graph *graph, const EmitOptions *options, int64_t budget)
     return emitter;
 }
 
+static Emitter *unbanded_draft(Graph *graph, const EmitOptions *options)
+{
+    return draft(graph, options, 0, NULL);
+}
+
+static Emitter *banded_draft(const Emitter *unbanded, int64_t budget)
+{
+    return draft(unbanded->plan->graph, unbanded->options, budget, unbanded->plan);
+}
+
 static int64_t context_bytes(const Emitter *emitter)
 {
     return emitter->plan->context_bytes;
 }
 
 /* In a small model, scratch and padding can outweigh what bands save. */
-static Emitter *smallest_draft(Graph *graph, const EmitOptions *options)
+static Emitter *smallest_draft(Emitter *unbanded)
 {
-    Emitter *banded = draft(graph, options, LEAST_BUDGET);
-    if (!banded->plan->chain_count || context_bytes(banded) < banded->plan->unbanded_bytes)
-        return banded;
-    Emitter *whole = draft(graph, options, NO_BUDGET);
-    return context_bytes(whole) <= context_bytes(banded) ? whole : banded;
+    Emitter *banded = banded_draft(unbanded, LEAST_BUDGET);
+    return context_bytes(banded) < context_bytes(unbanded) ? banded : unbanded;
 }
 
 /* Each draft that is too large tells by how much to lower the budget. NULL if none fits. */
-static Emitter *quickest_draft_that_fits(Graph *graph, const EmitOptions *options)
+static Emitter *quickest_draft_that_fits(const Emitter *unbanded)
 {
+    const EmitOptions *options = unbanded->options;
     int64_t budget = options->max_ram;
     for (int i = 0; i < MOST_DRAFTS && budget > 0; i++) {
-        Emitter *emitter = draft(graph, options, budget);
+        Emitter *emitter = banded_draft(unbanded, budget);
         int64_t excess = context_bytes(emitter) - options->max_ram;
         if (excess <= 0)
             return emitter;
@@ -100,22 +112,28 @@ static _Noreturn void refuse_limit(const Emitter *smallest)
            layer && *layer->name ? format(job, ", set by layer '%s' (%s)", layer->name, layer->op) : "");
 }
 
+static bool fits(const Emitter *emitter)
+{
+    return !emitter->options->max_ram || context_bytes(emitter) <= emitter->options->max_ram;
+}
+
 Emitter *fit_model(Graph *graph, const EmitOptions *options)
 {
-    Emitter *wanted =
-        options->favor == FAVOR_RAM ? smallest_draft(graph, options) : draft(graph, options, NO_BUDGET);
-    if (!options->max_ram || context_bytes(wanted) <= options->max_ram)
-        return wanted;
-    if (options->favor == FAVOR_RAM)
-        refuse_limit(wanted);
-
-    EmitOptions *frugal = NEW(graph->job, EmitOptions); /* its kernels take less scratch */
-    *frugal = *options;
-    frugal->favor = FAVOR_RAM;
-    Emitter *smallest = smallest_draft(graph, frugal);
-    Emitter *found = quickest_draft_that_fits(graph, options);
-    if (!found && context_bytes(smallest) > options->max_ram)
+    Emitter *unbanded = unbanded_draft(graph, options);
+    if (options->favor != FAVOR_RAM) {
+        Emitter *found = fits(unbanded) ? unbanded : quickest_draft_that_fits(unbanded);
+        if (found)
+            return found;
+        EmitOptions *frugal = NEW(graph->job, EmitOptions); /* its kernels take less scratch */
+        *frugal = *options;
+        frugal->favor = FAVOR_RAM;
+        unbanded = unbanded_draft(graph, frugal);
+        found = fits(unbanded) ? unbanded : quickest_draft_that_fits(unbanded);
+        if (found)
+            return found;
+    }
+    Emitter *smallest = smallest_draft(unbanded);
+    if (!fits(smallest))
         refuse_limit(smallest);
-    found = found ? found : quickest_draft_that_fits(graph, frugal);
-    return found ? found : smallest;
+    return smallest;
 }

@@ -21,7 +21,7 @@ typedef struct Emitter {
     const Machine *machine;
     Plan *plan;
     KernelList *kernels; /* by step: one if it computes, or one for each of its stages if it runs by bands */
-    StringList headers; /* of the runtime, that NAME.c includes */
+    StringList headers;  /* of the runtime, that NAME.c includes */
     Text functions;
     Table function_names; /* by their text, so that like layers share one */
     LIST(NamedConstant) constants;

@@ -184,7 +184,9 @@ static void write_step(Schedule *schedule, int index)
         text_close(text);
         return;
     case STEP_CALL: write_user_call(schedule, step); break;
-    default: text_line(text, "/* %s */", step_heading(text->job, step)); write_kernel_call(schedule, schedule->emitter->kernels[index].items[0]);
+    default:
+        text_line(text, "/* %s */", step_heading(text->job, step));
+        write_kernel_call(schedule, schedule->emitter->kernels[index].items[0]);
     }
     call_hook(schedule, schedule->layer_count++);
     text_line(text, "TN_BARRIER();");

@@ -69,7 +69,8 @@ static void survey(Search *search)
     for (int i = 0; i < count; i++) {
         StageList sums = cut_into_partial_sums(plan, i);
         for (int grade = 0; grade < GRADE_COUNT; grade++)
-            search->stages[grade][i] = sums.count ? sums : cut_into_stages(plan, i, grades[grade].least_pixels);
+            search->stages[grade][i] =
+                sums.count ? sums : cut_into_stages(plan, i, grades[grade].least_pixels);
         search->earliest[i] = earliest_start(search, i, longest);
     }
     search->live = live_bytes_by_step(plan);
@@ -104,12 +105,27 @@ static double wasted_cycles(const Plan *plan, const Stage *stage)
     return (double)(bands * CYCLES_PER_CALL) + work / plan->options.machine.lanes;
 }
 
+static int64_t expected_scratch(const Search *search, int index)
+{
+    return scratch_bytes(search->plan->options.unbanded->steps.items[index]);
+}
+
+/* A band mostly needs as much as the whole step, and a partial sum its share. */
+static int64_t chain_scratch(const Search *search, int first, int end)
+{
+    int64_t most = 0;
+    for (int i = first; i < end; i++)
+        most = max64(most, expected_scratch(search, i) / max64(search->stages[0][i].count - 1, 1));
+    return most;
+}
+
 static Route extend_by_chain(Search *search, const Route *routes, int first, int end, int grade)
 {
     const Plan *plan = search->plan;
     gather_stages(search, &search->trial, first, end, grade);
     ChainCost cost = measure_chain(plan, &search->trial, grades[grade].slack);
-    int64_t bytes = search->live[first] + search->born[end] - search->born[first + 1] - cost.saved_bytes;
+    int64_t bytes = search->live[first] + search->born[end] - search->born[first + 1] - cost.saved_bytes +
+                    chain_scratch(search, first, end);
     double cycles = (double)cost.moved_bytes / 2 / plan->options.machine.lanes;
     for (int i = 0; i < search->trial.stages.count; i++)
         cycles += wasted_cycles(plan, search->trial.stages.items[i]);
@@ -117,15 +133,12 @@ static Route extend_by_chain(Search *search, const Route *routes, int first, int
                    routes[first].cycles + cycles * (double)plan->steps.items[first]->repeats, first, grade};
 }
 
-static int64_t bytes_of_step(const Search *search, int index)
-{
-    const Buffer *overwritten = operand_to_overwrite(search->plan, index);
-    return search->live[index] - (overwritten ? overwritten->size : 0);
-}
-
 static Route extend_by_step(const Search *search, const Route *routes, int index)
 {
-    return (Route){max64(routes[index].bytes, bytes_of_step(search, index)), routes[index].cycles, index, -1};
+    const Buffer *overwritten = operand_to_overwrite(search->plan, index);
+    int64_t bytes =
+        search->live[index] + expected_scratch(search, index) - (overwritten ? overwritten->size : 0);
+    return (Route){max64(routes[index].bytes, bytes), routes[index].cycles, index, -1};
 }
 
 /* Within the budget, time decides; past it, memory. */
@@ -174,8 +187,6 @@ static ChainChoices chains_within_budget(Plan *plan)
     Search search = {.plan = plan, .job = plan->graph->job};
     int count = plan->steps.count;
     survey(&search);
-    for (int i = 0; i < count; i++)
-        plan->unbanded_bytes = max64(plan->unbanded_bytes, bytes_of_step(&search, i));
     int64_t budget = plan->options.ram_budget;
     const Route *routes = find_routes(&search, budget, GRADE_COUNT);
     int64_t least = routes[count].bytes;

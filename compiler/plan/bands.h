@@ -1,8 +1,8 @@
 /* Steps that take turns, a band of rows at a time.
  *
- * A tensor that stays inside such a chain needs only a window of rows, and the chain's result may overwrite the
- * rows of its input that are done with. No single call writes where it reads, so the order in which a kernel
- * works, and how threads share it, does not matter. */
+ * A tensor that stays inside such a chain needs only a window of rows, and the chain's result may overwrite
+ * the rows of its input that are done with. No single call writes where it reads, so the order in which a
+ * kernel works, and how threads share it, does not matter. */
 #ifndef TENON_PLAN_BANDS_H
 #define TENON_PLAN_BANDS_H
 

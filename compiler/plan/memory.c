@@ -44,8 +44,8 @@ Buffer *operand_to_overwrite(const Plan *plan, int step_index)
     for (int i = 0; i < step->after.leaves.count; i++) {
         Buffer *operand = step->after.leaves.items[i].place.buffer;
         Buffer *owner = buffer_owner(operand);
-        if (buffer_needs_room(plan, owner) && owner->last_step == step_index && operand->size == output->size &&
-            step_can_overwrite(step, operand))
+        if (buffer_needs_room(plan, owner) && owner->last_step == step_index &&
+            operand->size == output->size && step_can_overwrite(step, operand))
             return owner;
     }
     return NULL;
@@ -115,7 +115,6 @@ void plan_memory(Plan *plan)
     order_steps(plan);
     settle_lifetimes(plan);
     ChainChoices chains = choose_chains(plan);
-    plan->chain_count = chains.count;
     settle_lifetimes(plan);
     run_maps_in_place(plan);
     for (int i = 0; i < chains.count; i++)

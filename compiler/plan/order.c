@@ -1,7 +1,7 @@
 /* Reorders each straight run of steps, if another order needs less memory.
  *
- * Two orders are tried: the model's own, and depth first with the hungriest operand first. In both, a step that
- * frees as much as it takes runs as soon as it can. */
+ * Two orders are tried: the model's own, and depth first with the hungriest operand first. In both, a step
+ * that frees as much as it takes runs as soon as it can. */
 #include "plan/planner.h"
 #include "support/numbers.h"
 #include "support/table.h"

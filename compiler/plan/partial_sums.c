@@ -24,7 +24,8 @@ static bool sums_over(Node *anchor, int axis)
     if ((anchor->type.element != I32 && anchor->type.element != F32) || axis == input.rank)
         return false;
     if (anchor->op == OP_REDUCE)
-        return anchor->reduce.reduction == REDUCE_SUM && !anchor->reduce.running && anchor->reduce.axes >> axis & 1;
+        return anchor->reduce.reduction == REDUCE_SUM && !anchor->reduce.running &&
+               anchor->reduce.axes >> axis & 1;
     if (anchor->op == OP_DOT ? anchor->dot.batch_rank || anchor->inputs[1]->op != OP_CONST
                              : anchor->window.reduction != REDUCE_SUM)
         return false;
@@ -124,7 +125,8 @@ StageList cut_into_partial_sums(Plan *plan, int step_index)
         return stages;
     int64_t size = input.shape.dims[axis];
     /* Whole groups of channels leave a dot instruction no more to read past the end than it had. */
-    int64_t count = round_up(divide_up(size, MOST_PARTS), axis == input.shape.rank - 1 ? CHANNELS_TOGETHER : 1);
+    int64_t count =
+        round_up(divide_up(size, MOST_PARTS), axis == input.shape.rank - 1 ? CHANNELS_TOGETHER : 1);
     Buffer *buffer = NEW(job, Buffer);
     *buffer = (Buffer){.name = step->layer->name,
                        .element = result.element,

@@ -31,7 +31,8 @@ struct Buffer {
     Buffer *same_as; /* if it shares that buffer's bytes */
     int64_t offset;  /* in the context, from assign_offsets() */
     Side side;
-    Buffer *overlaps; /* whose spent rows it overwrites, if the upper starts at least `distance` above the lower */
+    Buffer *overlaps; /* whose spent rows it overwrites, if the upper starts at least `distance` above the
+                         lower */
     int64_t distance;
 };
 
@@ -87,14 +88,17 @@ typedef struct Step {
     Formula before;        /* gives a reduction its operand */
     Formula after;         /* gives the output from the anchor's value */
     Place output;
-    int64_t repeats; /* per run, as far as loops have fixed trips */
+    int64_t repeats;    /* per run, as far as loops have fixed trips */
     const Chain *chain; /* if it runs by bands */
+    BufferList scratch; /* its stages run one at a time, and share these */
+    int scratch_taken;  /* by the kernel that is being written */
 } Step;
 
 typedef struct PlanOptions {
     Machine machine;
     bool overlay_io;
     int64_t ram_budget; /* if not 0, bands bring the tensors within this many bytes, or as near as they can */
+    const struct Plan *unbanded; /* with a budget: the plan without one, which tells what scratch to expect */
 } PlanOptions;
 
 typedef struct Plan {
@@ -103,10 +107,8 @@ typedef struct Plan {
     LIST(Step *) steps;
     BufferList buffers; /* all but the constants */
     Buffer **inputs, **outputs;
-    int64_t overread; /* how far past a buffer in the context a kernel may read */
-    int64_t tensor_bytes; /* at their fullest, before scratch and packing */
-    int64_t unbanded_bytes; /* no more than that would be without bands */
-    int chain_count;
+    int64_t overread;     /* how far past a buffer in the context a kernel may read */
+    int64_t tensor_bytes; /* with the scratch expected, at their fullest and before packing */
     int64_t context_bytes;
 } Plan;
 
@@ -115,6 +117,7 @@ Plan *plan_model(Graph *graph, PlanOptions options);
 
 /* Working memory for one step. */
 Place plan_scratch(Plan *plan, int step_index, Element element, int64_t count);
+int64_t scratch_bytes(const Step *step);
 
 /* Lays out the context, once every kernel has asked for its scratch. */
 void assign_offsets(Plan *plan);

@@ -67,7 +67,8 @@ Stage *new_stage(Job *job, Step *band, int step_index, int64_t rows, int64_t hei
         Place *place = step_place(band, i);
         if (!place->buffer || (place->buffer->storage == IN_CONSTANT && !place->row_stride))
             continue;
-        if (place->buffer->storage == IN_CONSTANT || place->row_stride < 0 || place->loop_depth || !shape_count(place->shape))
+        if (place->buffer->storage == IN_CONSTANT || place->row_stride < 0 || place->loop_depth ||
+            !shape_count(place->shape))
             return NULL;
         PUSH(job, stage->tracks, track_of(*place));
         place->band_operand = stage->tracks.count;

@@ -1,6 +1,7 @@
 /* Buffers and steps as they are made. */
 #include "ir/interpret.h"
 #include "plan/planner.h"
+#include "support/numbers.h"
 
 Buffer *new_buffer(Plan *plan, Storage storage, const char *name, Type type)
 {
@@ -22,9 +23,26 @@ Place new_place(Planner *planner, Type type)
 
 Place plan_scratch(Plan *plan, int step_index, Element element, int64_t count)
 {
-    Buffer *buffer = new_buffer(plan, IN_ARENA, "scratch", (Type){.element = element, .shape = SHAPE(count)});
+    Step *step = plan->steps.items[step_index];
+    Type type = {.element = element, .shape = SHAPE(count)};
+    int at = step->scratch_taken;
+    while (at < step->scratch.count && step->scratch.items[at]->element != element)
+        at++;
+    if (at == step->scratch.count)
+        PUSH(plan->graph->job, step->scratch, new_buffer(plan, IN_ARENA, "scratch", type));
+    step->scratch_taken = at + 1;
+    Buffer *buffer = step->scratch.items[at];
+    buffer->size = max64(buffer->size, type_bytes(type));
     use_buffer(buffer, step_index);
-    return dense_place(buffer, SHAPE(count));
+    return dense_place(buffer, type.shape);
+}
+
+int64_t scratch_bytes(const Step *step)
+{
+    int64_t bytes = 0;
+    for (int i = 0; i < step->scratch.count; i++)
+        bytes += step->scratch.items[i]->size;
+    return bytes;
 }
 
 Place place_of(Planner *planner, Node *node)
@@ -72,8 +90,9 @@ Place *step_place(Step *step, int index)
     int leaf = index - 1 - step->inputs.count;
     if (leaf < 0)
         return index ? &step->inputs.items[index - 1] : &step->output;
-    return leaf < step->before.leaves.count ? &step->before.leaves.items[leaf].place
-                                            : &step->after.leaves.items[leaf - step->before.leaves.count].place;
+    return leaf < step->before.leaves.count
+               ? &step->before.leaves.items[leaf].place
+               : &step->after.leaves.items[leaf - step->before.leaves.count].place;
 }
 
 Buffer *step_buffer(const Step *step, int index)

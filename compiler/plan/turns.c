@@ -1,5 +1,5 @@
-/* Plays a chain through. A band is computed only when a later stage needs it, so windows stay as small as they
- * can, and the sizes and distances are those that were seen.
+/* Plays a chain through. A band is computed only when a later stage needs it, so windows stay as small as
+ * they can, and the sizes and distances are those that were seen.
  *
  * A chain may go from the last row to the first. Positions are then counted from the buffer's end. */
 #include "plan/bands.h"
@@ -20,7 +20,7 @@ typedef struct Stream {
     int64_t length;
     int64_t reached; /* the end of what has been touched */
     bool is_window;
-    int window_number; /* from 1, once it has had to slide */
+    int window_number;               /* from 1, once it has had to slide */
     int64_t needed, capacity, start; /* of a window */
 } Stream;
 
@@ -88,7 +88,8 @@ static void slide_window(const Play *play, Stream *stream, int64_t start)
     Job *job = play->plan->graph->job;
     Chain *chain = play->recording;
     if (!stream->window_number) {
-        PUSH(job, chain->windows, (RowWindow){stream->buffer, stream->uses.items[0].player->stage->step_index});
+        PUSH(job, chain->windows,
+             (RowWindow){stream->buffer, stream->uses.items[0].player->stage->step_index});
         stream->window_number = chain->windows.count;
     }
     PUSH(job, chain->turns, chain->stages.count + stream->window_number - 1);
@@ -117,7 +118,8 @@ static void record_call(const Play *play, const Player *player)
     for (int i = 0; i < player->stage->tracks.count; i++) {
         const Track *track = &player->stage->tracks.items[i];
         const Stream *stream = player->streams[i];
-        int64_t origin = play->is_backward ? stream->length - stream->start - stream->capacity : stream->start;
+        int64_t origin =
+            play->is_backward ? stream->length - stream->start - stream->capacity : stream->start;
         PUSH(job, play->recording->turns,
              track->offset + next_row(play, player) * track->stride - (stream->is_window ? origin : 0));
     }
@@ -127,7 +129,8 @@ static void measure_lead(Play *play)
 {
     int64_t wanted = first_wanted(play, play->spent);
     if (wanted != INT64_MAX && play->fresh->reached)
-        play->lead = max64(play->lead, in_bytes(play->fresh, play->fresh->reached) - in_bytes(play->spent, wanted));
+        play->lead =
+            max64(play->lead, in_bytes(play->fresh, play->fresh->reached) - in_bytes(play->spent, wanted));
 }
 
 static void take_turn(Play *play, Player *player)
@@ -154,7 +157,8 @@ static void take_turn(Play *play, Player *player)
 static double progress(const Play *play, Player *player)
 {
     const Stream *output = player->streams[0];
-    return (double)next_position(play, output, (Use){player, player->stage->tracks.items}) / (double)output->length;
+    return (double)next_position(play, output, (Use){player, player->stage->tracks.items}) /
+           (double)output->length;
 }
 
 /* Stages whose results leave the chain keep pace with each other. Rows that nothing needs are left out. */
@@ -168,7 +172,8 @@ static void play_through(Play *play)
     for (;;) {
         Player *slowest = NULL;
         for (Player *player = play->players; player < play->players + count; player++)
-            if (player->is_last && !is_done(player) && (!slowest || progress(play, player) < progress(play, slowest)))
+            if (player->is_last && !is_done(player) &&
+                (!slowest || progress(play, player) < progress(play, slowest)))
                 slowest = player;
         if (!slowest)
             return;
@@ -200,7 +205,8 @@ static void classify_stream(Play *play, Stream *stream)
 {
     Buffer *buffer = stream->buffer;
     Buffer *owner = buffer_owner(buffer);
-    bool is_born = (owner->storage == IN_ARENA || owner->storage == IN_OUTPUT) && owner->first_step >= play->chain->first_step;
+    bool is_born = (owner->storage == IN_ARENA || owner->storage == IN_OUTPUT) &&
+                   owner->first_step >= play->chain->first_step;
     bool dies = owner->last_step < play->chain->end_step;
     stream->is_window = buffer->first_step < 0 || (is_born && dies);
     if (stream->is_window)
@@ -255,8 +261,8 @@ static void size_windows(Play *play)
         const Stage *writer = stream->uses.items[0].player->stage;
         int64_t band = max64(writer->tracks.items[0].span, writer->tracks.items[0].stride * writer->height);
         int64_t kept = max64(least - band, 0);
-        play->cost.moved_bytes +=
-            in_bytes(stream, kept) * ((stream->length - stream->capacity) / max64(stream->capacity - kept, 1));
+        play->cost.moved_bytes += in_bytes(stream, kept) *
+                                  ((stream->length - stream->capacity) / max64(stream->capacity - kept, 1));
     }
 }
 
@@ -268,7 +274,8 @@ static void rehearse(Job *scratch, void *argument)
     play_through(play);
     size_windows(play);
     if (play->fresh)
-        play->cost.saved_bytes += shared_bytes(play->fresh->buffer, play->spent->buffer, least_distance(play));
+        play->cost.saved_bytes +=
+            shared_bytes(play->fresh->buffer, play->spent->buffer, least_distance(play));
 }
 
 ChainCost measure_chain(const Plan *plan, const Chain *chain, int slack)
@@ -288,7 +295,8 @@ void write_turns(Plan *plan, Chain *chain, int slack)
     play_through(&play);
     size_windows(&play);
     if (play.fresh)
-        let_overlap(play.fresh->buffer, buffer_owner(play.spent->buffer), !play.is_backward, least_distance(&play));
+        let_overlap(play.fresh->buffer, buffer_owner(play.spent->buffer), !play.is_backward,
+                    least_distance(&play));
     for (int i = 0; i < play.streams.count; i++) {
         Stream *stream = play.streams.items[i];
         if (!stream->is_window)
