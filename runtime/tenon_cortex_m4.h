@@ -12,6 +12,22 @@
 
 #include "tenon_thumb.h"
 
+/* These two need an address that is a multiple of four. */
+
+TN_INLINE int32_t tn_next_word(const int8_t **stream)
+{
+    int32_t word;
+    __asm__ volatile("ldr %0, [%1], #4" : "=r"(word), "+r"(*stream));
+    return word;
+}
+
+TN_INLINE tn_pair tn_next_pair(const int8_t **stream)
+{
+    tn_pair pair;
+    __asm__ volatile("ldrd %0, %1, [%2], #8" : "=r"(pair.first), "=r"(pair.second), "+r"(*stream));
+    return pair;
+}
+
 /* Bytes 0 and 2, or 1 and 3, as two signed halves. */
 
 TN_INLINE int32_t tn_even_bytes(int32_t word)

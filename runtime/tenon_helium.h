@@ -46,21 +46,36 @@ TN_DEFINE_BINARY(max_halves, , "vmax.s16")
 TN_DEFINE_BINARY(multiply_halves, volatile, "vmul.i16")
 TN_DEFINE_BINARY(add_halves, volatile, "vadd.i16")
 
+/* Sums of products need all the even registers, so a tile's three pointers have their homes in odd ones. */
+#define TN_HOME_w "r1"
+#define TN_HOME_x0 "r3"
+#define TN_HOME_x1 "r5"
+
 /* An instruction moves its pointer by at most 127 bytes. */
 #define TN_NEAR(step) ((step) >= -127 && (step) <= 127 ? (step) : 0)
-#define TN_NEXT(instruction, registers, pointer, step)             \
-    __extension__({                                                \
-        tn_ints tn_loaded;                                         \
-        __asm__ volatile(instruction " %q0, [%1], %2"              \
-                         : "=w"(tn_loaded), "+" registers(pointer) \
-                         : "n"(TN_NEAR(step)));                    \
-        (pointer) += (step) - TN_NEAR(step);                       \
-        tn_loaded;                                                 \
+#define TN_NEXT(instruction, pointer, step)                                                                 \
+    __extension__({                                                                                         \
+        tn_ints tn_loaded;                                                                                  \
+        register const int8_t *tn_at __asm__(TN_HOME_##pointer) = pointer;                                  \
+        __asm__ volatile(instruction " %q0, [%1], %2" : "=w"(tn_loaded), "+r"(tn_at) : "n"(TN_NEAR(step))); \
+        (pointer) = tn_at + ((step) - TN_NEAR(step));                                                       \
+        tn_loaded;                                                                                          \
     })
 
-#define tn_next_bytes(pointer, step) TN_NEXT("vldrb.8", "r", pointer, step)
-#define tn_next_halves(pointer, step) TN_NEXT("vldrb.s16", "l", pointer, step)
-#define tn_next_lanes(pointer, step) TN_NEXT("vldrb.s32", "l", pointer, step)
+#define tn_next_bytes(pointer, step) TN_NEXT("vldrb.8", pointer, step)
+#define tn_next_halves(pointer, step) TN_NEXT("vldrb.s16", pointer, step)
+#define tn_next_lanes(pointer, step) TN_NEXT("vldrb.s32", pointer, step)
+
+#define tn_next_sums(pointer, step)                                        \
+    __extension__({                                                        \
+        int32_t tn_first, tn_second;                                       \
+        register const int8_t *tn_at __asm__(TN_HOME_##pointer) = pointer; \
+        __asm__ volatile("ldrd %0, %1, [%2], %3"                           \
+                         : "=Te"(tn_first), "=Te"(tn_second), "+r"(tn_at)  \
+                         : "n"(step));                                     \
+        (pointer) = tn_at;                                                 \
+        (tn_pair){tn_first, tn_second};                                    \
+    })
 
 #define TN_PUT(instruction, registers, pointer, x, step) \
     __asm__ volatile(instruction " %q1, [%0], %2" : "+" registers(pointer) : "w"(x), "n"(step))

@@ -86,10 +86,16 @@ TN_INLINE const int8_t *tn_step_on(const int8_t **pointer, tn_index step)
     return *pointer - step;
 }
 
-/* Loads of 16, 8 and 4 bytes that move the pointer on by a constant, and stores that move it past them. */
+TN_INLINE tn_pair tn_load_pair(const int8_t *from)
+{
+    return (tn_pair){tn_load_word(from), tn_load_word(from + 4)};
+}
+
+/* Loads that move the pointer on by a constant, and stores that move it past them. */
 #define tn_next_bytes(pointer, step) ((tn_ints) * (const tn_loose_bytes *)tn_step_on(&(pointer), step))
 #define tn_next_halves(pointer, step) tn_widen_to_halves(tn_step_on(&(pointer), step))
 #define tn_next_lanes(pointer, step) tn_widen_i8(tn_step_on(&(pointer), step))
+#define tn_next_sums(pointer, step) tn_load_pair(tn_step_on(&(pointer), step))
 #define tn_put_vector(pointer, x) (tn_store_every(pointer, x, 1), (pointer) += 4)
 #define tn_put_halves(pointer, x) (tn_store_every(pointer, x, 2), (pointer) += 8)
 #define tn_put_lanes(pointer, x) (tn_store_every(pointer, x, 4), (pointer) += 4)

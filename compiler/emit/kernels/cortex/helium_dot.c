@@ -76,7 +76,7 @@ static void write_vector(const Pass *pass, int64_t advance)
     int pixels = pass->dot->tiles->pixels;
     const char *x[MOST_PIXELS] = {0};
     for (int pixel = 0; pixel < pixels; pixel++)
-        x[pixel] = kernel_let(tile, "tn_ints", "input",
+        x[pixel] = kernel_let(tile, "tn_ints", "bytes",
                               format(tile->job, "tn_next_bytes(x%d, %" PRId64 ")", pixel, advance));
     for (int channel = 0; channel < pass->dot->together; channel++) {
         const char *weights = kernel_let(tile, "tn_ints", "w", "tn_next_bytes(w, 16)");
@@ -130,8 +130,7 @@ static void write_pass(const HeliumDot *d, Kernel *tile, int first, const char *
         int pixel = i % tiles->pixels;
         int channel = i / tiles->pixels * 2;
         const char *pair = format(job, "sums%d_%d", pixel, first + channel);
-        text_line(&tile->body, "tn_pair %s = %s;", pair,
-                  pixel + 1 < tiles->pixels ? "tn_peek_pair(w)" : "tn_next_pair(&w)");
+        text_line(&tile->body, "tn_pair %s = tn_next_sums(w, %d);", pair, pixel + 1 < tiles->pixels ? 0 : 8);
         pass.sums[pixel][channel] = format(job, "%s.first", pair);
         pass.sums[pixel][channel + 1] = format(job, "%s.second", pair);
     }
