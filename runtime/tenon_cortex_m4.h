@@ -79,6 +79,13 @@ TN_INLINE void tn_put_pair(int32_t **to, int32_t first, int32_t second)
 /* Keeps the C compiler from giving each offset from this pointer a register of its own. */
 #define TN_OPAQUE(pointer) __asm__("" : "+r"(pointer))
 
+/* What the float depends on is computed by here. */
+#if defined(__ARM_FP)
+#define TN_SETTLE(sum) __asm__ volatile("" : : "t"(sum))
+#else
+#define TN_SETTLE(sum) ((void)0)
+#endif
+
 /* These two wrap. */
 
 TN_INLINE int32_t tn_raise(int32_t x, int bits)

@@ -28,8 +28,8 @@ TN_INLINE tn_floats tn_fma(tn_floats a, tn_floats b, tn_floats c)
     return c;
 }
 
-/* The factor stays in an integer register. */
-TN_INLINE tn_floats tn_fma_scalar(float a, tn_floats b, tn_floats c)
+/* `a` is the bits of a float, and stays in an integer register. */
+TN_INLINE tn_floats tn_fma_scalar(int32_t a, tn_floats b, tn_floats c)
 {
     __asm__ volatile("vfma.f32 %q0, %q1, %2" : "+w"(c) : "w"(b), "r"(a));
     return c;
@@ -63,7 +63,8 @@ TN_INLINE tn_floats tn_round_floor(tn_floats x)
 #else
 
 TN_DEFINE_LANEWISE(fma, (tn_floats a, tn_floats b, tn_floats c), fmaf(a[lane], b[lane], c[lane]))
-TN_DEFINE_LANEWISE(fma_scalar, (float a, tn_floats b, tn_floats c), a *b[lane] + c[lane])
+TN_DEFINE_LANEWISE(fma_scalar, (int32_t a, tn_floats b, tn_floats c),
+                   fmaf(tn_f32_from_bits(a), b[lane], c[lane]))
 TN_DEFINE_LANEWISE(at_least, (tn_floats x, tn_floats bound), x[lane] < bound[lane] ? bound[lane] : x[lane])
 TN_DEFINE_LANEWISE(at_most, (tn_floats x, tn_floats bound), x[lane] > bound[lane] ? bound[lane] : x[lane])
 TN_DEFINE_LANEWISE(round_half_even, (tn_floats x), rintf(x[lane]))

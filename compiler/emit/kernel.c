@@ -97,7 +97,9 @@ static Kernel *write_kernel(Emitter *emitter, Step *step, int step_index, int pa
     if (kernel->is_split)
         text_print(&parameters, ", int part");
     const char *comment = format(job, "%s\n * %s", step_heading(job, step), kernel->description);
-    const char *head = kernel->body.length > LONGEST_INLINED_BODY ? "TN_KERNEL void" : "static void";
+    const char *head = kernel->body.length > LONGEST_INLINED_BODY || emitter->machine->is_microcontroller
+                           ? "TN_KERNEL void"
+                           : "static void";
     kernel->function = define_function(emitter, comment, head, "layer", text_string(&parameters),
                                        text_string(&kernel->body));
     return kernel;

@@ -2,6 +2,11 @@
 
 #include "ir/interpret.h"
 
+int registers_for(const Machine *machine, Element sum)
+{
+    return sum == F32 && machine->float_registers ? machine->float_registers : machine->registers;
+}
+
 bool moves_runs(const Machine *machine)
 {
     return machine->lanes > 1 || machine->byte_tiles;

@@ -12,6 +12,10 @@ typedef struct Machine {
     int registers; /* that can hold them */
     int alignment; /* of buffers, in bytes */
 
+    /* It runs one instruction at a time, with no cache to plan for, and has little stack. */
+    bool is_microcontroller;
+    int float_registers; /* if scalar floats have their own */
+
     /* The activations of the instruction that sums four byte products per lane: U8, I8 or NO_ELEMENT. */
     Element byte_input;
     bool byte_dot_saturates; /* it sums pairs in 16 bits */
@@ -20,6 +24,8 @@ typedef struct Machine {
      * values. */
     bool byte_dot_in_halves, word_dot_in_halves;
     bool multiplies_by_lane; /* an operand may be one lane of a vector, so that a load serves several steps */
+
+    bool multiplies_by_scalar; /* a float operand may be in an integer register */
 
     ByteTiles byte_tiles; /* `byte_input` is then theirs */
 
@@ -39,6 +45,9 @@ typedef enum Multiplier {
     MULTIPLY_WORDS, /* two */
     MULTIPLY_BYTES, /* four */
 } Multiplier;
+
+/* That can hold sums of this type. */
+int registers_for(const Machine *machine, Element sum);
 
 /* Whether the runtime has tn_copy and tn_fill. */
 bool moves_runs(const Machine *machine);

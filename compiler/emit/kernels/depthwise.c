@@ -177,7 +177,7 @@ static double tile_cycles(const LaneKernel *d, int columns, int vectors)
 static void choose_lane_tile(LaneKernel *d)
 {
     const int64_t *dims = &d->nest->shape.dims[d->channel_axis - 1];
-    int registers = d->kernel->machine->registers;
+    int registers = registers_for(d->kernel->machine, d->products.sum);
     double least = INFINITY;
     for (int vectors = 1; vectors <= min64(divide_up(dims[1], d->products.lanes), 4); vectors++) {
         for (int columns = 1; columns <= dims[0]; columns++) {

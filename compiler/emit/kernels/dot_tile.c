@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-enum { MOST_UNROLLED_PRODUCTS = 48 };
+enum { MOST_UNROLLED_PRODUCTS = 48, MOST_PAIRED_PIXELS = 3 };
 
 /* One tile while it is written. */
 typedef struct TileCode {
@@ -34,7 +34,10 @@ static const char *input_value(const DotKernel *d, const char *pointer, const ch
     if (zero)
         value = format(job, "(%s)%s - (%s)%" PRId64, d->products.sum == I32 ? "uint32_t" : "uint64_t", value,
                        d->products.sum == I32 ? "uint32_t" : "uint64_t", zero);
-    return splat(job, element, from_stored(job, element, value), d->products.lanes);
+    value = from_stored(job, element, value);
+    return multiplies_by_scalar(d->kernel->machine, &d->products)
+               ? format(job, "tn_f32_to_bits(%s)", value)
+               : splat(job, element, value, d->products.lanes);
 }
 
 static const char *weight_value(const DotKernel *d, const TileCode *code, int64_t step, int vector)
@@ -71,6 +74,35 @@ static const char *input_lanes(const DotKernel *d, const char *pointer, const ch
     return format(job, "tn_load_%s(&%s[%s], %" PRId64 ")",
                   is_codes ? "bytes" : stored_suffix(job, access_element(d->input)), pointer,
                   *index ? index : "0", is_codes ? 4 * count : count);
+}
+
+/* With the weights loaded late, a lone pixel needs one register for them. The input of two steps is one load.
+ */
+static void write_lean_step(const DotKernel *d, const TileCode *code, int64_t step)
+{
+    Job *job = d->nest->job;
+    const char *weights[8] = {0};
+    int pixels = code->slots.count / code->vectors;
+    int64_t stride = d->depth[d->run_axis].input_stride;
+    bool by_scalar = multiplies_by_scalar(d->kernel->machine, &d->products);
+    int together = by_scalar && stride == 1 && pixels <= MOST_PAIRED_PIXELS ? 2 : 1;
+    MultiplyAdds adds = {.kernel = d->kernel, .products = &d->products};
+    for (int i = 0; i < code->slots.count; i++) {
+        const Slot *slot = &code->slots.items[i];
+        const char **x = &code->inputs[(ptrdiff_t)(i / code->vectors) * together];
+        int64_t offset = shift_offset(d->nest, d->input, &slot->shift) + step * stride;
+        for (int k = 0;
+             k < min64(together, d->steps - step) && i % code->vectors == 0 && step % together == 0; k++)
+            x[k] = kernel_let(d->kernel, by_scalar ? "int32_t" : sum_type(&d->products), "x",
+                              input_value(d, "x", add_term(job, code->input, NULL, offset + k)));
+        if (i < code->vectors)
+            weights[i] = kernel_let(d->kernel, sum_type(&d->products), "w", weight_value(d, code, step, i));
+        write_multiply_add(&adds, (MultiplyAdd){slot->value, x[step % together], weights[i % code->vectors],
+                                                by_scalar ? NO_LANES : EVERY_LANE});
+        if (i % code->vectors == code->vectors - 1 && code->vectors > 1)
+            finish_multiply_adds(&adds);
+    }
+    finish_multiply_adds(&adds);
 }
 
 static void write_step(const DotKernel *d, const TileCode *code, int64_t step)
@@ -114,7 +146,11 @@ static void write_step(const DotKernel *d, const TileCode *code, int64_t step)
 static void write_run(const DotKernel *d, const TileCode *code)
 {
     Job *job = d->nest->job;
+    const Machine *machine = d->kernel->machine;
+    void (*write)(const DotKernel *, const TileCode *, int64_t) =
+        machine->is_microcontroller ? write_lean_step : write_step;
     int64_t unit = max64(max64(code->splits, d->products.per_load), steps_per_input(d));
+    unit = max64(unit, steps_per_trip(machine, code->slots.count));
     int64_t looped =
         d->steps * code->slots.count <= MOST_UNROLLED_PRODUCTS || d->steps < 2 * unit ? 0 : d->steps / unit;
     if (looped) {
@@ -127,11 +163,11 @@ static void write_run(const DotKernel *d, const TileCode *code)
         if (d->prefetch_step)
             text_line(&d->kernel->body, "tn_prefetch(ahead += %" PRId64 ");", unit * d->prefetch_step);
         for (int64_t step = 0; step < unit; step++)
-            write_step(d, &inner, step);
+            write(d, &inner, step);
         text_close(&d->kernel->body);
     }
     for (int64_t step = looped * unit; step < d->steps; step++)
-        write_step(d, code, step);
+        write(d, code, step);
 }
 
 static void load_factors(const DotKernel *d, TileCode *code)
@@ -187,7 +223,7 @@ void write_dot_tile(const DotKernel *d, int64_t channels)
     int pixels = d->tile.rows * d->tile.columns;
     TileCode code = {
         .vectors = (int)divide_up(channels, lanes), .channels = channels, .input = "", .weights = ""};
-    code.inputs = NEW_ARRAY(job, const char *, pixels);
+    code.inputs = NEW_ARRAY(job, const char *, 2 * (int64_t)pixels);
     code.splits = depth_splits(d->kernel->machine, products, pixels * code.vectors, d->steps);
     code.vector_stride =
         d->known_weights ? (int64_t)lanes * products->per_lane : lanes * d->weights->strides[d->channel_axis];

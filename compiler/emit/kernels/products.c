@@ -91,6 +91,11 @@ bool multiplies_by_lane(const Machine *machine, const Products *products)
            (is_float(products->sum) || products->per_lane > 1);
 }
 
+bool multiplies_by_scalar(const Machine *machine, const Products *products)
+{
+    return machine->multiplies_by_scalar && products->lanes > 1 && is_float(products->sum);
+}
+
 bool multiplies_in_stages(const Products *products)
 {
     return products->in_halves && products->multiplier == MULTIPLY_BYTES;
@@ -102,6 +107,8 @@ static const char *new_sum(const Products *products, MultiplyAdd m)
     const char *name = is_float(products->sum)   ? "tn_fma"
                        : products->per_lane == 4 ? "tn_dot_bytes"
                                                  : "tn_dot_words";
+    if (m.lane == NO_LANES)
+        return format(job, "%s_scalar(%s, %s, %s)", name, m.x, m.weight, m.sum);
     if (m.lane != EVERY_LANE)
         return format(job, "%s_by_lane(%s, %s, %d, %s)", name, m.sum, m.x, m.lane, m.weight);
     if (is_float(products->sum))
@@ -111,6 +118,12 @@ static const char *new_sum(const Products *products, MultiplyAdd m)
     return format(job, "%s(%s, %s, %s)", name, m.sum, m.x, m.weight);
 }
 
+/* Left to itself, the C compiler starts many products at once, and has no registers left for the sums. */
+static bool settles_sums(const MultiplyAdds *all)
+{
+    return all->kernel->machine->float_registers && all->products->sum == F32;
+}
+
 void write_multiply_add(MultiplyAdds *all, MultiplyAdd next)
 {
     Text *body = &all->kernel->body;
@@ -118,7 +131,7 @@ void write_multiply_add(MultiplyAdds *all, MultiplyAdd next)
         text_line(body, "%s += %s * %s;", next.sum, next.x, next.weight);
     else if (!multiplies_in_stages(all->products))
         text_line(body, "%s = %s;", next.sum, new_sum(all->products, next));
-    else
+    if (multiplies_in_stages(all->products) || settles_sums(all))
         all->held[all->count++] = next;
     if (all->count == STAGED_TOGETHER)
         finish_multiply_adds(all);
@@ -141,6 +154,8 @@ void finish_multiply_adds(MultiplyAdds *all)
 {
     Job *job = all->kernel->job;
     const char *pairs[STAGED_TOGETHER] = {0};
+    for (; settles_sums(all) && all->count; all->count--)
+        text_line(&all->kernel->body, "TN_SETTLE(%s);", all->held[all->count - 1].sum);
     for (int i = 0; i < all->count; i++)
         pairs[i] = kernel_let(all->kernel, "tn_words", "low",
                               format(job, "tn_low_products(%s)", half_operands(job, all->held[i], 0)));

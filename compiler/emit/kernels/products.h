@@ -30,10 +30,13 @@ const char *sum_type(const Products *products);
 /* Whether a dot takes its input from one lane of a vector. */
 bool multiplies_by_lane(const Machine *machine, const Products *products);
 
+/* Whether it takes its input as a scalar, with no vector of copies. */
+bool multiplies_by_scalar(const Machine *machine, const Products *products);
+
 /* Whether a multiply-add is three instructions, each of which waits for the one before. */
 bool multiplies_in_stages(const Products *products);
 
-enum { EVERY_LANE = -1, STAGED_TOGETHER = 4 };
+enum { EVERY_LANE = -1, NO_LANES = -2, STAGED_TOGETHER = 4 };
 
 typedef struct MultiplyAdd {
     const char *sum, *x, *weight;

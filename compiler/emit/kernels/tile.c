@@ -18,11 +18,17 @@ enum {
 int depth_splits(const Machine *machine, const Products *products, int sums, int64_t steps)
 {
     int splits = 1;
-    bool waits = products->lanes > 1 && (is_float(products->sum) || !machine->byte_dot_saturates);
+    bool waits = !machine->is_microcontroller && products->lanes > 1 &&
+                 (is_float(products->sum) || !machine->byte_dot_saturates);
     while (waits && sums * splits < SUMS_IN_FLIGHT && 2 * sums * splits <= machine->registers / 2 &&
            steps >= 4 * (int64_t)splits)
         splits *= 2;
     return splits;
+}
+
+int steps_per_trip(const Machine *machine, int sums)
+{
+    return !machine->is_microcontroller ? 1 : sums > SUMS_IN_FLIGHT ? 2 : 4;
 }
 
 static double cycles_per_byte(double working_set)
@@ -40,12 +46,27 @@ typedef struct Model {
     double load_bytes; /* of one vector of weights */
 } Model;
 
+static double block_instructions(const Model *model, Tile tile, int vectors)
+{
+    const TileProblem *problem = &model->problem;
+    int pixels = tile.rows * tile.columns;
+    int sums = pixels * vectors;
+    double multiplies = model->products->lanes == 1 && is_float(model->products->sum) ? 2 : 1;
+    double loads = vectors * (model->load_bytes < 4 * model->products->lanes ? 3 : 1) + pixels;
+    double step = sums * multiplies + loads + (3.0 + pixels) / steps_per_trip(model->machine, sums);
+    double taps = (double)problem->taps * ((double)problem->steps * step + 4 + pixels);
+    return (double)divide_up(problem->height, tile.rows) * (double)divide_up(problem->width, tile.columns) *
+           (taps + sums * problem->finish_cost + TILE_OVERHEAD_CYCLES);
+}
+
 static double block_cycles(const Model *model, Tile tile, int vectors)
 {
     const TileProblem *problem = &model->problem;
     const Products *products = model->products;
     if (!vectors)
         return 0;
+    if (model->machine->is_microcontroller)
+        return block_instructions(model, tile, vectors);
     int pixels = tile.rows * tile.columns;
     double depth = (double)problem->taps * (double)problem->steps;
     double multiplies = products->multiplier == MULTIPLY_BYTES && model->machine->byte_dot_saturates ? 2 : 1;
@@ -89,7 +110,10 @@ static bool fits_registers(const Model *model, int pixels, int vectors)
                 2 * (model->products->per_load > 1);
     if (multiplies_by_lane(model->machine, model->products))
         spare += pixels - 1 + 3 * multiplies_in_stages(model->products);
-    return pixels * vectors + (pixels > 1 ? vectors : 1) + spare <= model->machine->registers;
+    int registers = registers_for(model->machine, model->products->sum);
+    spare +=
+        3 * (registers > model->machine->registers) - multiplies_by_scalar(model->machine, model->products);
+    return pixels * vectors + (pixels > 1 ? vectors : 1) + spare <= registers;
 }
 
 Tile choose_tile(const Machine *machine, const Products *products, TileProblem problem)

@@ -24,4 +24,7 @@ Tile choose_tile(const Machine *machine, const Products *products, TileProblem p
 /* Over how many sums to spread the depth, so that a small tile does not wait for its own results. */
 int depth_splits(const Machine *machine, const Products *products, int sums, int64_t steps);
 
+/* How far to unroll the loop over the depth, so that its own instructions matter little. */
+int steps_per_trip(const Machine *machine, int sums);
+
 #endif
