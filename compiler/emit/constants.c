@@ -138,9 +138,11 @@ const char *define_constants(const Emitter *emitter)
     Text text = {.job = job};
     text_reserve(&text, (size_t)emitter->constant_bytes * 4);
     write_preamble(&text, emitter);
+    const char *placement = define_placement(&text, emitter, "WEIGHTS");
     for (int i = 0; i < emitter->constants.count; i++) {
         NamedConstant constant = emitter->constants.items[i];
-        text_print(&text, "\n_Alignas(%d) %s = {\n", emitter->machine->alignment, declarator(job, constant));
+        text_print(&text, "\n%s _Alignas(%d) %s = {\n", placement, emitter->machine->alignment,
+                   declarator(job, constant));
         (is_written_as_string(constant.values) ? write_string : write_list)(&text, constant.values);
         text_line(&text, "};");
     }

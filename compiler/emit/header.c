@@ -122,6 +122,16 @@ static void write_port(Text *text, const Emitter *emitter, Port port, const Buff
     }
 }
 
+const char *define_placement(Text *text, const Emitter *emitter, const char *part)
+{
+    const char *stem = format(text->job, "%s_%s", upper_case(text->job, emitter->options->name), part);
+    text_line(text, "/* To choose a linker section, define %s_SECTION as its name, in quotes. */", stem);
+    text_line(text, "#if !defined(%s_PLACEMENT) && defined(%s_SECTION)", stem, stem);
+    text_line(text, "#define %s_PLACEMENT __attribute__((section(%s_SECTION)))", stem, stem);
+    text_line(text, "#elif !defined(%s_PLACEMENT)\n#define %s_PLACEMENT\n#endif", stem, stem);
+    return format(text->job, "%s_PLACEMENT", stem);
+}
+
 const char *write_header(const Emitter *emitter)
 {
     Job *job = emitter->job;
@@ -145,6 +155,9 @@ const char *write_header(const Emitter *emitter)
     text_line(&text, "#ifdef __cplusplus\n    alignas(%d)\n#else\n    _Alignas(%d)\n#endif", alignment,
               alignment);
     text_line(&text, "    unsigned char memory[%s_CONTEXT_BYTES];\n} %s_context;\n", macro, name);
+    const char *placement = define_placement(&text, emitter, "CONTEXT");
+    text_line(&text, "/* Use: %s static %s_context context; It need not start as zeros. */\n", placement,
+              name);
     text_line(&text, "/* Call it before the first run, and to clear the state. */");
     text_line(&text, "void %s_reset(%s_context *context);\n", name, name);
     text_line(&text, "/* %s */",

@@ -8,6 +8,9 @@
 const char *write_header(const Emitter *emitter);
 const char *run_signature(const Emitter *emitter);
 
+/* Writes the macro that puts "CONTEXT" or "WEIGHTS" in the user's linker section, and returns its name. */
+const char *define_placement(Text *text, const Emitter *emitter, const char *part);
+
 /* emit.c: the headers that the target always needs for this model. */
 void include_basic_runtime(Emitter *emitter);
 
