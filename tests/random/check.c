@@ -175,6 +175,17 @@ bool trial_is_accepted(Job *job, const Trial *trial)
     return !refusal || !strstr(refusal, " sum c");
 }
 
+bool trial_runs_by_bands(Job *job, const Trial *trial)
+{
+    Graph *graph = trial_graph(job, trial);
+    prepare(&(Compilation){graph, trial->dtype});
+    const Emitted *code = emit_model(graph, &trial->emit);
+    for (int i = 0; i < code->layers.count; i++)
+        if (strstr(code->layers.items[i].kernel, "by bands"))
+            return true;
+    return false;
+}
+
 static void check_code(Graph *graph, const Trial *trial)
 {
     prepare(&(Compilation){graph, trial->dtype});

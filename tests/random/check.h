@@ -29,6 +29,8 @@ Graph *trial_graph(Job *job, const Trial *trial);
 /* Whether the default passes take the graph. They refuse a sum that could overflow and cannot be widened. */
 bool trial_is_accepted(Job *job, const Trial *trial);
 
+bool trial_runs_by_bands(Job *job, const Trial *trial);
+
 /* Runs the check in a process of its own, so that a crash is one more fault. NULL if there is none. */
 const char *find_fault(Job *job, const Trial *trial);
 

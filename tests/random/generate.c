@@ -129,7 +129,9 @@ void generate_graph(Graph *model, uint64_t seed)
     int first_node = model->nodes.count;
     generator.real = (Element)ANY_OF(&generator.dice, F32, F32, F32, F32, F32, F32, F32, F16, BF16, F64);
     graph_set_layer(model, format(model->job, "seed %" PRIu64, seed), "random");
-    if (seed % 4 < 2)
+    if (seed >= FIRST_TALL_SEED)
+        generate_network(&generator, seed % 4);
+    else if (seed % 4 < 2)
         generate_network(&generator, seed % 4 == 0);
     else
         generate_primitives(&generator, (int)between(&generator.dice, 2, 14));

@@ -8,6 +8,9 @@
  * An output's name starts with a Precision. */
 void generate_graph(Graph *model, uint64_t seed);
 
+/* From this seed on, each graph is a network with more layers and rows, which suit bands. */
+#define FIRST_TALL_SEED (INT64_C(1) << 32)
+
 /* How far a float output may stray. */
 typedef enum Precision {
     PRECISION_SINGLE = 's',

@@ -1,5 +1,6 @@
 /* Tests the passes and the generated code on random graphs. docs/testing.md says how to use it. */
 #include "check.h"
+#include "generate.h"
 
 #include "import/language/save.h"
 #include "support/numbers.h"
@@ -17,15 +18,19 @@ static const char usage[] =
     "  --target T             check generated code against the interpreter; without it, check the passes\n"
     "  --batch N              graphs for each run of the C compiler (16)\n"
     "  --dtype D, --threads N, --favor speed|ram|flash, --overlay-io   as for `tenon compile`\n"
+    "  --tall                 taller networks, one at a time, so that --favor ram runs most by bands\n"
     "  --faults DIR           reduce each graph that fails, and save it there\n"
     "  --most-faults N        stop after this many (10)\n";
+
+enum { QUICK_TALL_COUNT = 6 };
 
 typedef struct Campaign {
     Job job;
     Trial settings;
     int64_t first, count, batch, most_faults;
     const char *target, *faults;
-    int passed, refused, failed;
+    bool is_tall;
+    int passed, refused, failed, banded;
 } Campaign;
 
 static void report(Campaign *campaign, Job *job, Trial trial, const char *fault)
@@ -51,6 +56,7 @@ static void judge(Campaign *campaign, Job *job, Trial trial)
     int failed = campaign->failed;
     if (!fault) {
         campaign->passed += trial.seeds.count;
+        campaign->banded += campaign->is_tall && campaign->target && trial_runs_by_bands(job, &trial);
         return;
     }
     for (int side = 0; side < 2 && trial.seeds.count > 1; side++) {
@@ -87,9 +93,10 @@ static void run_batch(Job *job, void *argument)
 static void run_campaign(Campaign *campaign)
 {
     campaign->settings.emit.target = campaign->target ? target_named(&campaign->job, campaign->target) : NULL;
-    int64_t step = campaign->target ? max64(campaign->batch, 1) : 1;
-    int64_t end = campaign->first + campaign->count;
-    for (int64_t seed = campaign->first; seed < end && campaign->failed < campaign->most_faults; seed += step)
+    int64_t step = campaign->target && !campaign->is_tall ? max64(campaign->batch, 1) : 1;
+    int64_t first = campaign->first + (campaign->is_tall ? FIRST_TALL_SEED : 0);
+    int64_t end = first + campaign->count;
+    for (int64_t seed = first; seed < end && campaign->failed < campaign->most_faults; seed += step)
         with_scratch(&campaign->job, run_batch, &(Batch){campaign, seed, min64(seed + step, end)});
 }
 
@@ -109,21 +116,26 @@ static void run_quick_share(void *argument)
         campaign->count = campaign->batch;
         run_campaign(campaign);
     }
+    campaign->is_tall = true;
+    campaign->settings.emit.favor = FAVOR_RAM;
+    campaign->count = QUICK_TALL_COUNT;
+    for (int i = 0; i < COUNT_OF(targets); i++) {
+        campaign->target = targets[i];
+        campaign->first = i * campaign->count;
+        campaign->settings.emit.overlay_io = !i;
+        run_campaign(campaign);
+    }
+    if (campaign->banded < QUICK_TALL_COUNT)
+        refuse(&campaign->job, "too few of the tall networks ran by bands");
 }
 
 static bool read_options(Campaign *campaign, int count, char **words)
 {
-    static const struct option options[] = {{"first", 1, NULL, 's'},
-                                            {"count", 1, NULL, 'n'},
-                                            {"target", 1, NULL, 't'},
-                                            {"batch", 1, NULL, 'b'},
-                                            {"dtype", 1, NULL, 'd'},
-                                            {"threads", 1, NULL, 'j'},
-                                            {"favor", 1, NULL, 'f'},
-                                            {"overlay-io", 0, NULL, 'i'},
-                                            {"faults", 1, NULL, 'o'},
-                                            {"most-faults", 1, NULL, 'm'},
-                                            {0}};
+    static const struct option options[] = {
+        {"first", 1, NULL, 's'},  {"count", 1, NULL, 'n'},       {"target", 1, NULL, 't'},
+        {"batch", 1, NULL, 'b'},  {"dtype", 1, NULL, 'd'},       {"threads", 1, NULL, 'j'},
+        {"favor", 1, NULL, 'f'},  {"overlay-io", 0, NULL, 'i'},  {"tall", 0, NULL, 'l'},
+        {"faults", 1, NULL, 'o'}, {"most-faults", 1, NULL, 'm'}, {0}};
     EmitOptions *emit = &campaign->settings.emit;
     for (int option; (option = getopt_long(count, words, "", options, NULL)) != -1;) {
         const char *value = optarg ? optarg : "";
@@ -140,6 +152,7 @@ static bool read_options(Campaign *campaign, int count, char **words)
                                                     : FAVOR_SPEED;
             break;
         case 'i': emit->overlay_io = true; break;
+        case 'l': campaign->is_tall = true; break;
         case 'o': campaign->faults = value; break;
         case 'm': campaign->most_faults = atoll(value); break;
         default: return false;
@@ -160,6 +173,8 @@ int main(int count, char **words)
     const char *problem = attempt(&campaign.job, count > 1 ? run_as_told : run_quick_share, &campaign);
     if (problem)
         printf("FAIL: %s\n", problem);
+    if (campaign.is_tall)
+        printf("%d ran by bands\n", campaign.banded);
     if (campaign.refused)
         printf("%d graphs were rightly refused, for a sum that could overflow\n", campaign.refused);
     printf("%d passed, %d failed\n", campaign.passed, campaign.failed + (problem != NULL));

@@ -327,10 +327,15 @@ void generate_network(Generator *generator, bool is_quantized)
     int64_t rank = ANY_OF(dice, 2, 2, 2, 2, 2, 1, 1, 0, 3);
     for (int i = 0; i < rank; i++)
         shape_append(generator->graph->job, &shape, between(dice, 1, rank == 1 ? 40 : rank == 2 ? 14 : 5));
+    bool is_tall = generator->seed >= FIRST_TALL_SEED;
+    if (is_tall && rank)
+        shape.dims[1] += between(dice, 8, 30);
+    if (is_tall)
+        shape.dims[0] = !rank ? between(dice, 8, 60) : one_in(dice, 2) ? 1 : shape.dims[0];
     shape_append(generator->graph->job, &shape, one_in(dice, 3) ? ANY_OF(dice, 1, 3) : random_channels(dice));
     network.x = random_input(generator, network.element, shape).node;
     network.zero = random_zero(&network);
-    for (int64_t left = between(dice, 1, 4); left > 0; left--) {
+    for (int64_t left = between(dice, 1, 4) + (is_tall ? 2 : 0); left > 0; left--) {
         layers[between(dice, 0, COUNT_OF(layers) - 1)](&network);
         keep_value(generator, (Value){.node = network.x});
     }
