@@ -5,16 +5,24 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* The context and the buffers for outputs, as parameters or as arguments. */
+static const char *list_buffers(const Emitter *emitter, bool with_types)
+{
+    PortList outputs = emitter->plan->graph->outputs;
+    Text text = {.job = emitter->job};
+    text_print(&text, "%s%scontext", with_types ? emitter->options->name : "",
+               with_types ? "_context *" : "");
+    for (int i = 0; i < outputs.count && !emitter->options->overlay_io; i++)
+        text_print(&text, ", %s%soutput_%d",
+                   with_types ? stored_type(outputs.items[i].node->type.element) : "", with_types ? " *" : "",
+                   i);
+    return text_string(&text);
+}
+
 static const char *self_test_signature(const Emitter *emitter)
 {
     const char *name = emitter->options->name;
-    PortList outputs = emitter->plan->graph->outputs;
-    Text text = {.job = emitter->job};
-    text_print(&text, "%s_verdict %s_self_test(%s_context *context", name, name, name);
-    for (int i = 0; i < outputs.count && !emitter->options->overlay_io; i++)
-        text_print(&text, ", %s *output_%d", stored_type(outputs.items[i].node->type.element), i);
-    text_print(&text, ")");
-    return text_string(&text);
+    return format(emitter->job, "%s_verdict %s_self_test(%s)", name, name, list_buffers(emitter, true));
 }
 
 void declare_self_test(Text *header, const Emitter *emitter)
@@ -32,8 +40,7 @@ void declare_self_test(Text *header, const Emitter *emitter)
     text_line(header, "long test_case, step, output, element; /* if not, where the first wrong value is */");
     header->depth--;
     text_line(header, "} %s_verdict;\n", name);
-    text_line(header,
-              "/* Runs the golden cases. The context needs no reset before it, or after it passes. */");
+    text_line(header, "/* Runs the golden cases. It resets the context, before and after. */");
     text_line(header, "%s;", self_test_signature(emitter));
 }
 
@@ -109,6 +116,22 @@ static void write_comparison(Text *text, Emitter *emitter, int index)
     text_close(text);
 }
 
+/* A function of its own, or the C compiler would keep a pointer for every port on the stack, between steps.
+ */
+static void write_step_check(Text *text, Emitter *emitter)
+{
+    const char *name = emitter->options->name;
+    text_line(text, "\n/* `run` counts the steps of all the cases. */");
+    text_line(text, "TN_KERNEL %s_verdict %s_check_step(%s, long test, long step, tn_index run)\n{", name,
+              name, list_buffers(emitter, true));
+    text->depth++;
+    write_run(text, emitter);
+    for (int i = 0; i < emitter->plan->graph->outputs.count; i++)
+        write_comparison(text, emitter, i);
+    text_line(text, "return (%s_verdict){1, -1, -1, -1, -1};", name);
+    text_close(text);
+}
+
 const char *write_self_test(Emitter *emitter)
 {
     const char *name = emitter->options->name;
@@ -119,20 +142,20 @@ const char *write_self_test(Emitter *emitter)
     for (int i = 0; i < cases.count; i++)
         text_print(&steps, "%s%" PRId64, i ? ", " : "", cases.items[i].steps);
     Text text = {.job = emitter->job};
+    write_step_check(&text, emitter);
     text_line(&text, "\n%s\n{", self_test_signature(emitter));
     text.depth++;
     text_line(&text, "static const long steps[] = {%s};", text_string(&steps));
+    text_line(&text, "%s_verdict verdict = {1, -1, -1, -1, -1};", name);
     text_line(&text, "tn_index run = 0;");
-    text_open(&text, "for (long test = 0; test < %d; test++)", cases.count);
     text_line(&text, "%s_reset(context);", name);
-    text_open(&text, "for (long step = 0; step < steps[test]; step++, run++)");
-    write_run(&text, emitter);
-    for (int i = 0; i < emitter->plan->graph->outputs.count; i++)
-        write_comparison(&text, emitter, i);
-    text_close(&text);
-    text_close(&text);
+    text_open(&text, "for (long test = 0; test < %d && verdict.passed; test++)", cases.count);
+    text_line(&text, "for (long step = 0; step < steps[test] && verdict.passed; step++)");
+    text_line(&text, "    verdict = %s_check_step(%s, test, step, run++);", name,
+              list_buffers(emitter, false));
     text_line(&text, "%s_reset(context);", name);
-    text_line(&text, "return (%s_verdict){1, -1, -1, -1, -1};", name);
+    text_close(&text);
+    text_line(&text, "return verdict;");
     text_close(&text);
     return text_string(&text);
 }
