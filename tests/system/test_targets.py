@@ -1,0 +1,149 @@
+"""Each target's code has the instructions that it exists for, and the emulated ones can be measured."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+PRELUDE = """tenon 1
+def noise(count, shape) = reshape(sin(pow(cumulative_sum(broadcast(f32(0.37), [count])), 2)), shape)
+"""
+BYTES = """model m(x: i8[1, 6, 6, 32]) -> (y) {
+    layer "first" "conv" {
+        sum = @dot(x, @cast(noise(1024, [32, 1, 1, 32]) * %d, to = i8))
+        y = @rescale(sum, 1518500249, 39, 3, rounding = twice, to = i8)
+    }
+}
+"""
+MODELS = {
+    "bytes": BYTES % 127,
+    "small bytes": BYTES % 60,  # no pair of products can pass 16 bits
+    "floats": "model m(x: f32[1, 6, 6, 32]) -> (y) { y = @dot(x, noise(1024, [32, 1, 1, 32])) }\n",
+}
+
+# For each kind of processor: gcc's name, clang's --target, and what both need besides the target's flags.
+TOOLS = {
+    "x86": ("x86_64-linux-gnu-gcc", "x86_64-linux-gnu", []),
+    "arm64": ("aarch64-linux-gnu-gcc", "aarch64-linux-gnu", []),
+    "cortex": ("arm-none-eabi-gcc", "arm-none-eabi", ["-mfloat-abi=hard", "-isystem", "/usr/include/newlib"]),
+}
+EMULATED = ("arm64-neon", "arm64-dot", "cortex-m4", "cortex-m55")
+
+
+def write_model(folder, name):
+    (folder / "m.tenon").write_text(PRELUDE + MODELS[name])
+
+
+def assemble(folder, family, compiler, flags):
+    gcc, triple, needed = TOOLS[family]
+    command = [gcc] if compiler == "gcc" else ["clang-19", f"--target={triple}"]
+    if not shutil.which(command[0]):
+        pytest.skip(f"{command[0]} is not installed")
+    command += ["-O2", "-Wall", "-Wextra", "-Werror", *needed, *flags.split(), "-S", "m.c", "-o", "-"]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize(
+    ("target", "model", "instructions"),
+    [
+        ("x86-avx512", "bytes", "vpdpbusd"),
+        ("x86-avx512", "floats", r"vfmadd\d+ps"),
+        ("x86-avx2", "bytes", "vpmaddwd"),
+        ("x86-avx2", "small bytes", "vpmaddubsw vpmaddwd"),
+        ("x86-avx2", "floats", r"vfmadd\d+ps"),
+        ("arm64-neon", "bytes", "smull smlal2 sadalp"),
+        ("arm64-neon", "floats", "fmla"),
+        ("arm64-dot", "bytes", "sdot"),
+        ("cortex-m4", "bytes", "smlad sxtb16"),
+        ("cortex-m55", "bytes", r"vmla(da)?va\.s8"),
+    ],
+)
+def test_the_assembly_has_the_instruction(tenon, tmp_path, target, model, instructions, compiler):
+    write_model(tmp_path, model)
+    tenon("compile", "m.tenon", "--target", target)
+    done = assemble(tmp_path, target.split("-")[0], compiler, tenon("targets", target).stdout)
+    assert done.returncode == 0, done.stderr
+    for instruction in instructions.split():
+        assert re.search(rf"^\s+{instruction}\b", done.stdout, re.MULTILINE), instruction
+
+
+@pytest.mark.parametrize(
+    ("target", "family", "flags"),
+    [
+        ("x86-avx2", "x86", "-march=nehalem"),
+        ("x86-avx512", "x86", "-march=skylake-avx512"),
+        ("x86-avx2", "arm64", ""),
+        ("arm64-neon", "x86", ""),
+        ("arm64-dot", "arm64", "-march=armv8-a"),
+        ("cortex-m4", "cortex", "-mthumb -mcpu=cortex-m3 -mfloat-abi=soft"),
+        ("cortex-m4", "arm64", ""),
+        ("cortex-m55", "cortex", "-mthumb -mcpu=cortex-m4"),
+    ],
+)
+def test_the_wrong_processor_stops_the_build_and_names_the_flags(tenon, tmp_path, target, family, flags):
+    write_model(tmp_path, "bytes")
+    tenon("compile", "m.tenon", "--target", target)
+    done = assemble(tmp_path, family, "gcc", flags)
+    first_error = next(line for line in done.stderr.splitlines() if "error" in line)
+    assert f'#error "this model was compiled for {target}' in first_error
+    assert tenon("targets", target).stdout.strip() in first_error
+
+
+def test_target_all_includes_the_emulated_ones(tenon, tmp_path):
+    """The kernel cases say `--target all`, which leaves out in silence what cannot run."""
+    write_model(tmp_path, "bytes")
+    printed = tenon("test", "m.tenon", "--random", "1", "--target", "all").stdout
+    assert set(re.findall(r"^ok .*\[(.*)\]", printed, re.MULTILINE)) >= set(EMULATED)
+
+
+@pytest.mark.parametrize(
+    ("target", "present", "packages"),
+    [
+        ("cortex-m4", "arm-none-eabi-gcc", "qemu-system-arm"),
+        ("cortex-m55", "qemu-system-arm", "gcc-arm-none-eabi libnewlib-arm-none-eabi"),
+        ("arm64-dot", "true", "gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"),
+    ],
+)
+def test_a_missing_tool_is_named_by_its_package(tenon, tmp_path, target, present, packages):
+    if target.startswith("arm64") and os.uname().machine == "aarch64":
+        pytest.skip("this processor needs no emulator")
+    write_model(tmp_path, "bytes")
+    (tmp_path / present).symlink_to(shutil.which(present))
+    done = tenon("bench", "m.tenon", "--target", target, env={"PATH": str(tmp_path)}, status=1)
+    assert f"apt install {packages})" in done.stderr
+
+
+@pytest.mark.parametrize(("target", "most_per_instruction"), [("cortex-m4", 2), ("cortex-m55", 16)])
+def test_bench_counts_instructions_and_memory(tenon, tmp_path, target, most_per_instruction):
+    write_model(tmp_path, "bytes")
+    code = json.loads(tenon("inspect", "m.tenon", "--target", target, "--json").stdout)
+    counts = json.loads(tenon("bench", "m.tenon", "--target", target, "--layers", "--json").stdout)
+    assert code["macs"] / most_per_instruction < counts["instructions"] < 2 * code["macs"]
+    assert [layer["name"] for layer in counts["layers"]] == [layer["name"] for layer in code["layers"]]
+    assert sum(layer["instructions"] for layer in counts["layers"]) == pytest.approx(counts["instructions"], abs=40)
+    assert counts["ram_bytes"] == code["context_bytes"] + 2 * 6 * 6 * 32
+    assert code["weight_bytes"] < counts["flash_bytes"] < code["weight_bytes"] + 8192
+    assert 0 < counts["stack_bytes"] <= 1024
+    printed = tenon("bench", "m.tenon", "--target", target).stdout
+    assert f"{counts['instructions']:,} instructions per run" in printed
+
+
+def test_native_on_an_arm64_host(tmp_path):
+    """The table of targets, built for arm64, under processors with and without the dot product."""
+    (tmp_path / "main.c").write_text("""#include "emit/emit.h"
+        #include <stdio.h>
+        int main(void) { puts(target_name(target_named(&(Job){0}, "native"))); }""")
+    sources = [ROOT / "compiler/emit/target.c", *ROOT.glob("compiler/support/*.c"), "main.c"]
+    build = ["aarch64-linux-gnu-gcc", "-static", "-D_XOPEN_SOURCE=700", f"-I{ROOT}/compiler", *sources, "-lm"]
+    subprocess.run(build, cwd=tmp_path, check=True)
+    for processor, target in (("cortex-a72", "arm64-neon"), ("cortex-a76", "arm64-dot")):
+        assert (
+            subprocess.check_output(["qemu-aarch64", "-cpu", processor, tmp_path / "a.out"], text=True) == f"{target}\n"
+        )
