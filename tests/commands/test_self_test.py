@@ -91,3 +91,7 @@ def test_cases_that_cannot_pass_are_refused(tenon, tmp_path):
     save(tmp_path / "case/output_0.npy", "f4", (1, 2), [1, 2])
     assert "output_0.npy: it holds f32[1, 2], but" in tenon(*command, status=1).stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_the_page_shows_a_self_test_that_passes(follow_page):
+    assert follow_page("targets.md") == 3
