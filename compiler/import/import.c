@@ -38,9 +38,8 @@ static Graph *import_c_array(Job *job, const char *path, ImportOptions *options)
     return (file_kind(model) == FILE_TFLITE ? import_tflite : import_onnx)(job, path, model, options);
 }
 
-Graph *import_model(Job *job, const char *path, ImportOptions *options)
+Graph *import_contents(Job *job, const char *path, Bytes contents, ImportOptions *options)
 {
-    Bytes contents = read_file(job, path);
     if (is_c_source(path))
         refuse_other_kind(job, path, contents, FILE_UNKNOWN);
     Graph *graph = is_c_source(path) ? import_c_array(job, path, options)
@@ -50,4 +49,9 @@ Graph *import_model(Job *job, const char *path, ImportOptions *options)
     graph_verify(graph, "import");
     check_prototypes(graph, path, options->include_folders);
     return graph;
+}
+
+Graph *import_model(Job *job, const char *path, ImportOptions *options)
+{
+    return import_contents(job, path, read_file(job, path), options);
 }

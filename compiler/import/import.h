@@ -30,6 +30,7 @@ typedef struct ImportOptions {
 
 /* Reads any kind of model. The graph is swept and verified; no pass has run. */
 Graph *import_model(Job *job, const char *path, ImportOptions *options);
+Graph *import_contents(Job *job, const char *path, Bytes contents, ImportOptions *options);
 
 /* The readers. `path` is for messages, and for finding the files beside the model. */
 Graph *import_language(Job *job, const char *path, Bytes contents, ImportOptions *options);

@@ -4,8 +4,12 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+#ifndef __has_feature
+#define __has_feature(name) 0
+#endif
+
 /* Under AddressSanitizer each allocation is a block, so that overruns are seen. */
-#if defined(__SANITIZE_ADDRESS__) || defined(TENON_SANITIZE)
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 enum { SHARED_BLOCK_SIZE = 0 };
 #else
 enum { SHARED_BLOCK_SIZE = 1 << 16 };

@@ -4,17 +4,28 @@
 
 #include <stdint.h>
 
+/* The fuzzers lower the limits on work, so that an input that is merely large does not look like a hang. */
+#ifndef WORK_SHIFT
+#define WORK_SHIFT 0
+#endif
+
 enum {
     MAX_RANK = 12,
     MAX_SPATIAL_RANK = 3,
-    MAX_NODES = 500000, /* in one model, bodies included */
-    MAX_NESTING = 64,   /* of bodies, functions, blocks and expressions */
+    MAX_NODES = 500000 >> WORK_SHIFT, /* in one model, bodies included */
+    MAX_NESTING = 64,                 /* of bodies, functions, blocks and expressions */
 };
 
 #define MAX_FILE_BYTES (INT64_C(1) << 31)
-#define MAX_ELEMENTS ((INT64_C(1) << 31) - 1)  /* in one tensor, and in one dimension */
-#define MAX_FOLDED_BYTES (INT64_C(1) << 29)    /* in one tensor computed at compile time */
-#define MAX_FOLDING_STEPS (INT64_C(1) << 29)   /* multiply-adds and the like, for one such tensor */
-#define MAX_EXPANSION_STEPS (INT64_C(1) << 21) /* expressions in the expanded blocks of a .tenon file */
+
+/* In one tensor, and in one dimension. */
+#define MAX_ELEMENTS ((INT64_C(1) << 31) - 1)
+
+/* Of one tensor that is computed at compile time: its size, and its multiply-adds and the like. */
+#define MAX_FOLDED_BYTES (INT64_C(1) << (29 - WORK_SHIFT))
+#define MAX_FOLDING_STEPS (INT64_C(1) << (29 - WORK_SHIFT))
+
+/* Expressions in the expanded blocks of a .tenon file. */
+#define MAX_EXPANSION_STEPS (INT64_C(1) << (21 - WORK_SHIFT))
 
 #endif

@@ -47,14 +47,27 @@ def check_seed(seed: int, options: list[str], keep: Path | None = None) -> str:
     return f"seed {seed}: {fault_in(steps, draft.opset, options)}\n{onnx.printer.to_text(model)[:3000]}"
 
 
+def write_small_models(seeds: range, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for seed in seeds:
+        draft = Draft(seed)
+        draft.grow(MAKERS, draft.between(1, 3))
+        onnx.save(model_of(draft.steps, draft.opset)[0], folder / f"{seed}.onnx")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other options, such as --target, go to `tenon run`.")
     parser.add_argument("--seed", type=int, default=0, help="the first one")
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--keep", type=Path, metavar="DIR", help="save each failure there, as a case for `tenon test`")
+    parser.add_argument("--write", type=Path, metavar="DIR", help="only write small models there, as seeds for fuzzing")
     arguments, options = parser.parse_known_args()
+    seeds = range(arguments.seed, arguments.seed + arguments.count)
+    if arguments.write:
+        write_small_models(seeds, arguments.write)
+        return 0
     failed = 0
-    for seed in range(arguments.seed, arguments.seed + arguments.count):
+    for seed in seeds:
         fault = check_seed(seed, options, arguments.keep)
         if fault:
             failed += 1

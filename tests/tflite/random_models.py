@@ -14,8 +14,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from cases import CHAIN_KINDS, KINDS, Case, make_case
+from cases import CHAIN_KINDS, KINDS, Case, make_case, merged
 from judge import faults_in, save
+from writer import serialize
 
 CHAINS_PER_ROUND = 15  # of each form
 
@@ -40,11 +41,18 @@ def main() -> int:
     parser.add_argument("--only", default="", metavar="REGEX", help="choose by operator and form, as in 'POOL.* int8'")
     parser.add_argument("--batch", type=int, default=40, help="how many cases share a model")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="save each failing case there, for `tenon test`")
+    parser.add_argument("--write", type=Path, metavar="DIR", help="only write the models there, as seeds for fuzzing")
     arguments, options = parser.parse_known_args()
     kinds = one_round(arguments.only)
     if not kinds:
         parser.error("no operator matches --only")
     seeds = range(arguments.seed, arguments.seed + (arguments.count or len(kinds)))
+    if arguments.write:
+        arguments.write.mkdir(parents=True, exist_ok=True)
+        for seed in seeds:
+            case = make_case(*kinds[seed % len(kinds)], seed)
+            (arguments.write / f"{seed}.tflite").write_bytes(serialize(merged([case])))
+        return 0
     failed = 0
     for case, fault in check(kinds, seeds, arguments.batch, options):
         if fault:

@@ -1,0 +1,89 @@
+/* libFuzzer's way into each reader. --format=EXTENSION picks one; a model that loads is also compiled. */
+#include "emit/emit.h"
+#include "import/import.h"
+#include "import/tensors/tensor_file.h"
+#include "passes/passes.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct Trial {
+    Job job;
+    const char *path;
+    Bytes contents;
+} Trial;
+
+/* The file's size picks the options, so that every byte is the reader's and any model is a seed. */
+static void compile(void *argument)
+{
+    Trial *trial = argument;
+    Job *job = &trial->job;
+    Graph *graph = import_contents(job, trial->path, trial->contents, &(ImportOptions){0});
+    run_default_passes(graph, &default_pass_options);
+    StringList targets = target_names(job);
+    size_t choice = trial->contents.size / 4; /* a FlatBuffer's is a multiple of 4 */
+    EmitOptions options = {
+        .name = "model",
+        .target = target_named(job, targets.items[1 + choice % (size_t)(targets.count - 1)]),
+        .favor = (Favor)(choice % 3),
+        .overlay_io = choice % 5 == 0,
+    };
+    emit_model(graph, &options);
+}
+
+static void use_tensor(Job *job, const Tensor *tensor)
+{
+    if (!tensor_equal(read_npy(job, "copy.npy", write_npy(job, tensor)), tensor))
+        ASSERT(tensor->type.element == BF16); /* which NumPy lacks */
+    convert_tensor(job, "a tensor", tensor, F32);
+}
+
+static void load_array(void *argument)
+{
+    Trial *trial = argument;
+    use_tensor(&trial->job, read_npy(&trial->job, trial->path, trial->contents));
+}
+
+static void load_archive(void *argument)
+{
+    Trial *trial = argument;
+    NamedTensorList tensors = (path_has_extension(trial->path, ".npz") ? read_npz : read_safetensors)(
+        &trial->job, trial->path, trial->contents);
+    for (int i = 0; i < tensors.count; i++)
+        use_tensor(&trial->job, tensors.items[i].tensor);
+}
+
+static const struct Reader {
+    const char *path;
+    void (*read)(void *trial);
+} readers[] = {
+    {"input.tenon", compile},  {"input.tflite", compile},   {"input.onnx", compile},
+    {"input.npy", load_array}, {"input.npz", load_archive}, {"input.safetensors", load_archive},
+};
+
+static const struct Reader *chosen;
+
+int LLVMFuzzerInitialize(const int *count, char ***words)
+{
+    static const char flag[] = "--format=";
+    for (int i = 1; i < *count; i++)
+        for (int k = 0; k < COUNT_OF(readers) && !strncmp((*words)[i], flag, strlen(flag)); k++)
+            if (!strcmp((*words)[i] + strlen(flag), strchr(readers[k].path, '.') + 1))
+                chosen = &readers[k];
+    if (!chosen) {
+        fputs("give --format= and one of tenon, tflite, onnx, npy, npz and safetensors\n", stderr);
+        exit(2);
+    }
+    return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    Trial trial = {.path = chosen->path};
+    const char *copy = copy_string(&trial.job, (const char *)data, size); /* ends in 0, as read_file's does */
+    trial.contents = (Bytes){(const uint8_t *)copy, size};
+    attempt(&trial.job, chosen->read, &trial);
+    job_free(&trial.job);
+    return 0;
+}
