@@ -2,6 +2,7 @@
 #include "emit/emit.h"
 #include "import/import.h"
 #include "import/tensors/tensor_file.h"
+#include "mutators.h"
 #include "passes/passes.h"
 
 #include <stdio.h>
@@ -57,9 +58,11 @@ static void load_archive(void *argument)
 static const struct Reader {
     const char *path;
     void (*read)(void *trial);
+    Mutator *mutate;
 } readers[] = {
-    {"input.tenon", compile},  {"input.tflite", compile},   {"input.onnx", compile},
-    {"input.npy", load_array}, {"input.npz", load_archive}, {"input.safetensors", load_archive},
+    {"input.tenon", compile, mutate_text},          {"input.tflite", compile, mutate_flatbuffer},
+    {"input.onnx", compile, mutate_protobuf},       {"input.npy", load_array, mutate_text},
+    {"input.npz", load_archive, mutate_flatbuffer}, {"input.safetensors", load_archive, mutate_text},
 };
 
 static const struct Reader *chosen;
@@ -76,6 +79,12 @@ int LLVMFuzzerInitialize(const int *count, char ***words)
         exit(2);
     }
     return 0;
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed)
+{
+    srandom(seed);
+    return (random() % 4 ? chosen->mutate : LLVMFuzzerMutate)(data, size, room);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
