@@ -40,7 +40,8 @@ int main(void)
     uint8_t same_y[M_OUTPUT_1_BYTES];
     m_reset(&context);
     m_run(&context, x, y, same_x, same_y);
-    printf("| %d %d | %g %g", same_y[0], same_y[1], m_dequantize_output_0(same_x[1]), m_dequantize_output_1(same_y[1], 1));
+    printf("| %d %d | ", same_y[0], same_y[1]);
+    printf("%g %g", m_dequantize_output_0(same_x[1]), m_dequantize_output_1(same_y[1], 1));
 }
 """
 
