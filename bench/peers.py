@@ -68,7 +68,7 @@ def task_for(model: Model) -> Task:
 
 def idle_onnx(like: Task) -> Task:
     """A model that does next to nothing, with as many inputs and outputs. Its time is the cost of a call."""
-    inputs = {f"x{index}": np.zeros(1, np.float32) for index in range(max(len(like.inputs), 1))}
+    inputs: dict[str, Any] = {f"x{index}": np.zeros(1, np.float32) for index in range(max(len(like.inputs), 1))}
     outputs = [f"y{index}" for index in range(len(like.output_names))]
     ports = [
         [onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1]) for name in names]
