@@ -134,6 +134,20 @@ def test_cmake_example_cross_compiled(prefixes, tmp_path):
     assert "0 tests failed out of 2" in call(project, "ctest", "--test-dir", "build")
 
 
+def test_cmake_keeps_the_core_that_the_firmware_names(prefixes, tmp_path):
+    project = example(tmp_path, "make")
+    (project / "CMakeLists.txt").write_text("""cmake_minimum_required(VERSION 3.20)
+        project(firmware C)
+        find_package(Tenon REQUIRED)
+        tenon_add_model(xor xor.tenon CPU cortex-m4 COMPILE_OPTIONS --self-test .)""")
+    settings = "SYSTEM_NAME=Generic", "C_COMPILER=arm-none-eabi-gcc", "TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY"
+    words = [f"-DCMAKE_{setting}" for setting in (*settings, "C_FLAGS=-mcpu=cortex-m33")]
+    call(project, "cmake", "-B", "build", *words, env=environment(prefixes["tarball"]))
+    call(project, "cmake", "--build", "build")
+    assert "v8-M.mainline" in call(project, "arm-none-eabi-readelf", "-A", "build/libxor.a")
+    assert " T xor_self_test" in call(project, "arm-none-eabi-nm", "build/libxor.a")
+
+
 def test_cmake_adds_a_model_with_a_kernel_and_threads_to_a_program(prefixes, tmp_path):
     files = {
         "model/twice.tenon": """tenon 1
