@@ -78,9 +78,14 @@ void compare_model_layers(Text *findings, Graph *subject, Graph *reference, Samp
         if (!other || !ports_are_comparable(probe, other))
             continue;
         compared++;
-        if (!layer_matches(findings, probe, wanted.tensors[other->position],
-                           translate_tensor(job, actual.tensors[i], probe, other), tolerance))
-            return;
+        if (layer_matches(findings, probe, wanted.tensors[other->position],
+                          translate_tensor(job, actual.tensors[i], probe, other), tolerance))
+            continue;
+        if (compared <= i)
+            text_line(findings,
+                      "earlier layers not compared, for want of the same name, shape and type in both: %d",
+                      i + 1 - compared);
+        return;
     }
     text_line(findings, "the models agree at each of the %d layers that have the same name and shape in both",
               compared);

@@ -22,6 +22,7 @@ struct Program {
     const Emitted *code;
     const Platform *platform;
     const char *folder;
+    bool has_sources; /* of the user's */
 };
 
 static const char *own_file(const Program *program, const char *name)
@@ -115,6 +116,13 @@ static void run_compilation(void *argument)
     run_process(compilation->job, "the C compiler", compilation->command);
 }
 
+static void find_kernel(Graph *graph, void *symbol)
+{
+    for (int i = 0; i < graph->nodes.count; i++)
+        if (graph->nodes.items[i]->op == OP_CALL)
+            *(const char **)symbol = graph->nodes.items[i]->call.symbol;
+}
+
 static void make_file(const Program *program, StringList command, const char *name)
 {
     Job *job = program->graph->job;
@@ -122,6 +130,11 @@ static void make_file(const Program *program, StringList command, const char *na
     PUSH(job, command, own_file(program, name));
     const char *problem = attempt(job, run_compilation, &(Compilation){job, command});
     const char *package = program->platform->library_package;
+    const char *kernel = NULL;
+    graph_visit_nested(program->graph, find_kernel, (void *)&kernel);
+    if (problem && kernel && !program->has_sources)
+        refuse(job, "%s; the model calls '%s', so name the file that defines it with --source", problem,
+               kernel);
     if (problem && package)
         refuse(job, "%s; if it found no C library, install one (on Debian: %s)", problem, package);
     if (problem)
@@ -222,6 +235,7 @@ Program *build_program(Graph *graph, const EmitOptions *emit, const BuildOptions
     if (board)
         check_board_holds(job, board, code->weight_bytes + code->context_bytes + buffer_bytes(program));
     program->folder = temporary_folder(job);
+    program->has_sources = build->sources.count > 0;
     OutputFileList files = {0};
     for (int i = 0; i < program->code->files.count; i++) {
         OutputFile file = program->code->files.items[i];

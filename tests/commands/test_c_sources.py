@@ -30,6 +30,7 @@ def test_a_kernel_is_called_and_its_header_is_a_dependency(tenon, tmp_path):
     (tmp_path / "kernels.c").write_text('#include "kernels.h"\n' + DEFINITION)
     declare(tmp_path / "my headers", PROTOTYPE)
     assert "give its folder with -I" in tenon("opt", "m.tenon", status=1).stderr
+    assert "with --source" in tenon("run", "m.tenon", "--set", "x=1,-2,3", "-I", "my headers", status=1).stderr
     ran = tenon("run", "m.tenon", "--set", "x=1,-2,3", "--source", "kernels.c", "-I", "my headers")
     assert "3, -3, 7" in ran.stdout
     tenon("compile", "m.tenon", "-o", "out", "-I", "my headers", "--depfile", "m.d")

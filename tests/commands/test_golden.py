@@ -132,3 +132,11 @@ def test_layers_names_where_generated_code_leaves_the_interpreter(tenon, tmp_pat
     compiler.chmod(0o755)
     done = tenon("test", "m.tenon", "--random=1", "--layers", "--target=portable", "--cc", compiler, status=1)
     assert "first at layer 'faulty'" in done.stdout
+
+
+def test_layers_says_how_many_it_could_not_compare(tenon, tmp_path):
+    write(tmp_path / "a.tenon", SCALE)
+    write(tmp_path / "b.tenon", SCALE.replace("first", "renamed").replace("x * 2", "x * 3"))
+    printed = tenon("test", "b.tenon", "--against", "a.tenon", "--random", "1", "--layers", status=1).stdout
+    assert "first at layer 'second'" in printed
+    assert "earlier layers not compared, for want of the same name, shape and type in both: 1" in printed
