@@ -12,7 +12,7 @@
 
 #include "tenon_thumb.h"
 
-/* These two need an address that is a multiple of four. */
+/* A word may lie anywhere, but a pair needs an address that is a multiple of four. */
 
 TN_INLINE int32_t tn_next_word(const int8_t **stream)
 {

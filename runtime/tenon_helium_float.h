@@ -16,12 +16,6 @@
 
 #if defined(__ARM_FEATURE_MVE) && (__ARM_FEATURE_MVE & 2)
 
-#if defined(__clang__)
-#define TN_PREDICATE "vpr"
-#else
-#define TN_PREDICATE "p0"
-#endif
-
 TN_INLINE tn_floats tn_fma(tn_floats a, tn_floats b, tn_floats c)
 {
     __asm__("vfma.f32 %q0, %q1, %q2" : "+w"(c) : "w"(a), "w"(b));
@@ -35,18 +29,34 @@ TN_INLINE tn_floats tn_fma_scalar(int32_t a, tn_floats b, tn_floats c)
     return c;
 }
 
+#if defined(__clang__) /* its assembly statements cannot name the predicate */
+
+TN_INLINE tn_floats tn_at_least(tn_floats x, tn_floats bound)
+{
+    return tn_choose_floats(bound > x, bound, x);
+}
+
+TN_INLINE tn_floats tn_at_most(tn_floats x, tn_floats bound)
+{
+    return tn_choose_floats(x > bound, bound, x);
+}
+
+#else
+
 /* "Greater" is false of NaN, and "less" would be true. */
 TN_INLINE tn_floats tn_at_least(tn_floats x, tn_floats bound)
 {
-    __asm__("vpt.f32 gt, %q1, %q0\n\tvmovt %q0, %q1" : "+w"(x) : "w"(bound) : TN_PREDICATE);
+    __asm__("vpt.f32 gt, %q1, %q0\n\tvmovt %q0, %q1" : "+w"(x) : "w"(bound) : "p0");
     return x;
 }
 
 TN_INLINE tn_floats tn_at_most(tn_floats x, tn_floats bound)
 {
-    __asm__("vpt.f32 gt, %q0, %q1\n\tvmovt %q0, %q1" : "+w"(x) : "w"(bound) : TN_PREDICATE);
+    __asm__("vpt.f32 gt, %q0, %q1\n\tvmovt %q0, %q1" : "+w"(x) : "w"(bound) : "p0");
     return x;
 }
+
+#endif
 
 TN_INLINE tn_floats tn_round_half_even(tn_floats x)
 {

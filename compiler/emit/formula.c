@@ -5,7 +5,6 @@
 #include "ir/interpret.h"
 #include "plan/fuse.h"
 
-#include <ctype.h>
 #include <string.h>
 
 static bool is_literal(const Leaf *leaf)
@@ -73,16 +72,6 @@ static const char *operand_name(const BoundFormula *bound, const Node *node, boo
         if (formula->nodes.items[i] == node)
             return format(bound->nest->job, "t%d", i);
     return "sum";
-}
-
-static bool mentions(const char *code, const char *name)
-{
-    size_t length = strlen(name);
-    for (const char *at = strstr(code, name); at; at = strstr(at + 1, name))
-        if ((at == code || (!isalnum((unsigned char)at[-1]) && at[-1] != '_')) &&
-            !isalnum((unsigned char)at[length]) && at[length] != '_')
-            return true;
-    return false;
 }
 
 static bool stores_whole_vectors(const BoundFormula *bound)

@@ -74,6 +74,37 @@ static int64_t vector_operations(const Machine *machine, const Step *step)
     return work / machine->lanes;
 }
 
+/* A body that takes sizes is a function of its own, which the layer's calls. */
+static void define_layer(Kernel *kernel)
+{
+    Job *job = kernel->job;
+    Text parameters = {.job = job};
+    Text names = {.job = job};
+    for (int i = 0; i < kernel->arguments.count; i++) {
+        Argument argument = kernel->arguments.items[i];
+        text_print(&parameters, "%s%s%s *%s", i ? ", " : "", argument.is_written ? "" : "const ",
+                   stored_type(argument.place.buffer->element), argument.name);
+        text_print(&names, "%s%s", i ? ", " : "", argument.name);
+    }
+    if (kernel->is_split) {
+        text_print(&parameters, ", int part");
+        text_print(&names, ", part");
+    }
+    const char *body = text_string(&kernel->body);
+    bool stands_alone = kernel->body.length > LONGEST_INLINED_BODY || kernel->machine->is_microcontroller;
+    const char *head = stands_alone ? "TN_KERNEL void" : "static void";
+    const char *sizes = size_parameters(kernel);
+    if (*sizes) {
+        const char *shared = define_function(kernel->emitter, kernel->description, head, "kernel",
+                                             format(job, "%s%s", text_string(&parameters), sizes), body);
+        body = format(job, "    %s(%s%s);\n", shared, text_string(&names), size_arguments(kernel, NULL));
+        head = "static void";
+    }
+    const char *comment = format(job, "%s\n * %s", step_heading(job, kernel->step), kernel->description);
+    kernel->function =
+        define_function(kernel->emitter, comment, head, "layer", text_string(&parameters), body);
+}
+
 static Kernel *write_kernel(Emitter *emitter, Step *step, int step_index, int parts)
 {
     Job *job = emitter->job;
@@ -88,20 +119,7 @@ static Kernel *write_kernel(Emitter *emitter, Step *step, int step_index, int pa
     if (!try_byte_tiles(kernel))
         generators[step->kind](kernel);
 
-    Text parameters = {.job = job};
-    for (int i = 0; i < kernel->arguments.count; i++) {
-        Argument argument = kernel->arguments.items[i];
-        text_print(&parameters, "%s%s%s *%s", i ? ", " : "", argument.is_written ? "" : "const ",
-                   stored_type(argument.place.buffer->element), argument.name);
-    }
-    if (kernel->is_split)
-        text_print(&parameters, ", int part");
-    const char *comment = format(job, "%s\n * %s", step_heading(job, step), kernel->description);
-    const char *head = kernel->body.length > LONGEST_INLINED_BODY || emitter->machine->is_microcontroller
-                           ? "TN_KERNEL void"
-                           : "static void";
-    kernel->function = define_function(emitter, comment, head, "layer", text_string(&parameters),
-                                       text_string(&kernel->body));
+    define_layer(kernel);
     return kernel;
 }
 

@@ -35,6 +35,11 @@ typedef struct Argument {
     bool is_written;
 } Argument;
 
+typedef struct Size {
+    const char *stem, *name;
+    int64_t value;
+} Size;
+
 typedef struct Kernel {
     Job *job;
     Emitter *emitter;
@@ -43,6 +48,7 @@ typedef struct Kernel {
     int step_index;
     Text body;
     LIST(Argument) arguments;
+    LIST(Size) sizes;
     int variable_count;
     int parts;               /* threads that may share it */
     bool is_split;           /* it takes `part`, and does only that share */
@@ -53,6 +59,16 @@ typedef struct Kernel {
 /* Makes the tensor at `place` a parameter. It points at the first element, and strides are the kernel's
  * affair. */
 void kernel_takes(Kernel *kernel, const char *name, Place place, bool is_written);
+
+/* sizes.c: a number in C, which is a parameter if takes_sizes(); and `sum` + `variable` * such a number. */
+bool takes_sizes(const Kernel *kernel);
+const char *kernel_size(Kernel *kernel, const char *stem, int64_t value);
+const char *add_stride(Kernel *kernel, const char *sum, const char *variable, const char *stem,
+                       int64_t stride);
+
+/* Once the body is whole. Each item follows a comma. With no caller, the arguments are literals. */
+const char *size_parameters(Kernel *kernel);
+const char *size_arguments(const Kernel *callee, Kernel *caller);
 
 /* Declares a constant variable, and returns its name. */
 const char *kernel_let(Kernel *kernel, const char *type, const char *stem, const char *value);

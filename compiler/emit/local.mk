@@ -46,6 +46,7 @@ libcompiler_a_SOURCES += \
 	compiler/emit/self_test.c \
 	compiler/emit/shuffle.c \
 	compiler/emit/shuffle.h \
+	compiler/emit/sizes.c \
 	compiler/emit/store.c \
 	compiler/emit/target.c \
 	compiler/emit/target.h \

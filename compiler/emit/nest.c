@@ -179,7 +179,7 @@ void nest_open_range(Nest *nest, int axis, int64_t first, int64_t end, int64_t s
     const char *index = format(job, "i%d", axis);
     bool overlaps = (end - first) % step;
     const char *counter = overlaps ? format(job, "next%d", axis) : index;
-    const char *bounds[] = {"0", format(job, "%" PRId64, end - first)};
+    const char *bounds[] = {"0", kernel_size(kernel, format(job, "size%d", axis), end - first)};
     for (int side = 0; side < 2 && is_split; side++) {
         const char *share =
             format(job, "tn_share(%" PRId64 ", part%s, %d)", trips, side ? " + 1" : "", kernel->parts);
@@ -188,9 +188,11 @@ void nest_open_range(Nest *nest, int axis, int64_t first, int64_t end, int64_t s
     }
     text_open(&kernel->body, "for (tn_index %s = %s; %s < %s; %s%s)", counter, bounds[0], counter, bounds[1],
               counter, step == 1 ? "++" : format(job, " += %" PRId64, step));
-    if (overlaps)
-        text_line(&kernel->body, "const tn_index %s = %s < %" PRId64 " ? %s : %" PRId64 ";", index, counter,
-                  end - first - step, counter, end - first - step);
+    if (overlaps) {
+        const char *last = kernel_size(kernel, format(job, "last%d", axis), end - first - step);
+        text_line(&kernel->body, "const tn_index %s = %s < %s ? %s : %s;", index, counter, last, counter,
+                  last);
+    }
     nest->indices[axis] = index;
 }
 
@@ -234,7 +236,8 @@ const char *nest_index(const Nest *nest, const Access *access, int64_t offset)
     for (int axis = 0; axis < nest->shape.rank; axis++) {
         offset += nest->origins[axis] * access->strides[axis];
         if (nest->indices[axis])
-            sum = add_term(nest->job, sum, nest->indices[axis], access->strides[axis]);
+            sum = add_stride(nest->kernel, sum, nest->indices[axis],
+                             format(nest->job, "%s_stride%d", access->name, axis), access->strides[axis]);
     }
     return add_term(nest->job, sum, NULL, offset);
 }

@@ -4,6 +4,7 @@
 #include "support/numbers.h"
 #include "support/text.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -95,4 +96,14 @@ const char *comment_text(Job *job, const char *text)
         text_print(&safe, byte < ' ' || byte > '~' || could_end_it ? "\\x%02x" : "%c", byte);
     }
     return format(job, "%s%s", text_string(&safe), strlen(text) > LONGEST ? "..." : "");
+}
+
+bool mentions(const char *code, const char *name)
+{
+    size_t length = strlen(name);
+    for (const char *at = strstr(code, name); at; at = strstr(at + 1, name))
+        if ((at == code || (!isalnum((unsigned char)at[-1]) && at[-1] != '_')) &&
+            !isalnum((unsigned char)at[length]) && at[length] != '_')
+            return true;
+    return false;
 }

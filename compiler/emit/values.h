@@ -26,4 +26,7 @@ const char *stored_suffix(Job *job, Element element);
 /* The user's text, made safe inside a comment. */
 const char *comment_text(Job *job, const char *text);
 
+/* Whether the code has that identifier. */
+bool mentions(const char *code, const char *name);
+
 #endif

@@ -182,7 +182,7 @@ static void choose_lane_tile(LaneKernel *d)
     for (int vectors = 1; vectors <= min64(divide_up(dims[1], d->products.lanes), 4); vectors++) {
         for (int columns = 1; columns <= dims[0]; columns++) {
             int sums = d->rows * columns * vectors;
-            if (columns + vectors > 2 && (sums > MOST_SUMS || sums + columns + 4 > registers))
+            if (columns + vectors > 2 && (takes_sizes(d->kernel) || sums > MOST_SUMS || sums + columns + 4 > registers))
                 break;
             double cycles = tile_cycles(d, columns, vectors);
             if (cycles < least) {

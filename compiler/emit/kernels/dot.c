@@ -103,6 +103,8 @@ void emit_dot(Kernel *kernel)
     const int64_t *dims = &nest->shape.dims[d.channel_axis - 2];
     TileProblem problem = {
         dims[0], dims[1], dims[2], d.taps, d.steps, d.input->place.buffer->size, 2 + step->after.nodes.count};
+    if (takes_sizes(kernel)) /* the distances between a tile's pixels would be in its code */
+        problem.height = problem.width = 1;
     d.tile = choose_tile(kernel->machine, &d.products, problem);
     if (d.known_weights)
         pack_dot_weights(&d);

@@ -67,7 +67,8 @@ bool lines_exist(const SumRescale *rescale, int raise)
     return rescale;
 }
 
-void store_code(Kernel *tile, const SumRescale *rescale, LineCode line, const char *raised_sum, int64_t index)
+void store_code(Kernel *tile, const SumRescale *rescale, LineCode line, const char *raised_sum,
+                const char *result)
 {
     Job *job = tile->job;
     if (rescale->minds_sign)
@@ -81,5 +82,14 @@ void store_code(Kernel *tile, const SumRescale *rescale, LineCode line, const ch
         value = format(job, "tn_clamp32(%s, %d, INT32_MAX)", value, rescale->low);
     if (rescale->high < INT8_MAX)
         value = format(job, "tn_clamp32(%s, INT32_MIN, %d)", value, rescale->high);
-    text_line(&tile->body, "y[%" PRId64 "] = (int8_t)%s;", index, value);
+    text_line(&tile->body, "%s = (int8_t)%s;", result, value);
+}
+
+const char *result_element(const Tiles *tiles, Kernel *tile, int pixel, int channel)
+{
+    Job *job = tile->job;
+    if (!takes_sizes(tile) || !pixel)
+        return format(job, "y[%" PRId64 "]", pixel * tiles->output_stride + channel);
+    const char *index = add_term(job, "", kernel_size(tile, "y_stride", tiles->output_stride), pixel);
+    return format(job, "y[%s]", add_term(job, index, NULL, channel));
 }

@@ -40,6 +40,9 @@ typedef struct LineCode {
 } LineCode;
 
 void store_code(Kernel *tile, const SumRescale *rescale, LineCode line, const char *raised_sum,
-                int64_t index);
+                const char *result);
+
+/* "y[...]": where a tile's result for this pixel and channel goes. */
+const char *result_element(const Tiles *tiles, Kernel *tile, int pixel, int channel);
 
 #endif

@@ -126,6 +126,22 @@ static int64_t input_offset(const DspDepthwise *d, const Product *product, int h
     return tap_offset(tiles, product->taps[half]) + pixel * tiles->input->strides[tiles->nest->lane_axis - 1];
 }
 
+static const char *input_element(const DspDepthwise *d, Kernel *tile, const Product *product, int half,
+                                 int pixel)
+{
+    const Tiles *tiles = d->tiles;
+    int64_t tap = product->taps[half];
+    int64_t offset = input_offset(d, product, half, pixel);
+    const char *index = "";
+    for (int i = tiles->tap_axes - 1; i >= 0 && takes_sizes(tile); tap /= tiles->taps[i--].size) {
+        Stride axis = tiles->taps[i];
+        index = add_term(tile->job, index, kernel_size(tile, "tap_stride", axis.stride), tap % axis.size);
+        offset -= tap % axis.size * axis.stride;
+    }
+    index = add_term(tile->job, index, NULL, offset);
+    return format(tile->job, "x[%s]", *index ? index : "0");
+}
+
 static bool reads_the_same(const DspDepthwise *d, const Product *a, int a_pixel, const Product *b,
                            int b_pixel)
 {
@@ -137,9 +153,9 @@ static bool reads_the_same(const DspDepthwise *d, const Product *a, int a_pixel,
 static void write_input(const DspDepthwise *d, TileCode *code, const Product *first, int first_pixel)
 {
     Job *job = code->tile->job;
-    const char *x = format(job, "x[%" PRId64 "]", input_offset(d, first, 0, first_pixel));
+    const char *x = input_element(d, code->tile, first, 0, first_pixel);
     if (first->taps[1] >= 0)
-        x = format(job, "tn_halves(%s, x[%" PRId64 "])", x, input_offset(d, first, 1, first_pixel));
+        x = format(job, "tn_halves(%s, %s)", x, input_element(d, code->tile, first, 1, first_pixel));
     x = kernel_let(code->tile, "int32_t", "x", x);
     for (int i = 0; i < d->products.count * code->pixels; i++) {
         const Product *product = &d->products.items[i % d->products.count];
@@ -176,14 +192,14 @@ static void write_products(const DspDepthwise *d, Kernel *tile, int pixels)
     }
 }
 
-static const char *write_tile(const DspDepthwise *d, int pixels)
+static Kernel *write_tile(const DspDepthwise *d, int pixels)
 {
     const Tiles *tiles = d->tiles;
     const char *type = result_type(tiles);
     Kernel *tile = start_tile(tiles);
     text_line(&tile->body, "TN_LOOP");
-    text_open(&tile->body, "for (const %s *end = &y[%" PRId64 "]; y != end; y++, x += %" PRId64 ")", type,
-              tiles->outputs, tiles->run.stride);
+    text_open(&tile->body, "for (const %s *end = &y[%s]; y != end; y++, x += %" PRId64 ")", type,
+              kernel_size(tile, "outputs", tiles->outputs), tiles->run.stride);
     text_line(&tile->body, "TN_OPAQUE(x);");
     write_products(d, tile, pixels);
     LineCode line = {.known_shift = d->shift, .raise = LEAST_RAISE};
@@ -194,14 +210,15 @@ static const char *write_tile(const DspDepthwise *d, int pixels)
         line.shift = d->shift ? NULL : next_word(&words);
     }
     for (int pixel = 0; pixel < pixels; pixel++) {
+        const char *result = result_element(tiles, tile, pixel, 0);
         if (tiles->rescale)
-            store_code(tile, tiles->rescale, line, format(tile->job, "sum%d", pixel),
-                       pixel * tiles->output_stride);
+            store_code(tile, tiles->rescale, line, format(tile->job, "sum%d", pixel), result);
         else
-            text_line(&tile->body, "y[%" PRId64 "] = sum%d;", pixel * tiles->output_stride, pixel);
+            text_line(&tile->body, "%s = sum%d;", result, pixel);
     }
     text_close(&tile->body);
-    return finish_tile(tile, format(tile->job, "const int8_t *x, const int8_t *w, %s *y", type));
+    finish_tile(tile, format(tile->job, "const int8_t *x, const int8_t *w, %s *y", type));
+    return tile;
 }
 
 /* Any tile costs about as much again as one and a half of its pixels. One for the rest of a row costs code
@@ -225,9 +242,9 @@ static void write_columns(const DspDepthwise *d, int64_t first, int64_t end, int
     Tiles *tiles = d->tiles;
     if (first == end)
         return;
-    const char *tile = write_tile(d, pixels);
+    const Kernel *tile = write_tile(d, pixels);
     open_tiles(tiles, first, end, pixels);
-    text_line(&tiles->kernel->body, "%s(%s, constants, %s);", tile, tiles->inputs[0], tiles->results[0]);
+    call_tile(tiles, tile, format(tiles->job, "%s, constants, %s", tiles->inputs[0], tiles->results[0]));
     close_tiles(tiles, pixels);
 }
 

@@ -15,6 +15,7 @@
 
 enum {
     MOST_SUMS = 8,
+    SHORT_LOOP_STEPS = 4,       /* under --favor flash */
     LONGEST_LOOP = 240,         /* instructions: it should fit the kilobyte of cache that small chips have */
     SMALL_SCRATCH_BYTES = 1024, /* of widened input, under --favor ram */
 };
@@ -23,6 +24,7 @@ typedef struct DspDot {
     Tiles *tiles;
     int pairs;         /* of channels, in a block */
     bool keeps_packed; /* the odd weights are not widened */
+    bool reads_bytes;  /* a lone pixel widens its input as it goes, and needs no scratch */
     int raise;
     int64_t quads; /* of bytes in a run, that are loaded as words */
     int64_t run_steps, steps;
@@ -69,7 +71,7 @@ static int choose_shape(DspDot *d)
     bool saves_ram = tiles->kernel->emitter->options->favor == FAVOR_RAM;
     int best = 1;
     double least = INFINITY;
-    for (int pixels = 1; pixels <= MOST_SUMS / 2; pixels++) {
+    for (int pixels = 1; pixels <= (d->reads_bytes ? 1 : tiles->saves_flash ? 2 : MOST_SUMS / 2); pixels++) {
         if (pixels > 2 && saves_ram && 4 * pixels * d->steps > SMALL_SCRATCH_BYTES)
             break;
         /* Only a lone pixel takes wider blocks, so that bands of one layer can share their weights. */
@@ -149,8 +151,15 @@ static void write_steps(const DspDot *d, Kernel *tile, int64_t count, const char
     int pixels = d->tiles->pixels;
     Words inputs = {.tile = tile, .pointer = "x", .left = count * pixels};
     Words weights = {tile, "w", count * d->pairs, loads_weights_singly(pixels), NULL};
+    const char *bytes = NULL;
     for (int64_t step = 0; step < count; step++, biases = NULL) {
-        const char *x = pixels == 1 ? next_word(&inputs) : NULL;
+        if (d->reads_bytes && step % 2 == 0)
+            bytes = kernel_let(tile, "int32_t", "bytes", "tn_next_word(&x)");
+        const char *x = d->reads_bytes
+                            ? kernel_let(tile, "int32_t", "x",
+                                         format(job, "tn_%s_bytes(%s)", step % 2 ? "odd" : "even", bytes))
+                        : pixels == 1 ? next_word(&inputs)
+                                      : NULL;
         for (int pair = 0; pair < d->pairs; pair++) {
             const char *odd = next_word(&weights);
             const char *even = format(job, "tn_even_bytes(%s)", odd);
@@ -174,9 +183,11 @@ static void write_depth(const DspDot *d, Kernel *tile)
     Words words = {.tile = tile, .pointer = "w", .left = 2 * (int64_t)d->pairs};
     for (int channel = 0; channel < 2 * d->pairs; channel++)
         biases[channel] = next_word(&words);
-    int64_t most = d->tiles->saves_flash ? 2 : (int64_t)(LONGEST_LOOP / step_instructions(pixels, d->pairs));
+    int64_t most = (int64_t)(LONGEST_LOOP / step_instructions(pixels, d->pairs));
     int64_t trips = divide_up(d->steps, most);
     int64_t together = trips > 1 ? max64(d->steps / trips / 2 * 2, 2) : 0;
+    if (d->tiles->saves_flash)
+        together = d->steps >= SHORT_LOOP_STEPS ? SHORT_LOOP_STEPS : 0;
     int64_t leading = together ? d->steps % together : d->steps;
     write_steps(d, tile, leading, biases);
     for (int i = 0; i < 2 * d->pairs * pixels && !leading; i++)
@@ -187,12 +198,12 @@ static void write_depth(const DspDot *d, Kernel *tile)
     text_open(&tile->body, "do");
     write_steps(d, tile, together, NULL);
     tile->body.depth--;
-    text_line(&tile->body, "} while (x != (const int8_t *)&widened[%" PRId64 "]);", d->steps * pixels);
+    text_line(&tile->body, "} while (x != &input[%s]);",
+              kernel_size(tile, "input_bytes", d->steps * (d->reads_bytes ? 2 : 4 * pixels)));
 }
 
 static LineCode load_line(const DspDot *d, Kernel *tile, const char *shift)
 {
-    Job *job = tile->job;
     if (shift) {
         Words words = {.tile = tile, .pointer = "w", .left = 2};
         const char *multiplier = next_word(&words);
@@ -200,8 +211,9 @@ static LineCode load_line(const DspDot *d, Kernel *tile, const char *shift)
     }
     Line line;
     find_line(d->tiles->rescale, 0, d->raise, &line);
-    return (LineCode){format(job, "%d", line.multiplier), format(job, "%d", line.offset), NULL, line.shift,
-                      d->raise};
+    return (LineCode){
+        kernel_size(tile, "multiplier", line.multiplier), kernel_size(tile, "offset", line.offset),
+        takes_sizes(tile) ? kernel_size(tile, "shift", line.shift) : NULL, line.shift, d->raise};
 }
 
 static void finish_pair(const DspDot *d, Kernel *tile, int even)
@@ -215,33 +227,34 @@ static void finish_pair(const DspDot *d, Kernel *tile, int even)
         if (tiles->rescale)
             line = load_line(d, tile, shifts && channel == even ? format(job, "%s >> 8", shifts) : shifts);
         for (int pixel = 0; pixel < tiles->pixels; pixel++) {
-            int64_t index = pixel * tiles->output_stride + channel;
+            const char *result = result_element(tiles, tile, pixel, channel);
             const char *sum = format(job, "sum%d_%d", pixel, channel);
             bool is_raised = d->keeps_packed && channel != even;
             const char *raised = is_raised ? format(job, "tn_difference(%s, sum%d_%d)", sum, pixel, even)
                                            : format(job, "tn_raise(%s, %d)", sum, d->raise);
             if (tiles->rescale)
-                store_code(tile, tiles->rescale, line, raised, index);
+                store_code(tile, tiles->rescale, line, raised, result);
             else
-                text_line(&tile->body, "y[%" PRId64 "] = %s%s;", index, is_raised ? raised : sum,
+                text_line(&tile->body, "%s = %s%s;", result, is_raised ? raised : sum,
                           is_raised ? " >> 8" : "");
         }
     }
 }
 
-static const char *write_tile(const DspDot *d)
+static Kernel *write_tile(const DspDot *d)
 {
     const char *type = result_type(d->tiles);
     Kernel *tile = start_tile(d->tiles);
     text_line(&tile->body, "TN_LOOP");
-    text_open(&tile->body, "for (const %s *end = &y[%" PRId64 "]; y != end; y += %d)", type,
-              d->tiles->padded_outputs, 2 * d->pairs);
-    text_line(&tile->body, "const int8_t *x = (const int8_t *)widened;");
+    text_open(&tile->body, "for (const %s *end = &y[%s]; y != end; y += %d)", type,
+              kernel_size(tile, "outputs", d->tiles->padded_outputs), 2 * d->pairs);
+    text_line(&tile->body, "const int8_t *x = input;");
     write_depth(d, tile);
     for (int pair = 0; pair < d->pairs; pair++)
         finish_pair(d, tile, 2 * pair);
     text_close(&tile->body);
-    return finish_tile(tile, format(tile->job, "const int32_t *widened, const int8_t *w, %s *y", type));
+    finish_tile(tile, format(tile->job, "const int8_t *input, const int8_t *w, %s *y", type));
+    return tile;
 }
 
 static void store_words(Text *body, const char *const *words, int count)
@@ -295,15 +308,19 @@ static void write_widening(const DspDot *d)
     Tiles *tiles = d->tiles;
     Text *body = &tiles->kernel->body;
     const char *number;
+    kernel_takes(
+        tiles->kernel, "widened",
+        plan_scratch(tiles->kernel->emitter->plan, tiles->kernel->step_index, I32, d->steps * tiles->pixels),
+        true);
     text_line(body, "int32_t *to = widened;");
     const char *index = open_taps(tiles, &number);
     void (*widen)(const Tiles *, const char *, int64_t, int64_t) = d->quads ? widen_quads : widen_steps;
     int64_t pieces = d->quads ? d->quads : tiles->run.size / 2;
     int64_t together = tiles->saves_flash ? 1 : tiles->pixels == 1 ? 8 : pieces % 4 ? 2 : 4;
-    int64_t looped = pieces / together > 1 ? pieces / together : 0;
+    int64_t looped = pieces / together > 1 - tiles->saves_flash ? pieces / together : 0;
     if (looped) {
         text_line(body, "TN_LOOP");
-        text_open(body, "for (tn_index k = 0; k < %" PRId64 "; k++)", looped);
+        text_open(body, "for (tn_index k = 0; k < %s; k++)", kernel_size(tiles->kernel, "pieces", looped));
         widen(tiles, add_term(tiles->job, index, "k", together * (d->quads ? 4 : 2 * tiles->run.stride)), 0,
               together);
         text_close(body);
@@ -311,6 +328,15 @@ static void write_widening(const DspDot *d)
     widen(tiles, index, looped * together, pieces);
     widen_steps(tiles, index, d->quads ? 2 * pieces : pieces, d->run_steps);
     close_taps(tiles);
+}
+
+/* Widening once is faster only if several blocks of channels use it. */
+static bool should_read_bytes(const Tiles *tiles)
+{
+    return tiles->rows * tiles->columns == 1 && !tiles->tap_axes && tiles->run.stride == 1 &&
+           (tiles->kernel->emitter->options->favor != FAVOR_SPEED ||
+            tiles->outputs <= 2 * (int64_t)MOST_SUMS) &&
+           may_overread(tiles->kernel, round_up(tiles->run.size, 4) - tiles->run.size);
 }
 
 bool emit_dsp_dot(Kernel *kernel)
@@ -323,22 +349,25 @@ bool emit_dsp_dot(Kernel *kernel)
     d.keeps_packed = d.keeps_packed && (!rescale || lines_exist(rescale, MOST_RAISE));
     d.raise = d.keeps_packed ? MOST_RAISE : LEAST_RAISE;
     Tiles *tiles = d.tiles = new_tiles(kernel, rescale);
-    d.quads = tiles->run.stride == 1 ? tiles->run.size / 4 : 0;
-    d.run_steps = divide_up(tiles->run.size, 2);
+    d.reads_bytes = should_read_bytes(tiles);
+    int64_t run = round_up(tiles->run.size, d.reads_bytes ? 4 : 1);
+    d.quads = tiles->run.stride == 1 ? run / 4 : 0;
+    d.run_steps = divide_up(run, 2);
     d.steps = tiles->depth / tiles->run.size * d.run_steps;
     int pixels = choose_shape(&d);
     int64_t block = 2 * (int64_t)d.pairs;
     settle_tiles(tiles, pixels, block, EVEN_RESULTS);
     for (int64_t first = 0; first < tiles->outputs; first += block)
         pack_block(&d, first);
-    const char *tile = write_tile(&d);
+    const Kernel *tile = write_tile(&d);
 
-    kernel_takes(kernel, "widened",
-                 plan_scratch(kernel->emitter->plan, kernel->step_index, I32, d.steps * pixels), true);
     open_rows(tiles);
     open_tiles(tiles, 0, tiles->columns, pixels);
-    write_widening(&d);
-    text_line(&kernel->body, "%s(widened, constants, %s);", tile, tiles->results[0]);
+    if (!d.reads_bytes)
+        write_widening(&d);
+    call_tile(tiles, tile,
+              format(kernel->job, "%s, constants, %s",
+                     d.reads_bytes ? tiles->inputs[0] : "(const int8_t *)widened", tiles->results[0]));
     close_tiles(tiles, pixels);
     close_rows(tiles, "dot", block);
     return true;

@@ -19,12 +19,15 @@ void write_rescaling(Kernel *tile, const SumRescale *rescale, bool is_in_stream,
                      int count)
 {
     Job *job = tile->job;
-    const char *multipliers = kernel_let(
-        tile, "tn_ints", "multipliers",
-        is_in_stream ? "tn_next_bytes(w, 16)" : format(job, "tn_ints_of(%d)", rescale->channels->multiplier));
-    const char *shifts = kernel_let(tile, "tn_ints", "shifts",
-                                    is_in_stream ? "tn_next_lanes(w, 4)"
-                                                 : format(job, "tn_ints_of(%d)", -rescale->channels->shift));
+    const char *multipliers =
+        kernel_let(tile, "tn_ints", "multipliers",
+                   is_in_stream ? "tn_next_bytes(w, 16)"
+                                : format(job, "tn_ints_of(%s)",
+                                         kernel_size(tile, "multiplier", rescale->channels->multiplier)));
+    const char *shifts = kernel_let(
+        tile, "tn_ints", "shifts",
+        is_in_stream ? "tn_next_lanes(w, 4)"
+                     : format(job, "tn_ints_of(%s)", kernel_size(tile, "shift", -rescale->channels->shift)));
     for (int i = 0; i < count; i++) {
         const char *value =
             kernel_let(tile, "tn_ints", "product",
@@ -50,7 +53,7 @@ void write_codes(Kernel *tile, const SumRescale *rescale, int pixel, const char 
     if (odd)
         halves = format(job, "tn_set_high_halves(%s, %s)", halves, odd);
     if (rescale->zero)
-        halves = format(job, "tn_offset_halves(%s, %d)", halves, rescale->zero);
+        halves = format(job, "tn_offset_halves(%s, %s)", halves, kernel_size(tile, "zero", rescale->zero));
     if (rescale->low > INT8_MIN)
         halves = bounded(job, halves, "max", rescale->low);
     if (rescale->high < INT8_MAX)
@@ -59,16 +62,23 @@ void write_codes(Kernel *tile, const SumRescale *rescale, int pixel, const char 
     text_line(&tile->body, "tn_put_%s(y%d, %s);", odd ? "halves" : "lanes", pixel, halves);
 }
 
+void move_input(Kernel *tile, int pixel, int64_t step)
+{
+    if (step)
+        text_line(&tile->body, "x%d += %s;", pixel, kernel_size(tile, "step", step));
+}
+
 Kernel *start_helium_tile(const Tiles *tiles)
 {
     Kernel *tile = start_tile(tiles);
-    text_line(&tile->body, "const %s *end = &y0[%" PRId64 "];", result_type(tiles), tiles->padded_outputs);
+    text_line(&tile->body, "const %s *end = &y0[%s];", result_type(tiles),
+              kernel_size(tile, "outputs", tiles->padded_outputs));
     text_line(&tile->body, "TN_LOOP");
     text_open(&tile->body, "do");
     return tile;
 }
 
-const char *finish_helium_tile(const Tiles *tiles, Kernel *tile)
+Kernel *finish_helium_tile(const Tiles *tiles, Kernel *tile)
 {
     Text parameters = {.job = tiles->job};
     tile->body.depth--;
@@ -76,13 +86,14 @@ const char *finish_helium_tile(const Tiles *tiles, Kernel *tile)
     text_print(&parameters, "const int8_t *w");
     for (int pixel = 0; pixel < tiles->pixels; pixel++)
         text_print(&parameters, ", const int8_t *x%d, %s *y%d", pixel, result_type(tiles), pixel);
-    return finish_tile(tile, text_string(&parameters));
+    finish_tile(tile, text_string(&parameters));
+    return tile;
 }
 
-void call_helium_tile(const Tiles *tiles, const char *tile)
+void call_helium_tile(const Tiles *tiles, const Kernel *tile)
 {
     Text arguments = {.job = tiles->job};
     for (int pixel = 0; pixel < tiles->pixels; pixel++)
         text_print(&arguments, ", %s, %s", tiles->inputs[pixel], tiles->results[pixel]);
-    text_line(&tiles->kernel->body, "%s(constants%s);", tile, text_string(&arguments));
+    call_tile(tiles, tile, format(tiles->job, "constants%s", text_string(&arguments)));
 }

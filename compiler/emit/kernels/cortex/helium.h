@@ -17,10 +17,12 @@ void write_rescaling(Kernel *tile, const SumRescale *rescale, bool is_in_stream,
 /* Adds the zero point, clamps, and stores through y0 or y1. `odd` is NULL in a block of four. */
 void write_codes(Kernel *tile, const SumRescale *rescale, int pixel, const char *even, const char *odd);
 
+/* Adds to x0 or x1. */
+void move_input(Kernel *tile, int pixel, int64_t step);
+
 Kernel *start_helium_tile(const Tiles *tiles);
 
-/* Ends the tile's function, and returns its name. */
-const char *finish_helium_tile(const Tiles *tiles, Kernel *tile);
-void call_helium_tile(const Tiles *tiles, const char *tile);
+Kernel *finish_helium_tile(const Tiles *tiles, Kernel *tile);
+void call_helium_tile(const Tiles *tiles, const Kernel *tile);
 
 #endif

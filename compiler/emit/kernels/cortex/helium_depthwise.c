@@ -31,6 +31,16 @@ static void pack_block(Tiles *tiles, int64_t first)
     pack_scalings(tiles, first + 1, 2);
 }
 
+static const char *next_input(Kernel *tile, int pixel, int64_t step)
+{
+    bool is_literal = !takes_sizes(tile);
+    const char *value =
+        kernel_let(tile, "tn_ints", "input",
+                   format(tile->job, "tn_next_halves(x%d, %" PRId64 ")", pixel, is_literal ? step : 0));
+    move_input(tile, pixel, is_literal ? 0 : step);
+    return value;
+}
+
 static void write_taps(const Tiles *tiles, Kernel *tile, int64_t first, int64_t end)
 {
     Job *job = tile->job;
@@ -39,8 +49,8 @@ static void write_taps(const Tiles *tiles, Kernel *tile, int64_t first, int64_t 
         int64_t next = tap + 1 < tiles->depth ? tap_offset(tiles, tap + 1) : WIDE_BLOCK;
         const char *weights = kernel_let(tile, "tn_ints", "w", "tn_next_halves(w, 8)");
         for (int pixel = 0; pixel < tiles->pixels; pixel++) {
-            const char *value = format(job, "tn_multiply_halves(tn_next_halves(x%d, %" PRId64 "), %s)", pixel,
-                                       next - tap_offset(tiles, tap), weights);
+            const char *value = format(job, "tn_multiply_halves(%s, %s)",
+                                       next_input(tile, pixel, next - tap_offset(tiles, tap)), weights);
             partial[pixel] =
                 kernel_let(tile, "tn_ints", "partial",
                            tap > first ? format(job, "tn_add_halves(%s, %s)", partial[pixel], value) : value);
@@ -52,7 +62,7 @@ static void write_taps(const Tiles *tiles, Kernel *tile, int64_t first, int64_t 
     }
 }
 
-static const char *write_tile(const Tiles *tiles)
+static Kernel *write_tile(const Tiles *tiles)
 {
     static const char *const parities[] = {"even", "odd"};
     const char *sums[2][MOST_PIXELS] = {{0}};
@@ -65,7 +75,8 @@ static const char *write_tile(const Tiles *tiles)
         }
     }
     for (int64_t first = 0, end = 1; first < tiles->depth; first = end++) {
-        while (end < tiles->depth && taps_fit_halves(tiles, first, end + 1))
+        while (end < min64(tiles->depth, tiles->saves_flash ? first + 2 : INT64_MAX) &&
+               taps_fit_halves(tiles, first, end + 1))
             end++;
         write_taps(tiles, tile, first, end);
     }
@@ -98,7 +109,7 @@ bool emit_helium_depthwise(Kernel *kernel)
     settle_tiles(tiles, tiles->rows * tiles->columns > 1 ? MOST_PIXELS : 1, WIDE_BLOCK, ANY_SPACING);
     for (int64_t first = 0; first < tiles->outputs; first += WIDE_BLOCK)
         pack_block(tiles, first);
-    const char *tile = write_tile(tiles);
+    const Kernel *tile = write_tile(tiles);
 
     open_rows(tiles);
     open_tiles(tiles, 0, tiles->columns, tiles->pixels);

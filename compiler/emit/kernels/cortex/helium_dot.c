@@ -100,13 +100,14 @@ static void write_axis(const Pass *pass, int index, int64_t advance)
     int64_t inner = 1;
     for (int i = index + 1; i < d->axis_count; i++)
         inner *= d->axes[i].size;
-    int64_t most = d->tiles->saves_flash ? 0 : MOST_UNROLLED_VECTORS / inner;
-    int64_t trips = axis.size <= max64(most, 1) ? 0 : divide_up(axis.size, max64(most, 1));
+    int64_t most = d->tiles->saves_flash ? 0 : max64(MOST_UNROLLED_VECTORS / inner, 1);
+    int64_t trips = axis.size <= most ? 0 : divide_up(axis.size, max64(most, 1));
     int64_t together = trips ? axis.size / trips : 0;
     int64_t rest = axis.size;
     if (trips) {
         text_line(body, "TN_LOOP");
-        text_open(body, "for (tn_index k%d = %" PRId64 "; k%d; k%d--)", index, axis.size / together, index,
+        text_open(body, "for (tn_index k%d = %s; k%d; k%d--)", index,
+                  kernel_size(pass->tile, format(body->job, "trips%d", index), axis.size / together), index,
                   index);
         for (int64_t i = 0; i < together; i++)
             write_axis(pass, index + 1, axis.stride);
@@ -116,8 +117,8 @@ static void write_axis(const Pass *pass, int index, int64_t advance)
     for (int64_t i = 1; i <= rest; i++)
         write_axis(pass, index + 1, i < rest ? axis.stride : advance - (axis.size - 1) * axis.stride);
     int64_t lack = rest ? 0 : advance - axis.size * axis.stride;
-    for (int pixel = 0; lack && pixel < d->tiles->pixels; pixel++)
-        text_line(body, "x%d = &x%d[%" PRId64 "];", pixel, pixel, lack);
+    for (int pixel = 0; pixel < d->tiles->pixels; pixel++)
+        move_input(pass->tile, pixel, lack);
 }
 
 /* Leaves each pixel's vectors in vectors[first / LANES] and after. */
@@ -148,7 +149,7 @@ static void write_pass(const HeliumDot *d, Kernel *tile, int first, const char *
     }
 }
 
-static const char *write_tile(const HeliumDot *d)
+static Kernel *write_tile(const HeliumDot *d)
 {
     const Tiles *tiles = d->tiles;
     const char *vectors[WIDE_BLOCK / LANES][MOST_PIXELS] = {{0}};
@@ -207,7 +208,7 @@ bool emit_helium_dot(Kernel *kernel)
     for (int64_t block = 0; block < tiles->outputs; block += d.block)
         for (int first = 0; first < d.block; first += d.together)
             pack_pass(&d, block, first);
-    const char *tile = write_tile(&d);
+    const Kernel *tile = write_tile(&d);
 
     open_rows(tiles);
     open_tiles(tiles, 0, tiles->columns, tiles->pixels);

@@ -152,6 +152,7 @@ void settle_tiles(Tiles *tiles, int pixels, int64_t block, Spacing spacing)
     Nest *nest = tiles->nest;
     int columns = nest->lane_axis - 1;
     tiles->pixels = pixels;
+    tiles->any_spacing = spacing == ANY_SPACING && !needs_stage(tiles, pixels, block, spacing);
     tiles->crosses_rows = spacing != WITHIN_ROWS && tiles->columns % pixels;
     tiles->padded_outputs = round_up(tiles->outputs, block);
     tiles->output_stride = tiles->after->output->strides[columns];
@@ -196,11 +197,18 @@ Kernel *start_tile(const Tiles *tiles)
     return tile;
 }
 
-const char *finish_tile(Kernel *tile, const char *parameters)
+void finish_tile(Kernel *tile, const char *parameters)
 {
     text_line(&tile->body, "TN_BARRIER();");
-    return define_function(tile->emitter, NULL, "TN_KERNEL void", "tile", parameters,
-                           text_string(&tile->body));
+    tile->function = define_function(tile->emitter, NULL, "TN_KERNEL void", "tile",
+                                     format(tile->job, "%s%s", parameters, size_parameters(tile)),
+                                     text_string(&tile->body));
+}
+
+void call_tile(const Tiles *tiles, const Kernel *tile, const char *arguments)
+{
+    text_line(&tiles->kernel->body, "%s(%s%s);", tile->function, arguments,
+              size_arguments(tile, tiles->kernel));
 }
 
 void open_rows(Tiles *tiles)
@@ -218,7 +226,9 @@ static void go_to_pixel(const Tiles *tiles, const char *number)
     nest->indices[nest->lane_axis - 1] = number;
     if (tiles->crosses_rows)
         nest->indices[nest->lane_axis - 2] =
-            number ? format(tiles->job, "%s / %" PRId64, number, tiles->columns) : NULL;
+            number
+                ? format(tiles->job, "%s / %s", number, kernel_size(tiles->kernel, "columns", tiles->columns))
+                : NULL;
 }
 
 void open_tiles(Tiles *tiles, int64_t first_column, int64_t end_column, int pixels)
@@ -226,13 +236,17 @@ void open_tiles(Tiles *tiles, int64_t first_column, int64_t end_column, int pixe
     Job *job = tiles->job;
     Nest *nest = tiles->nest;
     int64_t end = tiles->crosses_rows ? tiles->rows * tiles->columns : end_column;
-    text_open(&tiles->kernel->body, "for (tn_index first = %" PRId64 "; first < %" PRId64 "; first += %d)",
-              first_column, end, pixels);
+    const char *count = kernel_size(tiles->kernel, "pixels", end);
+    /* A shared function should not depend on whether the last tile is whole. */
+    int whole =
+        takes_sizes(tiles->kernel) && tiles->any_spacing ? 1 : (int)((end - first_column - 1) % pixels + 1);
+    text_open(&tiles->kernel->body, "for (tn_index first = %" PRId64 "; first < %s; first += %d)",
+              first_column, count, pixels);
     for (int i = 0; i < pixels; i++) {
         const char *number = i ? format(job, "(first + %d)", i) : "first";
-        if ((end - first_column) % pixels && i >= (end - first_column) % pixels) /* it repeats the first */
+        if (i >= whole) /* it repeats the first */
             number = kernel_let(tiles->kernel, "tn_index", "pixel",
-                                format(job, "first + %d < %" PRId64 " ? first + %d : first", i, end, i));
+                                format(job, "first + %d < %s ? first + %d : first", i, count, i));
         go_to_pixel(tiles, number);
         tiles->inputs[i] = nest_address(nest, tiles->input, 0);
         tiles->results[i] = tiles->stage ? nest_address(nest, tiles->stage, i * tiles->padded_outputs)
@@ -318,7 +332,7 @@ const char *open_taps(Tiles *tiles, const char **number)
                             ? "TN_UNROLL"
                             : "TN_LOOP");
         text_open(body, "for (tn_index %s = 0; %s < %" PRId64 "; %s++)", tap, tap, tiles->taps[i].size, tap);
-        index = add_term(tiles->job, index, tap, tiles->taps[i].stride);
+        index = add_stride(tiles->kernel, index, tap, "tap_stride", tiles->taps[i].stride);
         *number = add_term(tiles->job, *number, tap, inner_taps);
     }
     return index;

@@ -34,7 +34,7 @@ typedef struct Tiles {
 
     /* From settle_tiles(). */
     int pixels;
-    bool crosses_rows;
+    bool crosses_rows, any_spacing;
     int64_t padded_outputs;
     int64_t output_stride; /* from one pixel to the next, where they are evenly spaced */
 
@@ -77,7 +77,8 @@ void put_word(Tiles *tiles, uint32_t value);
 /* A tile's function is written as a kernel's body is. Its stream is `w`, and its results are of
  * result_type(). */
 Kernel *start_tile(const Tiles *tiles);
-const char *finish_tile(Kernel *tile, const char *parameters);
+void finish_tile(Kernel *tile, const char *parameters);
+void call_tile(const Tiles *tiles, const Kernel *tile, const char *arguments);
 const char *result_type(const Tiles *tiles);
 
 /* The loops of the layer's function. The stream must be whole by now, and is passed as `constants`. */
