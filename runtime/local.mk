@@ -14,6 +14,7 @@ KERNEL_RUNTIME = \
 	runtime/tenon_cortex_m55.h \
 	runtime/tenon_float.h \
 	runtime/tenon_helium.h \
+	runtime/tenon_helium_compare.h \
 	runtime/tenon_helium_float.h \
 	runtime/tenon_helium_plain.h \
 	runtime/tenon_lanes.h \

@@ -9,6 +9,10 @@
     "this model was compiled for cortex-m55: build it with -mthumb -mcpu=cortex-m55, or choose another --target"
 #endif
 
+#if defined(__ARM_FEATURE_MVE) && !defined(__clang__)
+#define TN_HAS_COMPARISONS
+#endif
+
 #define TN_LANES 4
 #include "tenon_lanes.h"
 #include "tenon_thumb.h"
@@ -21,6 +25,10 @@ typedef uint8_t tn_loose_bytes __attribute__((vector_size(16), aligned(1), may_a
 #include "tenon_helium.h"
 #else
 #include "tenon_helium_plain.h"
+#endif
+
+#if defined(TN_HAS_COMPARISONS)
+#include "tenon_helium_compare.h"
 #endif
 
 /* A part of a vector goes in words, and then in bytes. */

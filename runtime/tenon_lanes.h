@@ -57,6 +57,25 @@ TN_INLINE tn_floats tn_choose_floats(tn_ints mask, tn_floats if_set, tn_floats i
     return (tn_floats)tn_choose(mask, (tn_ints)if_set, (tn_ints)if_clear);
 }
 
+#ifndef TN_HAS_COMPARISONS
+
+/* Each is false of NaN. */
+
+TN_INLINE tn_ints tn_equal(tn_floats a, tn_floats b)
+{
+    return a == b;
+}
+
+TN_INLINE tn_ints tn_less(tn_floats a, tn_floats b)
+{
+    return a < b;
+}
+
+TN_INLINE tn_ints tn_less_equal(tn_floats a, tn_floats b)
+{
+    return a <= b;
+}
+
 TN_INLINE tn_floats tn_to_floats(tn_ints x)
 {
     return __builtin_convertvector(x, tn_floats);
@@ -67,5 +86,7 @@ TN_INLINE tn_ints tn_to_ints(tn_floats x)
 {
     return __builtin_convertvector(x, tn_ints);
 }
+
+#endif
 
 #endif

@@ -56,7 +56,7 @@ TN_INLINE void tn_store_bf16(uint16_t *to, tn_floats x, int count)
 {
     tn_uints bits = (tn_uints)x;
     tn_uints rounded = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
-    tn_store_words(to, tn_choose(x == x, (tn_ints)rounded, (tn_ints)(bits >> 16 | 0x40)), count);
+    tn_store_words(to, tn_choose(tn_equal(x, x), (tn_ints)rounded, (tn_ints)(bits >> 16 | 0x40)), count);
 }
 
 /* The same four bytes in every lane. */

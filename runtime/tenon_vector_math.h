@@ -19,12 +19,12 @@ TN_INLINE tn_floats tn_with_sign_of(tn_floats size, tn_floats sign)
 /* NaN if either is. */
 TN_INLINE tn_floats tn_maximum(tn_floats a, tn_floats b)
 {
-    return tn_choose_floats(b == b, tn_at_least(a, b), b);
+    return tn_choose_floats(tn_equal(b, b), tn_at_least(a, b), b);
 }
 
 TN_INLINE tn_floats tn_minimum(tn_floats a, tn_floats b)
 {
-    return tn_choose_floats(b == b, tn_at_most(a, b), b);
+    return tn_choose_floats(tn_equal(b, b), tn_at_most(a, b), b);
 }
 
 TN_INLINE tn_floats tn_round_toward_zero(tn_floats x)
@@ -42,7 +42,7 @@ TN_INLINE tn_floats tn_round_half_away(tn_floats x)
 TN_INLINE tn_ints tn_codes(tn_floats x, float low, float high)
 {
     tn_floats lows = tn_floats_of(low);
-    return tn_to_ints(tn_choose_floats(x > lows, tn_at_most(x, tn_floats_of(high)), lows));
+    return tn_to_ints(tn_choose_floats(tn_less(lows, x), tn_at_most(x, tn_floats_of(high)), lows));
 }
 
 TN_INLINE tn_floats tn_horner(tn_floats sum, tn_floats x, float coefficient)
@@ -113,7 +113,8 @@ TN_INLINE tn_floats tn_erf(tn_floats x)
 /* With x = 2^power * m and m near 1, log m = 2 atanh((m - 1) / (m + 1)). */
 TN_INLINE tn_floats tn_log(tn_floats x)
 {
-    tn_ints is_tiny = x < 0x1p-126f;
+    const tn_floats zero = {0};
+    tn_ints is_tiny = tn_less(x, tn_floats_of(0x1p-126f));
     tn_ints bits = (tn_ints)tn_choose_floats(is_tiny, x * 0x1p23f, x);
     tn_ints power = tn_sub(bits, tn_ints_of(0x3F3504F3)) >> 23;
     tn_floats m = (tn_floats)tn_sub(bits, tn_shift_left(power, tn_ints_of(23)));
@@ -122,9 +123,9 @@ TN_INLINE tn_floats tn_log(tn_floats x)
     tn_floats p =
         tn_horner(tn_horner(tn_horner(tn_floats_of(0.298718572f), z, 0.399775386f), z, 0.666667759f), z, 2);
     tn_floats result = tn_fma(tn_to_floats(power - (is_tiny & 23)), tn_floats_of(0.693147182f), s * p);
-    tn_floats special =
-        tn_choose_floats(x == 0, tn_floats_of(-INFINITY), tn_choose_floats(x < 0, tn_floats_of(NAN), x));
-    return tn_choose_floats((x > 0) & (x < INFINITY), result, special);
+    tn_floats special = tn_choose_floats(tn_equal(x, zero), tn_floats_of(-INFINITY),
+                                         tn_choose_floats(tn_less(x, zero), tn_floats_of(NAN), x));
+    return tn_choose_floats(tn_less(zero, x) & tn_less(x, tn_floats_of(INFINITY)), result, special);
 }
 
 #endif

@@ -36,9 +36,9 @@ static const Patterns patterns[FUNCTION_COUNT] = {
     [FN_ERF] = {"erf#($0)", "tn_erf($0)", NULL, NULL},
     [FN_ATAN2] = {"atan2#($0, $1)", NULL, NULL, NULL},
     [FN_FMA] = {"fma#($0, $1, $2)", "tn_fma($0, $1, $2)", NULL, NULL},
-    [FN_EQUAL] = {"$0 == $1", "($0 == $1) & 1", "$0 == $1", "($0 == $1) & 1"},
-    [FN_LESS] = {"$0 < $1", "($0 < $1) & 1", "$0 < $1", "($0 < $1) & 1"},
-    [FN_LESS_EQUAL] = {"$0 <= $1", "($0 <= $1) & 1", "$0 <= $1", "($0 <= $1) & 1"},
+    [FN_EQUAL] = {"$0 == $1", "tn_equal($0, $1) & 1", "$0 == $1", "($0 == $1) & 1"},
+    [FN_LESS] = {"$0 < $1", "tn_less($0, $1) & 1", "$0 < $1", "($0 < $1) & 1"},
+    [FN_LESS_EQUAL] = {"$0 <= $1", "tn_less_equal($0, $1) & 1", "$0 <= $1", "($0 <= $1) & 1"},
     [FN_AND] = {NULL, NULL, "$0 & $1", "$0 & $1"},
     [FN_OR] = {NULL, NULL, "$0 | $1", "$0 | $1"},
     [FN_XOR] = {NULL, NULL, "$0 ^ $1", "$0 ^ $1"},
@@ -212,7 +212,8 @@ static const char *vector_cast(const Expression *e, Element from, Element to)
         return is_float(from) ? e->operands[0] : fill(e, "tn_to_floats($0)");
     if (is_float(to) || element_bits(to) > 24)
         return NULL;
-    return fill(e, format(e->job, "tn_codes(tn_round_toward_zero($0), %" PRId64 ", %" PRId64 ") & ($0 == $0)",
+    return fill(e, format(e->job,
+                          "tn_codes(tn_round_toward_zero($0), %" PRId64 ", %" PRId64 ") & tn_equal($0, $0)",
                           element_min(to), element_max(to)));
 }
 
@@ -222,7 +223,9 @@ static const char *cast_expression(const Expression *e)
     Element from = operand_element(e, 0);
     Element to = e->node->type.element;
     if (to == BOOL)
-        return fill(e, e->lanes > 1 ? "($0 != 0) & 1" : "$0 != 0");
+        return fill(e, e->lanes == 1    ? "$0 != 0"
+                       : is_float(from) ? "~tn_equal($0, tn_floats_of(0)) & 1"
+                                        : "($0 != 0) & 1");
     if (!is_float(from) && !is_float(to))
         return may_wrap(e->node) ? wrapped(job, e->operands[0], to, e->lanes)
                                  : format(job, "(%s)%s", value_type(to, e->lanes), e->operands[0]);
