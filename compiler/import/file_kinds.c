@@ -98,3 +98,10 @@ void refuse_other_kind(Job *job, const char *path, Bytes contents, FileKind want
     if (kind != wanted && kind != FILE_UNKNOWN)
         refuse(job, "%s: %s", path, explanations[kind]);
 }
+
+void refuse_stand_in(Job *job, const char *path, Bytes contents)
+{
+    FileKind kind = file_kind(contents);
+    if (kind == FILE_LFS_POINTER || kind == FILE_ANNEX_POINTER || kind == FILE_WEB_PAGE)
+        refuse(job, "%s: %s", path, explanations[kind]);
+}

@@ -28,4 +28,7 @@ FileKind file_kind(Bytes contents);
 /* Refuses a file that is recognizably of another kind than `wanted`: says what it is, and what to do. */
 void refuse_other_kind(Job *job, const char *path, Bytes contents, FileKind wanted);
 
+/* For a file of raw bytes, which may start like any kind: refuses only a pointer or a web page. */
+void refuse_stand_in(Job *job, const char *path, Bytes contents);
+
 #endif

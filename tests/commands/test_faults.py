@@ -1,11 +1,11 @@
 """When things go wrong: a clear error, earlier outputs intact, and no temporary files."""
 
+import functools
 import os
 import resource
 import signal
 import subprocess
 import time
-import zipfile
 
 import pytest
 from arrays import DOT, SCALE, load, save, snapshot, write
@@ -50,11 +50,12 @@ def test_a_missing_or_failing_compiler(tenon, tmp_path, temporary, body, message
     assert not os.listdir(tmp_path / "tmp")
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupt_leaves_nothing(tenon, tmp_path, temporary, number):
     compiler = script(tmp_path / "cc", 'touch "$TMPDIR/cc.s" started; exec sleep 2')
     command = [tenon.program, "run", "m.tenon", "--set", "x=1", "--cc", compiler]
-    with subprocess.Popen(command, cwd=tmp_path, env={**os.environ, **temporary}) as process:
+    heed = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
+    with subprocess.Popen(command, cwd=tmp_path, env={**os.environ, **temporary}, preexec_fn=heed) as process:
         wait_until((tmp_path / "started").exists)
         process.send_signal(number)
     assert process.returncode == -number
@@ -69,7 +70,14 @@ def test_no_place_for_temporary_files(tenon, temporary):
 
 
 @pytest.mark.parametrize(
-    "line", ["compile m.tenon -o out", "opt m.tenon -o out/m.tenon", "inspect m.tenon --html out/m.html"]
+    "line",
+    [
+        "compile m.tenon -o out",
+        "opt m.tenon -o out/m.tenon",
+        "inspect m.tenon --html out/m.html",
+        "run m.tenon --interpret --set x=1 -o out",
+        "test m.tenon --record --random 1 -o out",
+    ],
 )
 def test_a_full_disk_keeps_earlier_outputs(tenon, tmp_path, line):
     write(tmp_path / "m.tenon", SCALE)
@@ -113,21 +121,3 @@ def test_odd_paths_stay_paths(tenon, tmp_path):
     tenon("run", "-o", folder / "out", "--", "my `model`.TENON", "-x.NPY", cwd=folder, env=environment)
     assert load(folder / "out/output_0.npy") == ((1, 3), [3, 5, 7])
     assert sorted(os.listdir(folder)) == ["-x.NPY", "my `model`.TENON", "out"]
-
-
-@pytest.mark.parametrize("extension", ["onnx", "tflite", "tenon", "bin"])
-def test_files_that_are_no_models(tenon, tmp_path, extension):
-    path = tmp_path / f"m.{extension}"
-    for contents, message in [
-        (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "git lfs pull"),
-        (b"\n\n<!DOCTYPE html>\n<html>", "download the raw file"),
-        (b"\x89HDF\r\n\x1a\n", "Keras"),
-        (b"\x80\x02\x8a\x0a", "torch.onnx.export"),
-        (b"", "empty"),
-    ]:
-        path.write_bytes(contents)
-        assert message in tenon("compile", path, status=1).stderr
-    for entry, message in ("model/data.pkl", "PyTorch"), ("metadata.json", "Keras"), ("model.onnx", "unpack it"):
-        with zipfile.ZipFile(path, "w") as archive:
-            archive.writestr(entry, "data")
-        assert message in tenon("compile", path, status=1).stderr

@@ -1,4 +1,5 @@
 /* Types, and the several ways in which ONNX stores a tensor. */
+#include "import/file_kinds.h"
 #include "import/onnx/file.h"
 #include "import/onnx/onnx.h"
 #include "support/numbers.h"
@@ -117,6 +118,7 @@ static Bytes read_data_file(OnnxFile *file, const char *location)
     if (!contents) {
         contents = NEW(job, Bytes);
         *contents = read_file(job, path);
+        refuse_stand_in(job, path, *contents);
         table_set(job, &file->data_files, key, contents);
     }
     return *contents;
@@ -130,12 +132,13 @@ static const char *external_entry(const Wire__Tensor *stored, const char *key)
     return "";
 }
 
-static size_t external_number(Job *job, const Wire__Tensor *stored, const char *key, size_t absent)
+/* ONNX takes an absent number and 0 alike. */
+static size_t external_number(Job *job, const Wire__Tensor *stored, const char *key)
 {
     const char *text = external_entry(stored, key);
     if (text[strspn(text, "0123456789")])
         refuse(job, "the %s of its external data, '%s', is no number", key, text);
-    return *text ? strtoull(text, NULL, 10) : absent;
+    return strtoull(text, NULL, 10);
 }
 
 static Bytes external_bytes(OnnxFile *file, const Wire__Tensor *stored, size_t expected_size)
@@ -145,8 +148,9 @@ static Bytes external_bytes(OnnxFile *file, const Wire__Tensor *stored, size_t e
     if (!*location)
         refuse(job, "its external data has no location");
     Bytes whole = read_data_file(file, location);
-    size_t offset = external_number(job, stored, "offset", 0);
-    size_t size = external_number(job, stored, "length", expected_size);
+    size_t offset = external_number(job, stored, "offset");
+    size_t length = external_number(job, stored, "length");
+    size_t size = length ? length : expected_size;
     if (offset > whole.size || size > whole.size - offset)
         refuse(job, "the external data '%s' ends after %zu bytes; if its download was cut off, get it again",
                location, whole.size);
@@ -271,7 +275,9 @@ Tensor *read_onnx_tensor(Job *job, const char *path, Bytes contents)
 {
     TensorReading reading = {.file = {.job = job, .path = path}, .contents = contents};
     const char *refusal = attempt(job, read_tensor, &reading);
-    if (refusal)
+    if (refusal) {
+        refuse_other_kind(job, path, contents, FILE_UNKNOWN);
         refuse(job, "%s: %s", path, refusal);
+    }
     return reading.tensor;
 }

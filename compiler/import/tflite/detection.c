@@ -22,7 +22,8 @@ typedef struct Picks {
 
 static double option(const Step *step, const char *name, double absent)
 {
-    double value = flat_map_number(flat_vector(step->table, OPERATOR_CUSTOM_OPTIONS, 1), name, absent);
+    double value = flat_map_number(
+        flat_attachment(step->table, OPERATOR_CUSTOM_OPTIONS, OPERATOR_CUSTOM_OFFSET), name, absent);
     if (isnan(value))
         refuse(step->job, "the option %s is missing", name);
     return value;

@@ -96,6 +96,17 @@ FlatVector flat_vector(FlatTable table, int field, int item_size)
     return (FlatVector){table.file, start + 4, (int)count, item_size};
 }
 
+FlatVector flat_attachment(FlatTable table, int field, int offset_field)
+{
+    FlatVector inside = flat_vector(table, field, 1);
+    int64_t offset = flat_integer(table, offset_field, 8, 0);
+    if (inside.count || offset == 0 || offset == 1) /* 1 is a placeholder */
+        return inside;
+    int64_t size = flat_integer(table, offset_field + 1, 8, 0);
+    flat_bytes(table.file, offset, size);
+    return (FlatVector){table.file, offset, (int)size, 1};
+}
+
 const char *flat_string(FlatTable table, int field)
 {
     FlatVector text = flat_vector(table, field, 1);

@@ -38,6 +38,10 @@ FlatTable flat_table(FlatTable table, int field);
 FlatVector flat_vector(FlatTable table, int field, int item_size); /* 4 for a vector of tables */
 const char *flat_string(FlatTable table, int field);               /* "" if absent */
 
+/* Bytes that are in the vector `field`, or else after the FlatBuffer, where `offset_field` and the size that
+ * follows it say. */
+FlatVector flat_attachment(FlatTable table, int field, int offset_field);
+
 /* `what` names an item, for the refusal of an index that is out of range. */
 FlatTable flat_table_at(FlatVector vector, int64_t index, const char *what);
 int64_t flat_integer_at(FlatVector vector, int64_t index);

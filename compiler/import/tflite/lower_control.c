@@ -113,7 +113,7 @@ static void call_custom(Step *step, const CustomOperator *custom)
     NodeList operands = {0};
     for (int i = 0; i < step->inputs.count; i++)
         PUSH(job, operands, step_input(step, i));
-    FlatVector options = flat_vector(step->table, OPERATOR_CUSTOM_OPTIONS, 1);
+    FlatVector options = flat_attachment(step->table, OPERATOR_CUSTOM_OPTIONS, OPERATOR_CUSTOM_OFFSET);
     const uint8_t *bytes = flat_bytes(options.file, options.position, options.count);
     if (options.count)
         PUSH(job, operands, build_const(step->graph, tensor_from_data(job, U8, SHAPE(options.count), bytes)));

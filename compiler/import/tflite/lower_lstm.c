@@ -153,11 +153,13 @@ static Node *run_lstm(const Lstm *lstm, Node *x, Node *side_drives, Sequence seq
 
 static Node *lower_lstm(Step *step)
 {
-    enum { TIME_MAJOR = 3, KERNEL = 3, ASYMMETRIC };
+    enum { TIME_MAJOR = 3, KERNEL = 3, ASYMMETRIC, DIAGONAL };
     enum { STATES = 1 + DIRECTION_INPUTS, NORMS = STATES + 2 };
     bool is_sequence = step->variant;
     if (!is_sequence && flat_byte(step->options, KERNEL))
         refuse(step->job, "the basic kernel is not supported; convert the model with the full one");
+    if (is_sequence && flat_byte(step->options, DIAGONAL))
+        refuse(step->job, "diagonal recurrent weights are not supported; store them as full matrices");
     Node *x = step_input(step, 0);
     Lstm lstm = read_lstm(step, x, 1, STATES, NORMS);
     lstm.asymmetric = flat_byte(step->options, ASYMMETRIC);

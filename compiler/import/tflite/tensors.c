@@ -102,14 +102,8 @@ static Bytes stored_bytes(FlatTable tensor, FlatVector buffers)
     int index = flat_int(tensor, TENSOR_BUFFER);
     if (!index)
         return (Bytes){0};
-    FlatTable buffer = flat_table_at(buffers, index, "buffer");
-    FlatVector data = flat_vector(buffer, BUFFER_DATA, 1);
-
-    /* Large models keep their weights after the FlatBuffer. An offset of 1 is a placeholder. */
-    int64_t offset = flat_integer(buffer, BUFFER_OFFSET, 8, 0);
-    bool is_appended = !data.count && offset != 0 && offset != 1;
-    int64_t size = is_appended ? flat_integer(buffer, BUFFER_SIZE, 8, 0) : data.count;
-    return (Bytes){flat_bytes(tensor.file, is_appended ? offset : data.position, size), (size_t)size};
+    FlatVector data = flat_attachment(flat_table_at(buffers, index, "buffer"), BUFFER_DATA, BUFFER_OFFSET);
+    return (Bytes){flat_bytes(tensor.file, data.position, data.count), (size_t)data.count};
 }
 
 static int stored_bits(Element element)

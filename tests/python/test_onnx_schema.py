@@ -1,0 +1,28 @@
+"""Tenon's short wire.proto against the schema in the onnx package."""
+
+import re
+from pathlib import Path
+
+import onnx
+from google.protobuf.descriptor import FieldDescriptor as Field
+
+WIRE = (Path(__file__).resolve().parents[2] / "compiler/import/onnx/wire.proto").read_text()
+MESSAGES = dict(re.findall(r"^message (\w+) {(.*?)^}", WIRE, re.MULTILINE | re.DOTALL))
+
+
+def check_message(name, theirs, seen):
+    seen.add(name)
+    for label, kind, own_name, number in re.findall(r"(optional|repeated) (\w+) (\w+) = (\d+)", MESSAGES[name]):
+        field = theirs.fields_by_number[int(number)]
+        assert (label == "repeated") == field.is_repeated, (name, own_name)
+        if kind in MESSAGES:
+            check_message(kind, field.message_type, seen)
+        else:
+            stands_for = {"bytes": Field.TYPE_MESSAGE, "int32": Field.TYPE_ENUM}.get(kind)
+            assert field.type in (getattr(Field, f"TYPE_{kind.upper()}"), stands_for), (name, own_name)
+
+
+def test_every_field_has_the_number_and_type_that_onnx_gives_it():
+    seen = set()
+    check_message("Model", onnx.ModelProto.DESCRIPTOR, seen)
+    assert seen == set(MESSAGES)

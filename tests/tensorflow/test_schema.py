@@ -1,0 +1,35 @@
+"""Parts of TensorFlow Lite's schema that random models do not reach."""
+
+import re
+from pathlib import Path
+
+import flatbuffers
+import numpy as np
+from draft import Draft, Tensor, like
+from tensorflow.lite.python import schema_py_generated as schema
+from writer import Writer
+
+
+def test_operators_have_their_codes():
+    source = (Path(__file__).resolve().parents[2] / "compiler/import/tflite/builtin_names.c").read_text()
+    ours = re.findall(r'"([A-Z0-9_]+)"', source)
+    theirs = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
+    assert ours[: len(theirs)] == [theirs[code] for code in range(len(theirs))]
+
+
+def test_weights_and_custom_options_after_the_flatbuffer(tenon, tmp_path):
+    d = Draft("float32", [0])
+    x = d.input([1])
+    weight = Tensor("float32", [1], data=np.float32([0]))
+    d.outputs = [d.add("Vendor", [x, weight], like(x))]
+    writer = Writer()
+    writer.subgraph(d)
+    start, buffer, operator = 4096, writer.model.buffers[1], writer.model.subgraphs[0].operators[0]
+    buffer.data, buffer.offset, buffer.size = None, start, 4
+    operator.largeCustomOptionsOffset, operator.largeCustomOptionsSize = start + 4, 2
+    builder = flatbuffers.Builder()
+    builder.Finish(writer.model.Pack(builder), b"TFL3")
+    (tmp_path / "m.tflite").write_bytes(builder.Output().ljust(start, b"\0") + np.float32(2.5).tobytes() + b"\7\10")
+    (tmp_path / "k.h").write_text("void vendor(const float *, const float *, const unsigned char *, float *);")
+    text = tenon("opt", "m.tflite", "--kernel", "Vendor=vendor:k.h").stdout
+    assert "2.5" in text and "[7, 8]" in text
