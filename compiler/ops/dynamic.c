@@ -5,11 +5,17 @@
 #include "ops/convolution.h"
 #include "ops/matmul.h"
 
+Node *op_range_end(Graph *graph, Node *x, Reduction end, unsigned axes)
+{
+    Node *extreme = build_reduce(graph, x, end, axes, NO_ELEMENT);
+    return build_with_number(graph, end == REDUCE_MIN ? FN_MIN : FN_MAX, extreme, 0);
+}
+
 Quantized op_quantize_dynamically(Graph *graph, Node *x)
 {
     Node *flat = build_reshape(graph, x, SHAPE(shape_count(x->type.shape)));
-    Node *least = build_with_number(graph, FN_MIN, build_reduce(graph, flat, REDUCE_MIN, 1, NO_ELEMENT), 0);
-    Node *most = build_with_number(graph, FN_MAX, build_reduce(graph, flat, REDUCE_MAX, 1, NO_ELEMENT), 0);
+    Node *least = op_range_end(graph, flat, REDUCE_MIN, 1);
+    Node *most = op_range_end(graph, flat, REDUCE_MAX, 1);
     Node *scale =
         build_select(graph, build_binary(graph, FN_EQUAL, least, most), build_real(graph, x->type.element, 1),
                      build_with_number(graph, FN_DIV, build_binary(graph, FN_SUB, most, least), UINT8_MAX));

@@ -4,9 +4,14 @@
 
 #include "ir/build.h"
 
+/* Real value = scale * (codes - zero). The scale and the zero point broadcast against the codes. */
 typedef struct Quantized {
-    Node *codes, *scale, *zero;
+    Node *codes, *scale;
+    Node *zero; /* NULL if symmetric */
 } Quantized;
+
+/* REDUCE_MIN or REDUCE_MAX of x and 0: one end of the range that codes must span. */
+Node *op_range_end(Graph *graph, Node *x, Reduction end, unsigned axes);
 
 /* u8 codes that span x's own range and 0, as ONNX defines them. The scale and the zero point are scalars. */
 Quantized op_quantize_dynamically(Graph *graph, Node *x);

@@ -17,19 +17,19 @@ static Node *one_if_zero(Graph *graph, Node *range)
     return build_select(graph, is_zero, build_real(graph, F32, 1), range);
 }
 
-static Dynamic quantize_symmetric(Graph *graph, Node *x, unsigned axes)
+static Quantized quantize_symmetric(Graph *graph, Node *x, unsigned axes)
 {
     Node *range =
         one_if_zero(graph, build_reduce(graph, build_unary(graph, FN_ABS, x), REDUCE_MAX, axes, NO_ELEMENT));
     Node *inverse = build_binary(graph, FN_DIV, build_real(graph, F32, INT8_MAX), range);
     Node *codes = rounded_to(graph, build_binary(graph, FN_MUL, x, inverse), I8, -INT8_MAX);
-    return (Dynamic){.codes = codes, .scale = build_with_number(graph, FN_DIV, range, INT8_MAX)};
+    return (Quantized){.codes = codes, .scale = build_with_number(graph, FN_DIV, range, INT8_MAX)};
 }
 
-static Dynamic quantize_asymmetric(Graph *graph, Node *x, unsigned axes)
+static Quantized quantize_asymmetric(Graph *graph, Node *x, unsigned axes)
 {
-    Node *low = build_with_number(graph, FN_MIN, build_reduce(graph, x, REDUCE_MIN, axes, NO_ELEMENT), 0);
-    Node *high = build_with_number(graph, FN_MAX, build_reduce(graph, x, REDUCE_MAX, axes, NO_ELEMENT), 0);
+    Node *low = op_range_end(graph, x, REDUCE_MIN, axes);
+    Node *high = op_range_end(graph, x, REDUCE_MAX, axes);
     Node *scale = build_with_number(graph, FN_DIV, one_if_zero(graph, build_binary(graph, FN_SUB, high, low)),
                                     UINT8_MAX);
     Node *below = build_binary(graph, FN_DIV, low, scale);
@@ -39,23 +39,23 @@ static Dynamic quantize_asymmetric(Graph *graph, Node *x, unsigned axes)
         build_binary(graph, FN_MUL, x, build_binary(graph, FN_DIV, build_real(graph, F32, 1), scale));
     Node *codes =
         rounded_to(graph, build_binary(graph, FN_ADD, steps, build_cast(graph, zero, F32)), I8, INT8_MIN);
-    return (Dynamic){codes, scale, zero};
+    return (Quantized){codes, scale, zero};
 }
 
-Dynamic hybrid_quantize(Graph *graph, Node *x, int batch_rank, bool symmetric)
+Quantized hybrid_quantize(Graph *graph, Node *x, int batch_rank, bool symmetric)
 {
     unsigned axes = (1U << x->type.shape.rank) - (1U << shape_axis(graph->job, x->type.shape, batch_rank));
     return (symmetric ? quantize_symmetric : quantize_asymmetric)(graph, x, axes);
 }
 
-Node *hybrid_steps(Graph *graph, Dynamic x)
+Node *hybrid_steps(Graph *graph, Quantized x)
 {
     if (!x.zero)
         return x.codes;
     return build_cast(graph, build_binary(graph, FN_SUB, build_cast(graph, x.codes, I32), x.zero), I16);
 }
 
-Node *hybrid_finish(Graph *graph, Node *sums, Dynamic x, const Quantization *weights)
+Node *hybrid_finish(Graph *graph, Node *sums, Quantized x, const Quantization *weights)
 {
     Node *scale = build_const(graph, weights->scale);
     Node *real = build_cast(graph, sums, F32);
@@ -79,7 +79,7 @@ static bool take_padding(Geometry *geometry, Shape shape, Pad *pad)
 }
 
 /* Keeps the dot in 8 bits where it can, by taking zero * sum(weights) off afterwards. */
-static Node *asymmetric_sums(Graph *graph, Dynamic x, Node *weights, Dot dot)
+static Node *asymmetric_sums(Graph *graph, Quantized x, Node *weights, Dot dot)
 {
     Dot unpadded = dot;
     Pad pad = {0};
@@ -94,7 +94,7 @@ static Node *asymmetric_sums(Graph *graph, Dynamic x, Node *weights, Dot dot)
     return build_binary(graph, FN_SUB, sums, build_binary(graph, FN_MUL, totals, x.zero));
 }
 
-Node *hybrid_dot(Graph *graph, Dynamic x, Node *weights, Dot dot)
+Node *hybrid_dot(Graph *graph, Quantized x, Node *weights, Dot dot)
 {
     Node *centered = quantized_centered(graph, weights, dot.batch_rank);
     Node *sums = x.zero ? asymmetric_sums(graph, x, centered, dot)

@@ -87,7 +87,7 @@ static Node *lower_conv_3d(Step *step)
 typedef struct Transposed {
     Node *x, *weights, *bias;
     Fields fields;
-    Dynamic dynamic; /* of a hybrid x */
+    Quantized dynamic; /* of a hybrid x */
 } Transposed;
 
 /* The sums hold every phase of each channel, and the weights' scales are repeated to match. */

@@ -50,7 +50,7 @@ static Node *lower_batch_matmul(Step *step)
         return op_matmul_codes(graph, a, b, 0, I32);
     Node *centered = quantized_centered(graph, b, b->type.shape.rank - 1);
     if (is_hybrid(a, b)) {
-        Dynamic rows = hybrid_quantize(graph, a, -1, !flat_byte(step->options, ASYMMETRIC));
+        Quantized rows = hybrid_quantize(graph, a, -1, !flat_byte(step->options, ASYMMETRIC));
         Node *sums = op_matmul_codes(graph, hybrid_steps(graph, rows), centered, 0, I32);
         return hybrid_finish(graph, sums, rows, b->type.quantization);
     }
