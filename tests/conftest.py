@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -26,6 +27,17 @@ def tenon(tmp_path):
 
     run.program = PROGRAM
     return run
+
+
+@pytest.fixture
+def capped(tenon):
+    """As `tenon`, with 1 GB of memory. AddressSanitizer cannot start under such a cap."""
+
+    def cap_memory():
+        resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
+
+    cap = None if b"__asan_init" in PROGRAM.read_bytes() else cap_memory
+    return lambda *words, **options: tenon(*words, preexec_fn=cap, **options)
 
 
 @pytest.fixture

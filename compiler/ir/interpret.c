@@ -9,11 +9,12 @@ static void check_folding_limits(Job *job, const Node *node)
     int64_t steps = node_macs(node);
     if (node->op == OP_WINDOW)
         steps = shape_count(node->type.shape) * geometry_tap_count(&node->window.geometry);
-    if (type_bytes(node->type) > MAX_FOLDED_BYTES)
-        refuse(job, "the constant %s passes the limit of %" PRId64 " bytes on folding",
-               type_text(job, node->type), MAX_FOLDED_BYTES);
-    if (steps > MAX_FOLDING_STEPS)
-        refuse(job, "a constant passes the limit of %" PRId64 " steps on folding", MAX_FOLDING_STEPS);
+    bool is_too_large = type_bytes(node->type) > MAX_FOLDED_BYTES;
+    if (is_too_large || steps > MAX_FOLDING_STEPS)
+        refuse(job, "the constant %s%s passes the limit of %" PRId64 " %s on folding",
+               type_text(job, node->type),
+               *node->layer->name ? format(job, " of layer '%s'", node->layer->name) : "",
+               is_too_large ? MAX_FOLDED_BYTES : MAX_FOLDING_STEPS, is_too_large ? "bytes" : "steps");
 }
 
 const Tensor *node_value(Node *node)

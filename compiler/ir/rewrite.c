@@ -6,9 +6,8 @@
 /* Every place that refers to a node: operands, outputs and next states. */
 typedef LIST(Node **) Links;
 
-static Links *links_by_node(Graph *graph)
+static Links *links_by_node(Job *job, Graph *graph)
 {
-    Job *job = graph->job;
     Links *links = NEW_ARRAY(job, Links, graph->nodes.count);
     for (int i = 0; i < graph->nodes.count; i++) {
         Node *node = graph->nodes.items[i];
@@ -57,9 +56,9 @@ static void put_back(Graph *graph, Node *node, int first_added)
 
 bool graph_rewrite(Graph *graph, Rewriter *rewriter, void *argument)
 {
-    Job *job = graph->job;
+    Job *job = job_temporary(graph->job);
     graph_sweep(graph);
-    Links *links = links_by_node(graph);
+    Links *links = links_by_node(job, graph);
     NodeList old = graph->nodes;
     NodeList operands = {0};
     NodeList pending = {0};
@@ -89,6 +88,7 @@ bool graph_rewrite(Graph *graph, Rewriter *rewriter, void *argument)
         change_uses(job, &pending, replacement, links[i].count);
         change_uses(job, &pending, node, -links[i].count);
     }
+    job_free(job);
     graph_sweep(graph);
     return changed;
 }

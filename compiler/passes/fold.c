@@ -125,7 +125,7 @@ static Node *simplify(Graph *graph, Node *node, Folding *folding)
 static Node *fold_node(Graph *graph, Node *node, void *argument)
 {
     Folding *folding = argument;
-    return share_node(graph, simplify(graph, node, folding), &folding->repeats);
+    return share_node(simplify(graph, node, folding), &folding->repeats);
 }
 
 static void fold_graph(Graph *graph, void *argument)
@@ -136,8 +136,10 @@ static void fold_graph(Graph *graph, void *argument)
     for (int id = 0; id < graph->nodes.count; id++)
         graph->nodes.items[id]->is_constant = node_depends_on_constants_alone(graph->nodes.items[id]);
     folding->holds_weights = find_weights(graph);
-    folding->repeats.seen = folding->inlined = (Table){0};
+    folding->inlined = (Table){0};
+    folding->repeats = (Repeats){.job = job_temporary(graph->job)};
     folding->changed |= graph_rewrite(graph, fold_node, folding);
+    job_free(folding->repeats.job);
 }
 
 static int nesting_of(const Graph *graph)

@@ -21,11 +21,12 @@ bool drop_unread_results(Graph *graph);
 
 /* Ready for use when zeroed; lasts for one walk over a graph. */
 typedef struct Repeats {
+    Job *job;
     Table seen;
     LIST(int64_t) key; /* of the node at hand */
 } Repeats;
 
 /* An earlier node with the same value, if there is one. */
-Node *share_node(Graph *graph, Node *node, Repeats *repeats);
+Node *share_node(Node *node, Repeats *repeats);
 
 #endif

@@ -7,83 +7,77 @@
 
 enum { SAMPLED_ELEMENTS = 32 };
 
-typedef struct Key {
-    Job *job;
-    Repeats *repeats;
-} Key;
-
-static void add_words(Key *key, const int64_t *words, int count)
+static void add_words(Repeats *repeats, const int64_t *words, int count)
 {
     for (int i = 0; i < count; i++)
-        PUSH(key->job, key->repeats->key, words[i]);
+        PUSH(repeats->job, repeats->key, words[i]);
 }
 
-#define ADD(key, ...) add_words(key, (int64_t[]){__VA_ARGS__}, COUNT_OF(((int64_t[]){__VA_ARGS__})))
+#define ADD(repeats, ...) add_words(repeats, (int64_t[]){__VA_ARGS__}, COUNT_OF(((int64_t[]){__VA_ARGS__})))
 
-static void add_geometry(Key *key, const Geometry *geometry)
+static void add_geometry(Repeats *repeats, const Geometry *geometry)
 {
     for (int i = 0; i < geometry->rank; i++) {
         Slide slide = geometry->axes[i];
-        ADD(key, slide.size, slide.stride, slide.dilation, slide.before, slide.after);
+        ADD(repeats, slide.size, slide.stride, slide.dilation, slide.before, slide.after);
     }
 }
 
 /* A sample only: a match is confirmed by comparing all of the data. */
-static void add_constant(Key *key, const Node *node)
+static void add_constant(Repeats *repeats, const Node *node)
 {
     int64_t count = tensor_count(node->constant);
     int64_t samples = min64(count, SAMPLED_ELEMENTS);
-    ADD(key, (intptr_t)node->type.quantization);
+    ADD(repeats, (intptr_t)node->type.quantization);
     for (int64_t i = 0; i < samples; i++)
-        ADD(key, tensor_get(node->constant, i * count / samples).integer);
+        ADD(repeats, tensor_get(node->constant, i * count / samples).integer);
 }
 
-static void add_attributes(Key *key, const Node *node)
+static void add_attributes(Repeats *repeats, const Node *node)
 {
     int rank = node->type.shape.rank;
     switch (node->op) {
-    case OP_CONST: add_constant(key, node); break;
-    case OP_MAP: ADD(key, node->map.function, node->map.rounding, node->map.low, node->map.high); break;
+    case OP_CONST: add_constant(repeats, node); break;
+    case OP_MAP: ADD(repeats, node->map.function, node->map.rounding, node->map.low, node->map.high); break;
     case OP_VIEW:
-        ADD(key, node->view.offset);
+        ADD(repeats, node->view.offset);
         for (int axis = 0; axis < rank; axis++)
-            ADD(key, node->type.shape.dims[axis] == 1 ? 0 : node->view.strides[axis]);
+            ADD(repeats, node->type.shape.dims[axis] == 1 ? 0 : node->view.strides[axis]);
         break;
-    case OP_PAD: add_words(key, node->pad.before, rank); break;
-    case OP_CONCAT: ADD(key, node->concat_axis); break;
-    case OP_GATHER: ADD(key, node->gather.axis, node->gather.batch_rank); break;
-    case OP_SCATTER: ADD(key, node->scatter); break;
-    case OP_REDUCE: ADD(key, node->reduce.reduction, node->reduce.axes, node->reduce.running); break;
+    case OP_PAD: add_words(repeats, node->pad.before, rank); break;
+    case OP_CONCAT: ADD(repeats, node->concat_axis); break;
+    case OP_GATHER: ADD(repeats, node->gather.axis, node->gather.batch_rank); break;
+    case OP_SCATTER: ADD(repeats, node->scatter); break;
+    case OP_REDUCE: ADD(repeats, node->reduce.reduction, node->reduce.axes, node->reduce.running); break;
     case OP_WINDOW:
-        ADD(key, node->window.reduction);
-        add_geometry(key, &node->window.geometry);
+        ADD(repeats, node->window.reduction);
+        add_geometry(repeats, &node->window.geometry);
         break;
     case OP_DOT:
-        ADD(key, node->dot.groups, node->dot.batch_rank, node->dot.input_zero);
-        add_geometry(key, &node->dot.geometry);
+        ADD(repeats, node->dot.groups, node->dot.batch_rank, node->dot.input_zero);
+        add_geometry(repeats, &node->dot.geometry);
         break;
-    case OP_SORT: ADD(key, node->sort.descending); break;
-    case OP_RESULT: ADD(key, node->result_index); break;
+    case OP_SORT: ADD(repeats, node->sort.descending); break;
+    case OP_RESULT: ADD(repeats, node->result_index); break;
     default: BUG("a node that is never shared");
     }
 }
 
-Node *share_node(Graph *graph, Node *node, Repeats *repeats)
+Node *share_node(Node *node, Repeats *repeats)
 {
     if (node->op < OP_CONST || (node->op >= OP_LOOP && node->op != OP_RESULT))
         return node;
-    Key key = {graph->job, repeats};
     repeats->key.count = 0;
-    ADD(&key, node->op, node->type.element, node->type.shape.rank, node->input_count);
-    add_words(&key, node->type.shape.dims, node->type.shape.rank);
+    ADD(repeats, node->op, node->type.element, node->type.shape.rank, node->input_count);
+    add_words(repeats, node->type.shape.dims, node->type.shape.rank);
     for (int k = 0; k < node->input_count; k++)
-        ADD(&key, (intptr_t)node->inputs[k]);
-    add_attributes(&key, node);
+        ADD(repeats, (intptr_t)node->inputs[k]);
+    add_attributes(repeats, node);
     size_t size = (size_t)repeats->key.count * sizeof(int64_t);
     Node *earlier = table_get_bytes(&repeats->seen, repeats->key.items, size);
     if (!earlier)
-        table_set_bytes(graph->job, &repeats->seen,
-                        memcpy(allocate(graph->job, size, 1), repeats->key.items, size), size, node);
+        table_set_bytes(repeats->job, &repeats->seen,
+                        memcpy(allocate(repeats->job, size, 1), repeats->key.items, size), size, node);
     return earlier && (node->op != OP_CONST || tensor_equal(node->constant, earlier->constant)) ? earlier
                                                                                                 : node;
 }

@@ -27,6 +27,8 @@ const char *attempt(Job *job, void (*action)(void *), void *argument)
 
 static _Noreturn void leave_attempt(Job *job, const char *message)
 {
+    while (!job->handler && job->owner)
+        job = job->owner;
     if (!job->handler)
         BUG(message);
     job->refusal = message;
@@ -63,6 +65,19 @@ void defer(Job *job, void (*release)(void *), void *resource)
         release(resource);
         leave_attempt(job, "out of memory");
     }
+}
+
+static void release_job(void *job)
+{
+    job_free(job);
+}
+
+Job *job_temporary(Job *job)
+{
+    Job *temporary = NEW(job, Job);
+    temporary->owner = job;
+    defer(job, release_job, temporary);
+    return temporary;
 }
 
 typedef struct ScratchCall {

@@ -28,6 +28,7 @@ typedef struct Job {
     jmp_buf *handler;
     const char *refusal;
     StringList files_read; /* for --depfile */
+    struct Job *owner;     /* of a temporary job */
 } Job;
 
 void job_free(Job *job);
@@ -54,6 +55,10 @@ void defer(Job *job, void (*release)(void *), void *resource);
 
 /* Runs `action` in a job of its own, whose memory is freed on return. A refusal is passed on to `job`. */
 void with_scratch(Job *job, void (*action)(Job *scratch, void *argument), void *argument);
+
+/* For memory that job_free() can give back early. Its refusals are `job`'s, and so is what it still holds
+ * then. */
+Job *job_temporary(Job *job);
 
 char *format(Job *job, const char *pattern, ...) PRINTF_LIKE(2);
 char *format_list(Job *job, const char *pattern, va_list arguments) __attribute__((format(printf, 2, 0)));

@@ -12,7 +12,7 @@
 enum {
     MAX_RANK = 12,
     MAX_SPATIAL_RANK = 3,
-    MAX_NODES = 500000 >> WORK_SHIFT, /* in one model, bodies included */
+    MAX_NODES = 200000 >> WORK_SHIFT, /* in one model, bodies included */
     MAX_NESTING = 64,                 /* of bodies, functions, blocks and expressions */
 };
 

@@ -36,11 +36,13 @@ __attribute__((format(printf, 2, 0))) static void print_list(Text *text, const c
 {
     va_list again;
     va_copy(again, arguments);
-    int length = vsnprintf(NULL, 0, pattern, again);
+    size_t room = text->capacity - text->length;
+    int length = vsnprintf(room ? text->bytes + text->length : NULL, room, pattern, again);
     va_end(again);
     if (length < 0)
         refuse(text->job, "out of memory");
-    vsnprintf(make_room(text, (size_t)length), (size_t)length + 1, pattern, arguments);
+    if ((size_t)length >= room)
+        vsnprintf(make_room(text, (size_t)length), (size_t)length + 1, pattern, arguments);
     text->length += (size_t)length;
 }
 

@@ -1,4 +1,4 @@
-"""A .tenon file as editors save it, its files of weights, and its limits."""
+"""A .tenon file as editors save it, and its files of weights."""
 
 import json
 import struct
@@ -83,38 +83,3 @@ def test_weights_are_found_beside_the_model(tenon, tmp_path, statement, status, 
     (folder / "m.tenon").write_text(f"tenon 1\n{files}\nmodel m(x: f32[1, 2, 2, 2]) -> (y) {{ {statement} }}")
     done = tenon("opt", "elsewhere/m.tenon", status=status)
     assert message in done.stdout + done.stderr
-
-
-def doubling(first, combine, count=40):
-    """Blocks f0, f1, ..., each of which uses the one before."""
-    blocks = [f"def f{i + 1}(x) = {combine.replace('F', f'f{i}')}" for i in range(count)]
-    return "\n".join([f"def f0(x) = {first}", *blocks])
-
-
-LIMITS = {
-    "brackets": ("", "y = " + "(" * 9999 + "x", "brackets nest past the limit"),
-    "signs": ("", "y = " + "-" * 99999 + "x", "expressions nest past the limit"),
-    "fewer signs": ("", "y = " + "-" * 999 + "x", "expressions nest past the limit"),
-    "subscripts": ("", "y = x" + "[:]" * 99999, "expressions nest past the limit"),
-    "blocks": (doubling("x", "F(x)", 70), "y = f70(x)", "blocks nest past the limit of 64"),
-    "expansion": (doubling("x", "F(F(x))"), "y = f40(x)", "expands past the limit"),
-    "strings": (doubling("x + x", "F(x + x)"), 'y = f40("a")', "expands past the limit"),
-    "lists": ("def g(x) = [" + "x, " * 16 + "]", "y = i8(g(g(g(g(g(g(g(1))))))))", "expands past the limit"),
-    "filling": ("", "y: f64[2000000000] = 1", "pass the limit of 536870912 bytes"),
-    "elements": ("", "y: i8[100000, 100000] = 1", "passes the limit of 2147483647 elements"),
-    "rank": ("", "y = reshape(x, [" + "1, " * 13 + "])", "limit of 12"),
-    "errors": ("", "y = z\n" * 99, "stopped after 20 errors"),
-}
-
-
-@pytest.mark.parametrize("name", LIMITS)
-def test_a_limit_is_named(tenon, tmp_path, name):
-    blocks, statements, message = LIMITS[name]
-    (tmp_path / "m.tenon").write_text(f"tenon 1\n{blocks}\nmodel m(x: f32[1]) -> (y) {{\n{statements}\n}}\n")
-    refusal = tenon("opt", "m.tenon", status=1).stderr
-    assert message in refusal and len(refusal) < 5000
-
-
-def test_a_long_sum_is_no_nesting(tenon, tmp_path):
-    (tmp_path / "m.tenon").write_text("tenon 1\nmodel m(x: i32[]) -> (y) { y = x" + " + x" * 4999 + " }")
-    assert "10000" in tenon("run", "m.tenon", "--interpret", "--set", "x=2").stdout

@@ -40,7 +40,9 @@ def seeds(extension: str) -> Iterator[bytes]:
 def language_words() -> str:
     """A dictionary for libFuzzer: the operators, arguments and types that the manual names."""
     text = "".join(page.read_text(encoding="utf-8") for page in (SOURCE / "docs").glob("language*.md"))
-    words = {word for code in re.findall(r"`[^`\n]+`", text) for word in re.findall(r"@?\w+(?:\(| = )?", code, re.ASCII)}
+    words = {
+        word for code in re.findall(r"`[^`\n]+`", text) for word in re.findall(r"@?\w+(?:\(| = )?", code, re.ASCII)
+    }
     return "".join(f'"{word}"\n' for word in sorted(words))
 
 

@@ -1,6 +1,5 @@
 """The ONNX reader: storage, symbols, control flow, limits and refusals; then the node cases and random models."""
 
-import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -32,14 +31,10 @@ def run(tenon, tmp_path):
 
 
 @pytest.fixture
-def refusal(tenon, tmp_path):
-    def cap_memory():
-        resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
-
+def refusal(capped, tmp_path):
     def refusal(model, *options):
         (tmp_path / "model.onnx").write_bytes(model if isinstance(model, bytes) else model.SerializeToString())
-        sanitized = b"__asan_init" in tenon.program.read_bytes()
-        return tenon("opt", "model.onnx", *options, status=1, preexec_fn=None if sanitized else cap_memory).stderr
+        return capped("opt", "model.onnx", *options, status=1).stderr
 
     return refusal
 
@@ -101,10 +96,16 @@ def test_external_data_at_an_odd_offset(run, refusal, tmp_path):
     (tmp_path / "dätä").mkdir()
     (tmp_path / "dätä/w 1.bin").write_bytes(b"abc" + np.float32([1.5, -2]).tobytes())
     assert run(stored_in("dätä/w 1.bin", offset=3, length=8))[0].tolist() == [1.5, -2]
+    assert run(stored_in("dätä/w 1.bin", offset=3, length=0))[0].tolist() == [1.5, -2]
     assert "ends after 11 bytes" in refusal(stored_in("dätä/w 1.bin", offset=4))
     assert "ends after 11 bytes" in refusal(stored_in("dätä/w 1.bin", offset=2**64 - 1))
     assert "is no number" in refusal(stored_in("dätä/w 1.bin", offset=-1))
     assert "belongs in its folder" in refusal(stored_in("absent.bin"))
+
+
+def test_a_pointer_is_not_taken_for_external_data(refusal, tmp_path):
+    (tmp_path / "w.bin").write_text("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 8\n")
+    assert "git lfs pull" in refusal(stored_in("w.bin"))
 
 
 def test_external_data_stays_in_the_folder(refusal, tmp_path, tmp_path_factory):
@@ -211,7 +212,7 @@ def test_functions_that_double_at_each_level(refusal, leaf):
     model = parse(
         f'g (float x) => (float y) {{ y = local.F0(x) }} {levels} <domain: "local"> F40 (a) => (c) {{ c = {leaf}(a) }}'
     )
-    assert "passes the limit of 500000 nodes" in refusal(model)
+    assert "passes the limit of 200000 nodes" in refusal(model)
 
 
 def field(number, payload):

@@ -31,7 +31,7 @@ FAULTS = [
     Fault("pad value forgotten", "ir/intervals.c", "if (pads_pixels ||", "if ((pads_pixels && 0) ||"),
     Fault("remainder one short", "ir/interval_maps.c", "b.high - 1 : 0", "b.high - 2 : 0"),
     Fault("any pad joins a dot", "passes/fold_structure.c", "!= skipped.integer", "== skipped.integer + 999"),
-    Fault("repeats ignore offset", "passes/fold_repeats.c", "ADD(key, node->view.offset);", ""),
+    Fault("repeats ignore offset", "passes/fold_repeats.c", "ADD(repeats, node->view.offset);", ""),
     Fault("wrong branch inlined", "passes/fold_control.c", "side = !tensor_integer", "side = !!tensor_integer"),
     Fault("bias not scaled by norm", "passes/fuse_bias.c", ".real * affine.factor", ".real"),
     Fault("offset folded at borders", "passes/fuse_bias.c", "share != 0 &&", "share != share &&"),

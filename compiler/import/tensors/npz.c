@@ -42,24 +42,38 @@ static Bytes unpack(Job *job, const char *place, zip_t *archive, const zip_stat_
     return (Bytes){data, entry->size};
 }
 
+static zip_stat_t array_entry(Job *job, const char *path, zip_t *archive, zip_int64_t index)
+{
+    zip_stat_t entry;
+    if (zip_stat_index(archive, (zip_uint64_t)index, 0, &entry))
+        refuse(job, "%s: cannot unpack: %s", path, zip_strerror(archive));
+    if (!path_has_extension(entry.name, ".npy"))
+        refuse(job, "%s: it holds '%s', which is no array; write the file with numpy.savez", path,
+               entry.name);
+    return entry;
+}
+
+static uint64_t unpacked_size(Job *job, const char *path, zip_t *archive)
+{
+    uint64_t total = 0;
+    for (zip_int64_t i = 0; i < zip_get_num_entries(archive, 0); i++) {
+        uint64_t size = array_entry(job, path, archive, i).size;
+        if (size > (uint64_t)MAX_FILE_BYTES - total)
+            refuse(job, "%s: unpacked, it passes the limit of %" PRId64 " bytes", path, MAX_FILE_BYTES);
+        total += size;
+    }
+    return total;
+}
+
 NamedTensorList read_npz(Job *job, const char *path, Bytes contents)
 {
     refuse_other_kind(job, path, contents, FILE_ZIP);
     zip_t *archive = open_archive(job, path, contents);
+    if (unpacked_size(job, path, archive) / MAX_COMPRESSION > contents.size)
+        refuse(job, "%s: the archive is damaged, so get it again", path);
     NamedTensorList tensors = {0};
-    uint64_t total = 0;
     for (zip_int64_t i = 0; i < zip_get_num_entries(archive, 0); i++) {
-        zip_stat_t entry;
-        if (zip_stat_index(archive, (zip_uint64_t)i, 0, &entry))
-            refuse(job, "%s: cannot unpack: %s", path, zip_strerror(archive));
-        if (!path_has_extension(entry.name, ".npy"))
-            refuse(job, "%s: it holds '%s', which is no array; write the file with numpy.savez", path,
-                   entry.name);
-        if (entry.size > (uint64_t)MAX_FILE_BYTES - total)
-            refuse(job, "%s: unpacked, it passes the limit of %" PRId64 " bytes", path, MAX_FILE_BYTES);
-        total += entry.size;
-        if (total / MAX_COMPRESSION > contents.size)
-            refuse(job, "%s: the archive is damaged, so get it again", path);
+        zip_stat_t entry = array_entry(job, path, archive, i);
         const char *name = copy_string(job, entry.name, strlen(entry.name) - strlen(".npy"));
         const char *place = format(job, "%s: '%s'", path, name);
         NamedTensor named = {name, read_npy(job, place, unpack(job, place, archive, &entry))};

@@ -10,6 +10,10 @@
 enum {
     MOST_LEVELS = 6,
     MOST_RUNS = 4, /* of a gather that becomes a join */
+    /* Along a chain of joins, pieces can be split again and again. A walk makes at most this many nodes for
+       each that it has visited, and these besides. */
+    MOST_GROWTH = 3,
+    SPARE_NODES = 8192,
 };
 
 static bool is_only_reader(const Node *view)
@@ -204,7 +208,8 @@ static Node *simplify_scatter(Graph *graph, Node *node)
 static Node *remove_copy(Graph *graph, Node *node, void *unused)
 {
     (void)unused;
-    if (node->is_constant || !shape_count(node->type.shape))
+    if (node->is_constant || !shape_count(node->type.shape) ||
+        graph->nodes.count > SPARE_NODES + MOST_GROWTH * node->id)
         return node;
     switch (node->op) {
     case OP_VIEW: return read_through_joins(graph, shorten_views(graph, node), is_only_reader(node));
