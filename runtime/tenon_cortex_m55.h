@@ -9,7 +9,7 @@
     "this model was compiled for cortex-m55: build it with -mthumb -mcpu=cortex-m55, or choose another --target"
 #endif
 
-#if defined(__ARM_FEATURE_MVE) && !defined(__clang__)
+#if defined(__ARM_FEATURE_MVE)
 #define TN_HAS_COMPARISONS
 #endif
 

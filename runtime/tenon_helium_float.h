@@ -33,12 +33,12 @@ TN_INLINE tn_floats tn_fma_scalar(int32_t a, tn_floats b, tn_floats c)
 
 TN_INLINE tn_floats tn_at_least(tn_floats x, tn_floats bound)
 {
-    return tn_choose_floats(bound > x, bound, x);
+    return tn_choose_floats(tn_less(x, bound), bound, x);
 }
 
 TN_INLINE tn_floats tn_at_most(tn_floats x, tn_floats bound)
 {
-    return tn_choose_floats(x > bound, bound, x);
+    return tn_choose_floats(tn_less(bound, x), bound, x);
 }
 
 #else

@@ -231,6 +231,8 @@ int64_t shift_offset(const Nest *nest, const Access *access, const Shift *shift)
 
 const char *nest_index(const Nest *nest, const Access *access, int64_t offset)
 {
+    if (access->is_pinned)
+        return add_term(nest->job, "", NULL, offset);
     kernel_takes(nest->kernel, access->name, access->place, access->is_written);
     const char *sum = "";
     for (int axis = 0; axis < nest->shape.rank; axis++) {
@@ -252,6 +254,18 @@ const char *nest_element(const Nest *nest, const Access *access, int64_t offset)
 {
     const char *index = nest_index(nest, access, offset);
     return format(nest->job, "%s[%s]", access->name, *index ? index : "0");
+}
+
+Access *nest_pin(const Nest *nest, const Access *access)
+{
+    Access *pinned = NEW(nest->job, Access);
+    *pinned = *access;
+    pinned->name = format(nest->job, "at%d", nest->kernel->variable_count++);
+    pinned->is_pinned = true;
+    text_line(&nest->kernel->body, "const %s *%s = %s;", stored_type(access_element(access)), pinned->name,
+              nest_address(nest, access, 0));
+    text_line(&nest->kernel->body, "TN_FORGET(%s);", pinned->name);
+    return pinned;
 }
 
 /* Whole vectors, but nothing past the last element that is wanted. */

@@ -9,6 +9,7 @@ typedef struct Access {
     const char *name;
     Place place;
     bool is_written;
+    bool is_pinned;            /* see nest_pin */
     int64_t strides[MAX_RANK]; /* in elements, by the nest's axes */
     /* Of an output whose values come as indices of this type, and go through the table once they are packed.
      */
@@ -68,6 +69,10 @@ int64_t shift_offset(const Nest *nest, const Access *access, const Shift *shift)
 const char *nest_index(const Nest *nest, const Access *access, int64_t offset);
 const char *nest_address(const Nest *nest, const Access *access, int64_t offset);
 const char *nest_element(const Nest *nest, const Access *access, int64_t offset);
+
+/* The tensor through a pointer to the loops' position, which the C compiler cannot see through. It then gives
+ * no register to each offset from there. For vector targets. */
+Access *nest_pin(const Nest *nest, const Access *access);
 
 /* `sum` + `variable` * factor, or + factor if there is no variable; "" stands for 0. */
 const char *add_term(Job *job, const char *sum, const char *variable, int64_t factor);

@@ -177,6 +177,9 @@ const char *rescale_expression(const Expression *e)
         return e->lanes > 1 ? NULL : rescaled_in_64_bits(e);
     if (!is_only(bounds.zero, 0))
         value = spell(e, plus, value, e->operands[3], NULL);
+    if (e->lanes == 1 && bounds.result.low < (double)map->low && bounds.result.high > (double)map->high)
+        return format(e->job, "tn_clamp32(%s, %s, %s)", value, integer_literal(e->job, map->low, 1),
+                      integer_literal(e->job, map->high, 1));
     bool store_clamps = e->store_saturates && element_bits(element) == 8;
     if (bounds.result.low < (double)map->low && !(store_clamps && map->low == element_min(element)))
         value = spell(e, at_least, value, integer_literal(e->job, map->low, e->lanes), NULL);

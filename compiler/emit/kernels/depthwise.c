@@ -174,15 +174,23 @@ static double tile_cycles(const LaneKernel *d, int columns, int vectors)
            products / trips / 2;
 }
 
+/* A microcontroller's vector loads reach only a few vectors from their pointer. */
+static bool has_short_reach(const LaneKernel *d)
+{
+    return d->kernel->machine->is_microcontroller && d->products.lanes > 1;
+}
+
 static void choose_lane_tile(LaneKernel *d)
 {
     const int64_t *dims = &d->nest->shape.dims[d->channel_axis - 1];
     int registers = registers_for(d->kernel->machine, d->products.sum);
+    int most_vectors = has_short_reach(d) ? 1 : 4;
     double least = INFINITY;
-    for (int vectors = 1; vectors <= min64(divide_up(dims[1], d->products.lanes), 4); vectors++) {
+    for (int vectors = 1; vectors <= min64(divide_up(dims[1], d->products.lanes), most_vectors); vectors++) {
         for (int columns = 1; columns <= dims[0]; columns++) {
             int sums = d->rows * columns * vectors;
-            if (columns + vectors > 2 && (takes_sizes(d->kernel) || sums > MOST_SUMS || sums + columns + 4 > registers))
+            if (columns + vectors > 2 &&
+                (takes_sizes(d->kernel) || sums > MOST_SUMS || sums + columns + 4 > registers))
                 break;
             double cycles = tile_cycles(d, columns, vectors);
             if (cycles < least) {
@@ -257,9 +265,9 @@ static void write_products(const LaneKernel *d, SlotList slots, int vectors, int
         if (!d->is_pool) {
             int64_t offset =
                 (int64_t)vector * d->products.lanes * d->weights->strides[d->channel_axis] + i * load_size;
-            weight =
-                kernel_let(d->kernel, type, "w",
-                           load_weights(&d->products, "weights", add_term(job, weights, NULL, offset), 0));
+            weight = kernel_let(
+                d->kernel, type, "w",
+                load_weights(&d->products, d->weights->name, add_term(job, weights, NULL, offset), 0));
         }
         for (int column = 0; column < d->columns; column++) {
             const Slot *slot = &slots.items[(tap->row * d->columns + column) * vectors + vector];
@@ -333,8 +341,13 @@ static void write_channels(const LaneKernel *d, int64_t first, int64_t end, int6
             d->weights->strides[rank + i] = taps_from(d, i + 1) * d->products.lanes;
         nest_open(nest, rank + i, 1);
     }
+    LaneKernel here = *d;
+    if (has_short_reach(d)) {
+        here.input = here.source = nest_pin(nest, d->source);
+        here.weights = d->weights ? nest_pin(nest, d->weights) : NULL;
+    }
     for (int vector = 0; vector < vectors; vector++)
-        write_products(d, slots, vectors, vector, d->weights ? nest_index(nest, d->weights, 0) : NULL);
+        write_products(&here, slots, vectors, vector, d->weights ? nest_index(nest, here.weights, 0) : NULL);
     nest_close_axes(nest, rank, nest->shape.rank);
     nest->shape.rank = rank;
 
