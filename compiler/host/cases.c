@@ -108,7 +108,8 @@ Samples load_case_inputs(const Graph *graph, const char *folder)
 const Tensor **load_case_outputs(const Graph *graph, const char *folder)
 {
     Job *job = graph->job;
-    const char *spare = find_file(job, folder, "output", graph->outputs.count);
+    int end = graph->outputs.count ? graph->outputs.items[graph->outputs.count - 1].position + 1 : 0;
+    const char *spare = find_file(job, folder, "output", end);
     if (spare)
         refuse(job, "%s: the model has no such output; it has %d", spare, graph->outputs.count);
     StringList paths = find_files(job, folder, "output", graph->outputs);
