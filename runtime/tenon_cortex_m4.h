@@ -112,19 +112,20 @@ TN_INLINE int32_t tn_shift_down(int32_t x, int32_t shift)
     return x;
 }
 
-TN_INLINE int32_t tn_saturate(int32_t x)
-{
-    __asm__ volatile("ssat %0, #8, %1" : "=r"(x) : "r"(x));
-    return x;
-}
-
-/* For a constant shift of 1 to 31. */
-#define tn_saturate_shifted(x, shift)                                                     \
-    __extension__({                                                                       \
-        int32_t tn_code;                                                                  \
-        __asm__ volatile("ssat %0, #8, %1, asr %2" : "=r"(tn_code) : "r"(x), "n"(shift)); \
-        tn_code;                                                                          \
+/* x >> shift, clamped to a byte, for a constant shift of 0 to 31. */
+#define TN_SATURATE(instruction, x, shift)                                              \
+    __extension__({                                                                     \
+        int32_t tn_code = (x);                                                          \
+        if (shift)                                                                      \
+            __asm__ volatile(instruction " %0, #8, %1, asr %2"                          \
+                             : "=r"(tn_code)                                            \
+                             : "r"(tn_code), "n"((shift) + !(shift)));                  \
+        else                                                                            \
+            __asm__ volatile(instruction " %0, #8, %1" : "=r"(tn_code) : "r"(tn_code)); \
+        tn_code;                                                                        \
     })
+#define tn_saturate_i8(x, shift) TN_SATURATE("ssat", x, shift)
+#define tn_saturate_u8(x, shift) TN_SATURATE("usat", x, shift)
 
 /* These go by words, since the C library's small builds go by bytes. The size is a constant. */
 

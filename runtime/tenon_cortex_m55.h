@@ -86,12 +86,12 @@ TN_INLINE void tn_store_low_bytes(void *to, tn_ints x, int count)
 
 TN_INLINE void tn_store_i8(int8_t *to, tn_ints x, int count)
 {
-    tn_store_low_bytes(to, tn_saturate_halves(tn_narrow_to_low_halves(x)), count);
+    tn_store_low_bytes(to, tn_halves_to_i8(tn_narrow_to_low_halves(x)), count);
 }
 
 TN_INLINE void tn_store_u8(uint8_t *to, tn_ints x, int count)
 {
-    tn_store_low_bytes(to, tn_min(tn_max(x, tn_ints_of(0)), tn_ints_of(255)), count);
+    tn_store_low_bytes(to, tn_halves_to_u8(tn_narrow_to_low_halves(x)), count);
 }
 
 TN_INLINE void tn_store_words(void *to, tn_ints x, int count)

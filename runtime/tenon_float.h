@@ -4,6 +4,7 @@
 
 #include "tenon_scalar.h"
 
+#include <float.h>
 #include <math.h>
 
 #if defined(__FAST_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
@@ -88,6 +89,12 @@ TN_INLINE int64_t tn_truncate(double x, int64_t low, int64_t high)
 TN_INLINE uint64_t tn_truncate_unsigned(double x)
 {
     return x >= 0x1p64 ? UINT64_MAX : x > 0 ? (uint64_t)x : 0;
+}
+
+/* rintf() up to 2^22, with no call. A larger value stays large. */
+TN_INLINE float tn_round_small(float x)
+{
+    return FLT_EVAL_METHOD == 0 ? x + 0x1.8p23f - 0x1.8p23f : rintf(x);
 }
 
 /* A whole number into its range. NaN gives `low`. */

@@ -131,7 +131,13 @@ TN_INLINE tn_ints tn_offset_halves(tn_ints halves, int32_t offset)
     return halves;
 }
 
-TN_INLINE tn_ints tn_saturate_halves(tn_ints halves)
+TN_INLINE tn_ints tn_halves_to_u8(tn_ints halves)
+{
+    __asm__("vqmovunb.s16 %q0, %q0" : "+w"(halves));
+    return halves;
+}
+
+TN_INLINE tn_ints tn_halves_to_i8(tn_ints halves)
 {
     __asm__("vqmovnb.s16 %q0, %q0" : "+w"(halves));
     return halves;

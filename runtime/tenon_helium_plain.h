@@ -53,7 +53,8 @@ TN_DEFINE_HALVES(set_high_halves, (tn_ints halves, tn_ints x),
 TN_DEFINE_HALVES(offset_halves, (tn_ints halves, int32_t offset),
                  tn_clamp32(TN_HALF(halves) + offset, INT16_MIN, INT16_MAX))
 /* Only the low byte of each half counts afterwards. */
-TN_DEFINE_HALVES(saturate_halves, (tn_ints halves), tn_clamp32(TN_HALF(halves), INT8_MIN, INT8_MAX))
+TN_DEFINE_HALVES(halves_to_u8, (tn_ints halves), tn_clamp32(TN_HALF(halves), 0, UINT8_MAX))
+TN_DEFINE_HALVES(halves_to_i8, (tn_ints halves), tn_clamp32(TN_HALF(halves), INT8_MIN, INT8_MAX))
 
 TN_PLAIN int32_t tn_add_products(int32_t sum, tn_ints x, tn_ints weights)
 {

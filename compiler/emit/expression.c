@@ -290,6 +290,9 @@ static const char *quantize_expression(const Expression *e)
     const char *rounding = pattern_for(&roundings[map->rounding], real, e->lanes);
     if (e->lanes > 1 && (!narrow || real != F32 || !rounding))
         return NULL;
+    if (e->lanes == 1 && real != F64 && map->rounding == ROUND_HALF_EVEN &&
+        element_bits(e->node->type.element) <= 16 && constant_fits(e->node->inputs[2], I16))
+        rounding = "tn_round_small($0)";
     double scale;
     const char *ratio = fill(e, node_is_uniform(e->node->inputs[1], &scale) && scale == 1 ? "$0" : "$0 / $1");
     ratio = rounded_to(job, real, ratio);

@@ -14,6 +14,7 @@ libcompiler_a_SOURCES += \
 	compiler/emit/kernels/cortex/dsp.h \
 	compiler/emit/kernels/cortex/dsp_depthwise.c \
 	compiler/emit/kernels/cortex/dsp_dot.c \
+	compiler/emit/kernels/cortex/dsp_widen.c \
 	compiler/emit/kernels/cortex/helium.c \
 	compiler/emit/kernels/cortex/helium.h \
 	compiler/emit/kernels/cortex/helium_depthwise.c \

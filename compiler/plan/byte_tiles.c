@@ -57,11 +57,11 @@ static bool find_scaling(const Node *rescale, int64_t channel, Scaling *scaling)
     return shift > 31;
 }
 
-static bool has_plain_parameters(const Node *rescale)
+static bool has_plain_parameters(const Node *rescale, Element bytes)
 {
     for (int k = 1; k < rescale->input_count; k++) {
         Shape shape = rescale->inputs[k]->type.shape;
-        if (!constant_fits(rescale->inputs[k], k == 3 ? I8 : I32) ||
+        if (!constant_fits(rescale->inputs[k], k == 3 ? bytes : I32) ||
             shape_count(shape) != shape_channels(shape))
             return false;
     }
@@ -73,15 +73,16 @@ const SumRescale *find_sum_rescale(Job *job, const Node *node)
     if (!node_is_map(node, FN_RESCALE))
         return NULL;
     const Node *dot = node->inputs[0];
+    Element bytes = is_signed(node->type.element) ? I8 : U8;
     if (dot->op != OP_DOT || dot->use_count != 1 || !shape_equal(dot->type.shape, node->type.shape) ||
-        !is_signed(node->type.element) || element_size(node->type.element) != 1 ||
-        !has_plain_parameters(node))
+        element_size(node->type.element) != 1 || !has_plain_parameters(node, bytes))
         return NULL;
     SumRescale *rescale = NEW(job, SumRescale);
     int64_t count = shape_channels(node->type.shape);
     *rescale = (SumRescale){.node = node,
                             .channels = NEW_ARRAY(job, Scaling, count),
                             .channel_count = count,
+                            .bytes = bytes,
                             .zero = (int)parameter(node, 3, 0),
                             .low = (int)node->map.low,
                             .high = (int)node->map.high,

@@ -17,6 +17,7 @@ typedef struct SumRescale {
     const Node *node;
     Scaling *channels;
     int64_t channel_count;
+    Element bytes; /* I8 or U8 */
     int zero, low, high;
     bool is_uniform;   /* all channels have one multiplier and shift */
     bool rounds_twice; /* first to 31 bits of the shift */
@@ -25,7 +26,7 @@ typedef struct SumRescale {
 
 bool suits_byte_tiles(const Machine *machine, const Node *dot);
 
-/* NULL unless the node is the only user of a dot, and gives signed bytes in that way. */
+/* NULL unless the node is the only user of a dot, and gives bytes in that way. */
 const SumRescale *find_sum_rescale(Job *job, const Node *node);
 
 /* Their way is exact and no dearer than any other, so such a rescale is not rewritten. */

@@ -1,5 +1,6 @@
 #include "emit/kernels/cortex/dsp.h"
 
+#include "emit/values.h"
 #include "support/numbers.h"
 
 #include <inttypes.h>
@@ -76,13 +77,15 @@ void store_code(Kernel *tile, const SumRescale *rescale, LineCode line, const ch
     const char *value = format(job, "tn_scale(%s, %s, %s)", raised_sum, line.multiplier, line.offset);
     if (rescale->minds_sign)
         value = format(job, "%s + (%s >> 31) * %d", value, raised_sum, 1 << (line.raise - 1));
-    value = line.shift ? format(job, "tn_saturate(tn_shift_down(%s, %s))", value, line.shift)
-                       : format(job, "tn_saturate_shifted(%s, %d)", value, line.known_shift);
-    if (rescale->low > INT8_MIN)
+    if (line.shift)
+        value = format(job, "tn_shift_down(%s, %s)", value, line.shift);
+    value = format(job, "tn_saturate_%s(%s, %d)", stored_suffix(job, rescale->bytes), value,
+                   line.shift ? 0 : line.known_shift);
+    if (rescale->low > element_min(rescale->bytes))
         value = format(job, "tn_clamp32(%s, %d, INT32_MAX)", value, rescale->low);
-    if (rescale->high < INT8_MAX)
+    if (rescale->high < element_max(rescale->bytes))
         value = format(job, "tn_clamp32(%s, INT32_MIN, %d)", value, rescale->high);
-    text_line(&tile->body, "%s = (int8_t)%s;", result, value);
+    text_line(&tile->body, "%s = (%s)%s;", result, stored_type(rescale->bytes), value);
 }
 
 const char *result_element(const Tiles *tiles, Kernel *tile, int pixel, int channel)

@@ -15,6 +15,9 @@ typedef struct Words {
 
 const char *next_word(Words *words);
 
+/* Fills the scratch `widened` from the tile's inputs. Runs of neighbouring bytes go four at a time. */
+void write_widening(Tiles *tiles);
+
 /* A sum that is raised by 2 to 8 bits loses nothing that matters in the low word of its product. So the code
  * is (high word of raised sum * multiplier + offset) >> shift, exactly. */
 typedef struct Line {

@@ -71,7 +71,8 @@ static int choose_shape(DspDot *d)
     bool saves_ram = tiles->kernel->emitter->options->favor == FAVOR_RAM;
     int best = 1;
     double least = INFINITY;
-    for (int pixels = 1; pixels <= (d->reads_bytes ? 1 : tiles->saves_flash ? 2 : MOST_SUMS / 2); pixels++) {
+    int most_pixels = d->reads_bytes ? 1 : tiles->saves_flash ? 2 : MOST_SUMS / 2;
+    for (int pixels = 1; pixels <= most_pixels; pixels++) {
         if (pixels > 2 && saves_ram && 4 * pixels * d->steps > SMALL_SCRATCH_BYTES)
             break;
         /* Only a lone pixel takes wider blocks, so that bands of one layer can share their weights. */
@@ -155,11 +156,12 @@ static void write_steps(const DspDot *d, Kernel *tile, int64_t count, const char
     for (int64_t step = 0; step < count; step++, biases = NULL) {
         if (d->reads_bytes && step % 2 == 0)
             bytes = kernel_let(tile, "int32_t", "bytes", "tn_next_word(&x)");
-        const char *x = d->reads_bytes
-                            ? kernel_let(tile, "int32_t", "x",
-                                         format(job, "tn_%s_bytes(%s)", step % 2 ? "odd" : "even", bytes))
-                        : pixels == 1 ? next_word(&inputs)
-                                      : NULL;
+        const char *x = NULL;
+        if (d->reads_bytes)
+            x = kernel_let(tile, "int32_t", "x",
+                           format(job, "tn_%s_bytes(%s)", step % 2 ? "odd" : "even", bytes));
+        else if (pixels == 1)
+            x = next_word(&inputs);
         for (int pair = 0; pair < d->pairs; pair++) {
             const char *odd = next_word(&weights);
             const char *even = format(job, "tn_even_bytes(%s)", odd);
@@ -257,79 +259,6 @@ static Kernel *write_tile(const DspDot *d)
     return tile;
 }
 
-static void store_words(Text *body, const char *const *words, int count)
-{
-    for (int i = 0; i + 1 < count; i += 2)
-        text_line(body, "tn_put_pair(&to, %s, %s);", words[i], words[i + 1]);
-    if (count % 2)
-        text_line(body, "tn_put_word(&to, %s);", words[count - 1]);
-}
-
-static const char *input_element(Job *job, int pixel, const char *index, int64_t offset)
-{
-    index = add_term(job, index, NULL, offset);
-    return format(job, "x%d[%s]", pixel, *index ? index : "0");
-}
-
-static void widen_quads(const Tiles *tiles, const char *index, int64_t first, int64_t end)
-{
-    Job *job = tiles->job;
-    const char *words[MOST_SUMS] = {0};
-    for (int64_t quad = first; quad < end; quad++) {
-        for (int pixel = 0; pixel < tiles->pixels; pixel++) {
-            const char *bytes =
-                kernel_let(tiles->kernel, "int32_t", "bytes",
-                           format(job, "tn_load_word(&%s)", input_element(job, pixel, index, 4 * quad)));
-            words[pixel] = format(job, "tn_even_bytes(%s)", bytes);
-            words[tiles->pixels + pixel] = format(job, "tn_odd_bytes(%s)", bytes);
-        }
-        store_words(&tiles->kernel->body, words, 2 * tiles->pixels);
-    }
-}
-
-/* The last element of an odd run is beside a weight of zero. */
-static void widen_steps(const Tiles *tiles, const char *index, int64_t first, int64_t end)
-{
-    Job *job = tiles->job;
-    const char *words[MOST_SUMS] = {0};
-    for (int64_t at = 2 * first; at < 2 * end; at += 2) {
-        for (int pixel = 0; pixel < tiles->pixels; pixel++) {
-            words[pixel] = input_element(job, pixel, index, at * tiles->run.stride);
-            if (at + 1 < tiles->run.size)
-                words[pixel] = format(job, "tn_halves(%s, %s)", words[pixel],
-                                      input_element(job, pixel, index, (at + 1) * tiles->run.stride));
-        }
-        store_words(&tiles->kernel->body, words, tiles->pixels);
-    }
-}
-
-static void write_widening(const DspDot *d)
-{
-    Tiles *tiles = d->tiles;
-    Text *body = &tiles->kernel->body;
-    const char *number;
-    kernel_takes(
-        tiles->kernel, "widened",
-        plan_scratch(tiles->kernel->emitter->plan, tiles->kernel->step_index, I32, d->steps * tiles->pixels),
-        true);
-    text_line(body, "int32_t *to = widened;");
-    const char *index = open_taps(tiles, &number);
-    void (*widen)(const Tiles *, const char *, int64_t, int64_t) = d->quads ? widen_quads : widen_steps;
-    int64_t pieces = d->quads ? d->quads : tiles->run.size / 2;
-    int64_t together = tiles->saves_flash ? 1 : tiles->pixels == 1 ? 8 : pieces % 4 ? 2 : 4;
-    int64_t looped = pieces / together > 1 - tiles->saves_flash ? pieces / together : 0;
-    if (looped) {
-        text_line(body, "TN_LOOP");
-        text_open(body, "for (tn_index k = 0; k < %s; k++)", kernel_size(tiles->kernel, "pieces", looped));
-        widen(tiles, add_term(tiles->job, index, "k", together * (d->quads ? 4 : 2 * tiles->run.stride)), 0,
-              together);
-        text_close(body);
-    }
-    widen(tiles, index, looped * together, pieces);
-    widen_steps(tiles, index, d->quads ? 2 * pieces : pieces, d->run_steps);
-    close_taps(tiles);
-}
-
 /* Widening once is faster only if several blocks of channels use it. */
 static bool should_read_bytes(const Tiles *tiles)
 {
@@ -364,7 +293,7 @@ bool emit_dsp_dot(Kernel *kernel)
     open_rows(tiles);
     open_tiles(tiles, 0, tiles->columns, pixels);
     if (!d.reads_bytes)
-        write_widening(&d);
+        write_widening(tiles);
     call_tile(tiles, tile,
               format(kernel->job, "%s, constants, %s",
                      d.reads_bytes ? tiles->inputs[0] : "(const int8_t *)widened", tiles->results[0]));

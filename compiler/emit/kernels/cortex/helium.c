@@ -1,5 +1,6 @@
 #include "emit/kernels/cortex/helium.h"
 
+#include "emit/values.h"
 #include "support/numbers.h"
 
 #include <inttypes.h>
@@ -54,11 +55,12 @@ void write_codes(Kernel *tile, const SumRescale *rescale, int pixel, const char 
         halves = format(job, "tn_set_high_halves(%s, %s)", halves, odd);
     if (rescale->zero)
         halves = format(job, "tn_offset_halves(%s, %s)", halves, kernel_size(tile, "zero", rescale->zero));
-    if (rescale->low > INT8_MIN)
+    if (rescale->low > element_min(rescale->bytes))
         halves = bounded(job, halves, "max", rescale->low);
-    if (rescale->high < INT8_MAX)
+    if (rescale->high < element_max(rescale->bytes))
         halves = bounded(job, halves, "min", rescale->high);
-    halves = kernel_let(tile, "tn_ints", "codes", format(job, "tn_saturate_halves(%s)", halves));
+    halves = kernel_let(tile, "tn_ints", "codes",
+                        format(job, "tn_halves_to_%s(%s)", stored_suffix(job, rescale->bytes), halves));
     text_line(&tile->body, "tn_put_%s(y%d, %s);", odd ? "halves" : "lanes", pixel, halves);
 }
 

@@ -129,6 +129,11 @@ bool may_overread(const Kernel *kernel, int64_t bytes)
     return true;
 }
 
+static Element result_element_type(const Tiles *tiles)
+{
+    return tiles->rescale ? tiles->rescale->bytes : I32;
+}
+
 static bool is_plain_store(const Tiles *tiles)
 {
     return !tiles->after->formula->nodes.count &&
@@ -152,12 +157,12 @@ void settle_tiles(Tiles *tiles, int pixels, int64_t block, Spacing spacing)
     Nest *nest = tiles->nest;
     int columns = nest->lane_axis - 1;
     tiles->pixels = pixels;
-    tiles->any_spacing = spacing == ANY_SPACING && !needs_stage(tiles, pixels, block, spacing);
+    tiles->spacing = spacing;
     tiles->crosses_rows = spacing != WITHIN_ROWS && tiles->columns % pixels;
     tiles->padded_outputs = round_up(tiles->outputs, block);
     tiles->output_stride = tiles->after->output->strides[columns];
     if (needs_stage(tiles, pixels, block, spacing)) {
-        Place stage = plan_scratch(kernel->emitter->plan, kernel->step_index, tiles->rescale ? I8 : I32,
+        Place stage = plan_scratch(kernel->emitter->plan, kernel->step_index, result_element_type(tiles),
                                    pixels * tiles->padded_outputs);
         tiles->stage = NEW(tiles->job, Access);
         *tiles->stage = (Access){.name = "stage", .place = stage, .is_written = true};
@@ -185,7 +190,7 @@ void put_word(Tiles *tiles, uint32_t value)
 
 const char *result_type(const Tiles *tiles)
 {
-    return tiles->rescale ? "int8_t" : "int32_t";
+    return stored_type(result_element_type(tiles));
 }
 
 Kernel *start_tile(const Tiles *tiles)
@@ -237,9 +242,10 @@ void open_tiles(Tiles *tiles, int64_t first_column, int64_t end_column, int pixe
     Nest *nest = tiles->nest;
     int64_t end = tiles->crosses_rows ? tiles->rows * tiles->columns : end_column;
     const char *count = kernel_size(tiles->kernel, "pixels", end);
-    /* A shared function should not depend on whether the last tile is whole. */
-    int whole =
-        takes_sizes(tiles->kernel) && tiles->any_spacing ? 1 : (int)((end - first_column - 1) % pixels + 1);
+    /* The pixels that every tile has. A shared function does better not to count on any but the first. */
+    int whole = takes_sizes(tiles->kernel) && tiles->spacing == ANY_SPACING
+                    ? 1
+                    : (int)((end - first_column - 1) % pixels + 1);
     text_open(&tiles->kernel->body, "for (tn_index first = %" PRId64 "; first < %s; first += %d)",
               first_column, count, pixels);
     for (int i = 0; i < pixels; i++) {
@@ -290,7 +296,7 @@ static void empty_stage(Tiles *tiles, int pixels)
     const char *output = nest_address(nest, tiles->after->output, 0);
     if (is_plain_store(tiles)) {
         text_line(body, "tn_copy(%s, stage, %" PRId64 ");", output,
-                  tiles->outputs * (tiles->rescale ? 1 : 4));
+                  tiles->outputs * element_size(result_element_type(tiles)));
     } else {
         int64_t step = (int64_t)tiles->after->lanes * (tiles->saves_flash ? 1 : 2);
         int64_t whole = tiles->outputs - tiles->outputs % step;

@@ -16,6 +16,12 @@ typedef struct Stride {
     int64_t size, stride;
 } Stride;
 
+typedef enum Spacing {
+    WITHIN_ROWS,  /* the generator covers each row with tiles of its own */
+    EVEN_RESULTS, /* a tile's inputs may lie anywhere */
+    ANY_SPACING,  /* and so may its results */
+} Spacing;
+
 typedef struct Tiles {
     Kernel *kernel;
     Job *job;
@@ -34,7 +40,8 @@ typedef struct Tiles {
 
     /* From settle_tiles(). */
     int pixels;
-    bool crosses_rows, any_spacing;
+    Spacing spacing;
+    bool crosses_rows;
     int64_t padded_outputs;
     int64_t output_stride; /* from one pixel to the next, where they are evenly spaced */
 
@@ -57,12 +64,6 @@ int64_t tap_offset(const Tiles *tiles, int64_t tap);
 
 /* Whether the layer's kernel may read `bytes` past the end of its input. It then has that room. */
 bool may_overread(const Kernel *kernel, int64_t bytes);
-
-typedef enum Spacing {
-    WITHIN_ROWS,  /* the generator covers each row with tiles of its own */
-    EVEN_RESULTS, /* a tile's inputs may lie anywhere */
-    ANY_SPACING,  /* and so may its results */
-} Spacing;
 
 /* Whether tiles of this shape would need the stage, and how many of them there would be. */
 bool needs_stage(const Tiles *tiles, int pixels, int64_t block, Spacing spacing);
