@@ -63,6 +63,7 @@ def assemble(folder, family, compiler, flags):
         ("arm64-dot", "bytes", "sdot"),
         ("cortex-m4", "bytes", "smlad sxtb16"),
         ("cortex-m55", "bytes", r"vmla(da)?va\.s8"),
+        ("cortex-m55", "floats", r"vfma\.f32\s+q\d"),
     ],
 )
 def test_the_assembly_has_the_instruction(tenon, tmp_path, target, model, instructions, compiler):
