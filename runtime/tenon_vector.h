@@ -4,13 +4,13 @@
  * this.
  *
  *   tn_load_bytes(from, size)              `size` bytes, and zeros after them; it reads no further
- *   tn_store_bytes(to, v, first, size)     `size` bytes of v from `first`, a multiple of TN_LANES
+ *   tn_store_bytes(to, v, first, size)     `size` bytes of v, from `first`, a multiple of TN_LANES
  *   tn_load_u8, _i8, _u16, _i16, _f16      `count` elements, one per lane
  *   tn_store_f16, tn_store_words           `count` lanes, as f16 or as their low 16 bits
  *   tn_pack_u8, tn_pack_i8                 four vectors in order, saturated to bytes
- *   tn_fma, tn_sqrt, tn_round_half_even, tn_round_floor, tn_min, tn_max
  *   tn_at_least(x, bound), tn_at_most      NaN if x is
  *   tn_high_product, tn_q31_product        as in tenon_scalar.h
+ *   tn_fma, tn_sqrt, tn_round_half_even, tn_round_floor, tn_min, tn_max
  *
  * And, if the target's row says that it has them:
  *

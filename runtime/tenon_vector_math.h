@@ -99,15 +99,17 @@ TN_INLINE tn_floats tn_tanh(tn_floats x)
     return tn_with_sign_of(fall / (2 + fall), x);
 }
 
-/* log(1 - erf(x)) is nearly a polynomial. */
+/* A ratio of polynomials, cut off at a point where it rounds to exactly 1. */
 TN_INLINE tn_floats tn_erf(tn_floats x)
 {
-    tn_floats size = tn_at_most(tn_abs(x), tn_floats_of(4));
-    tn_floats p = tn_horner(tn_floats_of(-4.07081716e-05f), size, 0.000381002261f);
-    p = tn_horner(tn_horner(tn_horner(p, size, -0.00125175063f), size, -0.000205711054f), size,
-                  0.0193217136f);
-    p = tn_horner(tn_horner(tn_horner(p, size, -0.102814406f), size, -0.636616468f), size, -1.12837923f);
-    return tn_with_sign_of(tn_expm1_negative(p * size), x);
+    tn_floats size = tn_at_most(tn_abs(x), tn_floats_of(3.875f));
+    tn_floats z = size * size;
+    tn_floats p = tn_horner(tn_horner(tn_floats_of(0.000229593788f), z, 0.00349025265f), z, 0.0512122363f);
+    p = tn_horner(tn_horner(p, z, 0.187360078f), z, 1.12837911f);
+    tn_floats q = tn_horner(tn_horner(tn_floats_of(-1.15079871e-7f), z, 2.33495703e-5f), z, 0.00103479752f);
+    q = tn_horner(tn_horner(tn_horner(tn_horner(q, z, 0.0142392414f), z, 0.111848533f), z, 0.499376088f), z,
+                  1);
+    return tn_with_sign_of(tn_at_most(size * p / q, tn_floats_of(1)), x);
 }
 
 /* With x = 2^power * m and m near 1, log m = 2 atanh((m - 1) / (m + 1)). */
