@@ -22,14 +22,13 @@ static void write_kernels(Emitter *emitter, int index)
     }
 }
 
-static Emitter *draft(Graph *graph, const EmitOptions *options, int64_t budget, const Plan *unbanded)
+static Emitter *draft(Graph *graph, const EmitOptions *options, PlanOptions aims)
 {
     Job *job = graph->job;
     const Machine *machine = &options->target->machine;
-    Plan *plan = plan_model(graph, (PlanOptions){.machine = *machine,
-                                                 .overlay_io = options->overlay_io,
-                                                 .ram_budget = budget,
-                                                 .unbanded = unbanded});
+    aims.machine = *machine;
+    aims.overlay_io = options->overlay_io;
+    Plan *plan = plan_model(graph, aims);
     Emitter *emitter = NEW(job, Emitter);
     *emitter = (Emitter){.job = job,
                          .options = options,
@@ -46,12 +45,13 @@ static Emitter *draft(Graph *graph, const EmitOptions *options, int64_t budget, 
 
 static Emitter *unbanded_draft(Graph *graph, const EmitOptions *options)
 {
-    return draft(graph, options, 0, NULL);
+    return draft(graph, options, (PlanOptions){0});
 }
 
 static Emitter *banded_draft(const Emitter *unbanded, int64_t budget)
 {
-    return draft(unbanded->plan->graph, unbanded->options, budget, unbanded->plan);
+    return draft(unbanded->plan->graph, unbanded->options,
+                 (PlanOptions){.ram_budget = budget, .unbanded = unbanded->plan});
 }
 
 static int64_t context_bytes(const Emitter *emitter)
@@ -117,9 +117,22 @@ static bool fits(const Emitter *emitter)
     return !emitter->options->max_ram || context_bytes(emitter) <= emitter->options->max_ram;
 }
 
+static bool has_chains(const Plan *plan)
+{
+    for (int i = 0; i < plan->steps.count; i++)
+        if (plan->steps.items[i]->chain)
+            return true;
+    return false;
+}
+
 Emitter *fit_model(Graph *graph, const EmitOptions *options)
 {
-    Emitter *unbanded = unbanded_draft(graph, options);
+    Emitter *first = draft(
+        graph, options,
+        (PlanOptions){.bands_for_cache = options->favor == FAVOR_SPEED, .has_threads = options->threads > 1});
+    if (options->favor != FAVOR_RAM && fits(first))
+        return first;
+    Emitter *unbanded = has_chains(first->plan) ? unbanded_draft(graph, options) : first;
     if (options->favor != FAVOR_RAM) {
         Emitter *found = fits(unbanded) ? unbanded : quickest_draft_that_fits(unbanded);
         if (found)

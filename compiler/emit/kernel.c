@@ -23,6 +23,11 @@ void kernel_takes(Kernel *kernel, const char *name, Place place, bool is_written
     PUSH(kernel->job, kernel->arguments, (Argument){name, place, is_written});
 }
 
+const Step *whole_step(const Kernel *kernel)
+{
+    return kernel->emitter->plan->steps.items[kernel->step_index];
+}
+
 const char *kernel_let(Kernel *kernel, const char *type, const char *stem, const char *value)
 {
     const char *name = format(kernel->job, "%s%d", stem, kernel->variable_count++);

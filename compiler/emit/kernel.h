@@ -70,6 +70,9 @@ const char *add_stride(Kernel *kernel, const char *sum, const char *variable, co
 const char *size_parameters(Kernel *kernel);
 const char *size_arguments(const Kernel *callee, Kernel *caller);
 
+/* The plan's step, of which the kernel's own may be a band or a part. */
+const Step *whole_step(const Kernel *kernel);
+
 /* Declares a constant variable, and returns its name. */
 const char *kernel_let(Kernel *kernel, const char *type, const char *stem, const char *value);
 

@@ -1,5 +1,5 @@
-/* Chooses which runs of steps become chains: first the least memory that any choice needs, then the quickest
- * choice within the budget. */
+/* Chooses which runs of steps become chains. With a budget: first the least memory that any choice needs,
+ * then the quickest choice within the budget. For the cache: simply the quickest. */
 #include "plan/bands.h"
 #include "support/numbers.h"
 
@@ -7,17 +7,14 @@ enum {
     LONGEST_CHAIN = 48,
     MOST_TRIALS = 12000, /* longer models get shorter chains, so that planning stays linear */
     CYCLES_PER_CALL = 60,
+    FAR_BYTES_PER_CYCLE = 16, /* from beyond the second-level cache */
+    BANDS_IN_CACHE = 8,
+    LEAST_PIXELS_FOR_CACHE = 32,
 };
 
-/* Finer bands need less memory, and coarser ones waste less time. */
-typedef struct Grade {
-    int64_t least_pixels;
-    int slack;
-} Grade;
+static const Grade ram_grades[] = {{2, 1, 0}, {24, 1, 0}, {96, 2, 0}};
 
-static const Grade grades[] = {{2, 1}, {24, 1}, {96, 2}};
-
-enum { GRADE_COUNT = COUNT_OF(grades) };
+enum { MOST_GRADES = COUNT_OF(ram_grades) };
 
 /* The best way found to run the steps before some step. */
 typedef struct Route {
@@ -30,7 +27,9 @@ typedef struct Route {
 typedef struct Search {
     Plan *plan;
     Job *job;
-    StageList *stages[GRADE_COUNT]; /* by step */
+    const Grade *grades;
+    int grade_count;
+    StageList *stages[MOST_GRADES]; /* by step */
     int *earliest;                  /* by step: where a chain that ends with it may start */
     int64_t *live, *born;           /* bytes, by step; the latter summed over the steps before it */
     Chain trial;
@@ -58,19 +57,34 @@ static int earliest_start(const Search *search, int index, int longest)
     return first;
 }
 
+static bool is_for_cache(const Search *search)
+{
+    return search->grades[0].band_bytes;
+}
+
+static StageList cut_step(const Search *search, int index, int grade)
+{
+    Plan *plan = search->plan;
+    if (is_for_cache(search))
+        return largest_place_bytes(plan->steps.items[index]) > plan->options.machine.cache_bytes / 2
+                   ? cut_into_stages(plan, index, search->grades[grade])
+                   : (StageList){0};
+    StageList first = grade ? search->stages[0][index] : cut_into_partial_sums(plan, index);
+    bool sums_parts = first.count > 1 && plan->steps.items[index]->kind != STEP_BORDER;
+    return sums_parts ? first : cut_into_stages(plan, index, search->grades[grade]);
+}
+
 static void survey(Search *search)
 {
     Plan *plan = search->plan;
     int count = plan->steps.count;
     int longest = (int)clamp64(MOST_TRIALS / (count + 1), 3, LONGEST_CHAIN);
     search->earliest = NEW_ARRAY(search->job, int, count);
-    for (int grade = 0; grade < GRADE_COUNT; grade++)
+    for (int grade = 0; grade < search->grade_count; grade++)
         search->stages[grade] = NEW_ARRAY(search->job, StageList, count);
     for (int i = 0; i < count; i++) {
-        StageList sums = cut_into_partial_sums(plan, i);
-        for (int grade = 0; grade < GRADE_COUNT; grade++)
-            search->stages[grade][i] =
-                sums.count ? sums : cut_into_stages(plan, i, grades[grade].least_pixels);
+        for (int grade = 0; grade < search->grade_count; grade++)
+            search->stages[grade][i] = cut_step(search, i, grade);
         search->earliest[i] = earliest_start(search, i, longest);
     }
     search->live = live_bytes_by_step(plan);
@@ -96,18 +110,19 @@ static void gather_stages(const Search *search, Chain *chain, int first, int end
 static double wasted_cycles(const Plan *plan, const Stage *stage)
 {
     const Step *band = stage->step;
-    int64_t bands = divide_up(stage->rows, stage->height);
+    int64_t bands = band_count(stage);
     int64_t outputs = shape_count(band->output.shape);
     int64_t pixels = outputs / shape_channels(band->output.shape);
     double macs = band->anchor ? (double)node_macs(band->anchor) : 0;
-    double repeated = (double)(bands * stage->height - stage->rows) / (double)stage->height;
+    double repeated = (double)(bands * stage->height - stage->slabs * stage->rows) / (double)stage->height;
     double work = repeated * (macs + 4.0 * (double)outputs) + (double)(bands - 1) * macs / (double)pixels;
     return (double)(bands * CYCLES_PER_CALL) + work / plan->options.machine.lanes;
 }
 
 static int64_t expected_scratch(const Search *search, int index)
 {
-    return scratch_bytes(search->plan->options.unbanded->steps.items[index]);
+    const Plan *unbanded = search->plan->options.unbanded;
+    return unbanded ? scratch_bytes(unbanded->steps.items[index]) : 0;
 }
 
 /* A band mostly needs as much as the whole step, and a partial sum its share. */
@@ -119,16 +134,32 @@ static int64_t chain_scratch(const Search *search, int first, int end)
     return most;
 }
 
+/* Weights that do not stay in the cache together come back for every band. */
+static double refetched_bytes(const Plan *plan, const Chain *chain)
+{
+    int64_t held = 0;
+    double fetched = 0;
+    for (int i = 0; i < chain->stages.count; i++) {
+        const Stage *stage = chain->stages.items[i];
+        int64_t bytes = stage->step->kind == STEP_DOT ? type_bytes(stage->step->anchor->inputs[1]->type) : 0;
+        held += bytes;
+        fetched += (double)(band_count(stage) - 1) * (double)bytes;
+    }
+    return held > plan->options.machine.cache_bytes / 2 ? fetched : 0;
+}
+
 static Route extend_by_chain(Search *search, const Route *routes, int first, int end, int grade)
 {
     const Plan *plan = search->plan;
     gather_stages(search, &search->trial, first, end, grade);
-    ChainCost cost = measure_chain(plan, &search->trial, grades[grade].slack);
+    ChainCost cost = measure_chain(plan, &search->trial, search->grades[grade].slack);
     int64_t bytes = search->live[first] + search->born[end] - search->born[first + 1] - cost.saved_bytes +
                     chain_scratch(search, first, end);
     double cycles = (double)cost.moved_bytes / 2 / plan->options.machine.lanes;
     for (int i = 0; i < search->trial.stages.count; i++)
         cycles += wasted_cycles(plan, search->trial.stages.items[i]);
+    if (is_for_cache(search))
+        cycles += (refetched_bytes(plan, &search->trial) - (double)cost.cached_bytes) / FAR_BYTES_PER_CYCLE;
     return (Route){max64(routes[first].bytes, bytes),
                    routes[first].cycles + cycles * (double)plan->steps.items[first]->repeats, first, grade};
 }
@@ -149,14 +180,16 @@ static bool is_better(Route route, Route other, int64_t budget)
     return route.cycles < other.cycles;
 }
 
-static Route *find_routes(Search *search, int64_t budget, int grade_count)
+static Route *find_routes(Search *search, int64_t budget)
 {
     int count = search->plan->steps.count;
     Route *routes = NEW_ARRAY(search->job, Route, count + 1);
     for (int end = 1; end <= count; end++) {
         Route best = extend_by_step(search, routes, end - 1);
         for (int first = end - 1; first >= search->earliest[end - 1]; first--) {
-            for (int grade = 0; grade < grade_count && is_better(routes[first], best, budget); grade++) {
+            for (int grade = 0; grade < search->grade_count; grade++) {
+                if (!is_for_cache(search) && !is_better(routes[first], best, budget))
+                    break;
                 Route route = extend_by_chain(search, routes, first, end, grade);
                 if (is_better(route, best, budget))
                     best = route;
@@ -182,34 +215,54 @@ static void extend_lifetimes(Plan *plan, Chain *chain)
     }
 }
 
-static ChainChoices chains_within_budget(Plan *plan)
+static ChainChoices follow_routes(const Search *search, const Route *routes)
 {
-    Search search = {.plan = plan, .job = plan->graph->job};
-    int count = plan->steps.count;
-    survey(&search);
-    int64_t budget = plan->options.ram_budget;
-    const Route *routes = find_routes(&search, budget, GRADE_COUNT);
-    int64_t least = routes[count].bytes;
-    if (least > budget) /* the last few bytes are not worth much time */
-        routes = find_routes(&search, least + least / 64, GRADE_COUNT);
-    plan->tensor_bytes = routes[count].bytes;
+    int count = search->plan->steps.count;
     int chain_count = 0;
     for (int end = count; end; end = routes[end].from)
         chain_count += routes[end].grade >= 0;
-    ChainChoices choices = {NEW_ARRAY(search.job, ChainChoice, chain_count), chain_count, chain_count};
+    ChainChoices choices = {NEW_ARRAY(search->job, ChainChoice, chain_count), chain_count, chain_count};
     for (int end = count; end; end = routes[end].from) {
         if (routes[end].grade < 0)
             continue;
-        Chain *chain = NEW(search.job, Chain);
-        gather_stages(&search, chain, routes[end].from, end, routes[end].grade);
-        choices.items[--chain_count] = (ChainChoice){chain, grades[routes[end].grade].slack};
+        Chain *chain = NEW(search->job, Chain);
+        gather_stages(search, chain, routes[end].from, end, routes[end].grade);
+        choices.items[--chain_count] = (ChainChoice){chain, search->grades[routes[end].grade].slack};
     }
     return choices;
 }
 
+static ChainChoices chains_within_budget(Plan *plan)
+{
+    Search search = {.plan = plan, .job = plan->graph->job, .grades = ram_grades, .grade_count = MOST_GRADES};
+    survey(&search);
+    const Route *routes = find_routes(&search, plan->options.ram_budget);
+    int64_t least = routes[plan->steps.count].bytes;
+    if (least > plan->options.ram_budget) /* the last few bytes are not worth much time */
+        routes = find_routes(&search, least + least / 64);
+    plan->tensor_bytes = routes[plan->steps.count].bytes;
+    return follow_routes(&search, routes);
+}
+
+static ChainChoices chains_for_cache(Plan *plan)
+{
+    Grade grade = {LEAST_PIXELS_FOR_CACHE, 2, plan->options.machine.cache_bytes / BANDS_IN_CACHE};
+    Search search = {.plan = plan, .job = plan->graph->job, .grades = &grade, .grade_count = 1};
+    survey(&search);
+    ChainChoices choices = follow_routes(&search, find_routes(&search, INT64_MAX));
+    for (int i = 0; i < choices.count; i++)
+        for (int k = choices.items[i].chain->first_step; k < choices.items[i].chain->end_step; k++)
+            plan->steps.items[k]->sums_in_order = true;
+    return plan->options.has_threads ? (ChainChoices){0} : choices;
+}
+
 ChainChoices choose_chains(Plan *plan)
 {
-    ChainChoices choices = plan->options.ram_budget ? chains_within_budget(plan) : (ChainChoices){0};
+    ChainChoices choices = {0};
+    if (plan->options.ram_budget)
+        choices = chains_within_budget(plan);
+    else if (plan->options.bands_for_cache && plan->options.machine.cache_bytes)
+        choices = chains_for_cache(plan);
     for (int i = 0; i < choices.count; i++)
         extend_lifetimes(plan, choices.items[i].chain);
     return choices;

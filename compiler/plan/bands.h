@@ -8,12 +8,12 @@
 
 #include "plan/plan.h"
 
-/* How a place moves through its buffer, in elements. The band that starts at a row touches nothing outside
- * the `span` elements from first + row * stride. */
+/* How a place moves through its buffer, in elements. The band that starts at a row of a slab touches nothing
+ * outside the `span` elements from first + slab * slab_stride + row * stride, which never goes back. */
 typedef struct Track {
     Buffer *buffer;
-    int64_t first, span, stride;
-    int64_t offset; /* the place's own, at row 0 */
+    int64_t first, span, stride, slab_stride;
+    int64_t offset, row_stride; /* the place's own, at row 0 */
 } Track;
 
 /* A kernel that is called once for each band. A last band that would pass the end is moved back. */
@@ -21,6 +21,7 @@ typedef struct Stage {
     Step *step;     /* of the first band */
     int step_index; /* of the plan's step that it is part of */
     int64_t rows, height;
+    int64_t slabs;      /* each with that many rows, such as the heads of attention; mostly 1 */
     LIST(Track) tracks; /* by Place.band_operand - 1; the output is first */
 } Stage;
 
@@ -44,8 +45,17 @@ struct Chain {
 
 /* The rest is for the planner's own files. */
 
-/* stages.c: stages that together do the step's work, in bands of at least that many pixels. May be none. */
-StageList cut_into_stages(const Plan *plan, int step_index, int64_t least_pixels);
+/* Finer bands need less memory, and coarser ones waste less time. */
+typedef struct Grade {
+    int64_t least_pixels;
+    int slack;          /* windows are this many times as large as they must be, and so slide less often */
+    int64_t band_bytes; /* if not 0, bands are for the cache, and take about this much of each tensor */
+} Grade;
+
+/* stages.c: stages that together do the step's work. May be none. */
+StageList cut_into_stages(const Plan *plan, int step_index, Grade grade);
+int64_t band_count(const Stage *stage);
+int64_t largest_place_bytes(Step *step); /* of those that are not constant */
 Step *copy_step(Job *job, const Step *step);
 Node *node_with_dim(Job *job, const Node *node, int axis, int64_t size);
 Stage *new_stage(Job *job, Step *band, int step_index, int64_t rows, int64_t height);
@@ -55,11 +65,12 @@ int first_long_axis(Shape shape); /* the rank, if there is none */
 StageList cut_into_partial_sums(Plan *plan, int step_index);
 
 typedef struct ChainCost {
-    int64_t saved_bytes; /* of the buffers that are live in the chain's steps; may be negative */
-    int64_t moved_bytes; /* roughly, in sliding the windows */
+    int64_t saved_bytes;  /* of the buffers that are live in the chain's steps; may be negative */
+    int64_t moved_bytes;  /* roughly, in sliding the windows */
+    int64_t cached_bytes; /* of tensors too large for the cache, whose windows are not */
 } ChainCost;
 
-/* turns.c: windows are `slack` times as large as they must be, and so slide less often. */
+/* turns.c */
 ChainCost measure_chain(const Plan *plan, const Chain *chain, int slack);
 void write_turns(Plan *plan, Chain *chain, int slack);
 

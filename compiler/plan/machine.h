@@ -8,9 +8,10 @@
 typedef enum ByteTiles { NO_BYTE_TILES, DSP_TILES, HELIUM_TILES } ByteTiles;
 
 typedef struct Machine {
-    int lanes;     /* of 32 bits in a vector; 1 for scalar code */
-    int registers; /* that can hold them */
-    int alignment; /* of buffers, in bytes */
+    int lanes;       /* of 32 bits in a vector; 1 for scalar code */
+    int registers;   /* that can hold them */
+    int alignment;   /* of buffers, in bytes */
+    int cache_bytes; /* of a core's second level; 0 if there may be none */
 
     /* It runs one instruction at a time, with no cache to plan for, and has little stack. */
     bool is_microcontroller;

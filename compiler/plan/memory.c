@@ -119,6 +119,4 @@ void plan_memory(Plan *plan)
     run_maps_in_place(plan);
     for (int i = 0; i < chains.count; i++)
         write_turns(plan, chains.items[i].chain, chains.items[i].slack);
-    if (!plan->tensor_bytes)
-        fullest_step(plan, &plan->tensor_bytes);
 }

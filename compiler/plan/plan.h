@@ -43,8 +43,8 @@ typedef struct Place {
     View view;
     int loop_depth; /* if not 0, the offset grows by trip_stride on each trip of that enclosing loop */
     int64_t trip_stride;
-    int band_operand;   /* if not 0, each call is told where it starts: see plan/bands.h */
-    int64_t row_stride; /* by multiples of which it then moves */
+    int band_operand;                /* if not 0, each call is told where it starts: see plan/bands.h */
+    int64_t row_stride, slab_stride; /* by multiples of which it then moves */
 } Place;
 
 /* An operand of a formula. Its place has the formula's shape, unless it is a table. */
@@ -90,6 +90,7 @@ typedef struct Step {
     Place output;
     int64_t repeats;    /* per run, as far as loops have fixed trips */
     const Chain *chain; /* if it runs by bands */
+    bool sums_in_order; /* its rounding must not depend on the shape of its tiles */
     BufferList scratch; /* its stages run one at a time, and share these */
     int scratch_taken;  /* by the kernel that is being written */
 } Step;
@@ -98,6 +99,8 @@ typedef struct PlanOptions {
     Machine machine;
     bool overlay_io;
     int64_t ram_budget; /* if not 0, bands bring the tensors within this many bytes, or as near as they can */
+    bool bands_for_cache; /* with no budget: bands keep large tensors in the cache, where that saves time */
+    bool has_threads;     /* they do better with whole layers, which must then round as those bands would */
     const struct Plan *unbanded; /* with a budget: the plan without one, which tells what scratch to expect */
 } PlanOptions;
 

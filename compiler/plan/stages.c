@@ -2,7 +2,7 @@
 #include "plan/bands.h"
 #include "support/numbers.h"
 
-enum { MOST_BANDS = 128 };
+enum { MOST_BANDS = 128, MOST_BANDS_IN_SLABS = 1024, ROWS_OF_A_TILE = 4 };
 
 int first_long_axis(Shape shape)
 {
@@ -46,43 +46,94 @@ Step *copy_step(Job *job, const Step *step)
     return copy;
 }
 
-static Track track_of(Place place)
+static Track track_of(Place place, const Stage *stage)
 {
-    Track track = {place.buffer, place.view.offset, 1, place.row_stride, place.view.offset};
+    Track track = {.buffer = place.buffer,
+                   .first = place.view.offset,
+                   .span = 1,
+                   .stride = place.row_stride,
+                   .slab_stride = place.slab_stride,
+                   .offset = place.view.offset,
+                   .row_stride = place.row_stride};
     for (int axis = 0; axis < place.shape.rank; axis++) {
         int64_t reach = (place.shape.dims[axis] - 1) * place.view.strides[axis];
         track.first += min64(reach, 0);
         track.span += max64(reach, -reach);
     }
+    int64_t travel = (stage->rows - stage->height) * track.stride;
+    if (stage->slabs > 1 && travel > track.slab_stride) { /* the slabs are interleaved */
+        track.span += travel;
+        track.stride = 0;
+    }
     return track;
+}
+
+int64_t band_count(const Stage *stage)
+{
+    return stage->slabs * divide_up(stage->rows, stage->height);
 }
 
 /* NULL if a place is empty, runs backward, follows a loop, or moves through a constant, which a kernel may
  * repack. */
-Stage *new_stage(Job *job, Step *band, int step_index, int64_t rows, int64_t height)
+static Stage *add_tracks(Job *job, Stage shape)
 {
     Stage *stage = NEW(job, Stage);
-    *stage = (Stage){.step = band, .step_index = step_index, .rows = rows, .height = height};
-    for (int i = 0; i < step_place_count(band); i++) {
-        Place *place = step_place(band, i);
-        if (!place->buffer || (place->buffer->storage == IN_CONSTANT && !place->row_stride))
+    *stage = shape;
+    for (int i = 0; i < step_place_count(stage->step); i++) {
+        Place *place = step_place(stage->step, i);
+        bool is_constant = place->buffer && place->buffer->storage == IN_CONSTANT;
+        if (!place->buffer || (is_constant && !place->row_stride && !place->slab_stride))
             continue;
-        if (place->buffer->storage == IN_CONSTANT || place->row_stride < 0 || place->loop_depth ||
+        if (is_constant || place->row_stride < 0 || place->slab_stride < 0 || place->loop_depth ||
             !shape_count(place->shape))
             return NULL;
-        PUSH(job, stage->tracks, track_of(*place));
+        PUSH(job, stage->tracks, track_of(*place, stage));
         place->band_operand = stage->tracks.count;
     }
     return stage;
 }
 
-static int64_t band_height(Shape shape, int axis, int64_t least_pixels)
+Stage *new_stage(Job *job, Step *band, int step_index, int64_t rows, int64_t height)
 {
+    return add_tracks(
+        job, (Stage){.step = band, .step_index = step_index, .rows = rows, .height = height, .slabs = 1});
+}
+
+int64_t largest_place_bytes(Step *step)
+{
+    int64_t largest = 0;
+    for (int i = 0; i < step_place_count(step); i++) {
+        const Place *place = step_place(step, i);
+        if (place->buffer && place->buffer->storage != IN_CONSTANT)
+            largest = max64(largest, min64(shape_count(place->shape) * element_size(place->buffer->element),
+                                           place->buffer->size));
+    }
+    return largest;
+}
+
+/* Whether the step's windows move along that axis of its output. */
+static bool slides_along(const Step *step, int axis)
+{
+    const Node *anchor = step->anchor;
+    if (!anchor || (anchor->op != OP_DOT && anchor->op != OP_WINDOW))
+        return step->kind == STEP_BORDER;
+    const Geometry *geometry = anchor->op == OP_DOT ? &anchor->dot.geometry : &anchor->window.geometry;
+    return axis >= anchor->type.shape.rank - 1 - geometry->rank;
+}
+
+/* For the cache, bands of an image take whole tiles of rows, which the quickest kernels work on. */
+static int64_t band_height(Step *step, int axis, Grade grade, int64_t most_bands)
+{
+    Shape shape = step->output.shape;
     int64_t rows = shape.dims[axis];
     int64_t pixels = shape_product(shape, axis + 1, shape.rank - 1);
-    int64_t least = min64(max64(divide_up(least_pixels, pixels), divide_up(rows, MOST_BANDS)), rows);
+    int64_t unit = grade.band_bytes && slides_along(step, axis) ? ROWS_OF_A_TILE : 1;
+    int64_t least = max64(divide_up(grade.least_pixels, pixels), divide_up(rows, most_bands));
+    least = max64(least, grade.band_bytes / max64(largest_place_bytes(step) / rows, 1));
+    least = min64(round_up(least, unit), rows);
     int64_t best = least;
-    for (int64_t height = least + 1; height <= min64(least + min64(least / 2, MOST_BANDS), rows); height++)
+    for (int64_t height = least + unit; height <= min64(least + min64(least / 2, MOST_BANDS), rows);
+         height += unit)
         if (round_up(rows, height) < round_up(rows, best))
             best = height;
     return best;
@@ -157,20 +208,61 @@ static bool keep_operand_rows(Job *job, Step *band, int axis, int64_t height)
     return true;
 }
 
-static Stage *cut_kernel(Job *job, const Step *step, int step_index, int axis, int64_t least_pixels)
+static Step *first_band(Job *job, const Step *step, int axis, int64_t height)
 {
-    int64_t height = band_height(step->output.shape, axis, least_pixels);
     Step *band = copy_step(job, step);
+    for (int i = 0; i < step_place_count(band); i++) {
+        Place *place = step_place(band, i);
+        place->slab_stride = place->row_stride; /* if the step is a band already */
+        place->row_stride = 0;
+    }
     keep_rows(&band->output, axis, height, 1);
     keep_formula_rows(&band->after, axis, height);
     resize_nodes(job, band, axis, height);
-    if (band->anchor && !keep_operand_rows(job, band, axis, height))
+    return !band->anchor || keep_operand_rows(job, band, axis, height) ? band : NULL;
+}
+
+/* A band that is one matrix of a batch, and still too large for the cache, is cut along its next axis. */
+static Stage *cut_slabs(Job *job, const Stage *coarse, int slab_axis, Grade grade)
+{
+    Step *slab = coarse->step;
+    int axis = first_long_axis(slab->output.shape);
+    if (!grade.band_bytes || coarse->height > 1 || largest_place_bytes(slab) < 2 * grade.band_bytes ||
+        axis >= slab->output.shape.rank - 1 || slides_along(slab, slab_axis))
         return NULL;
-    return new_stage(job, band, step_index, step->output.shape.dims[axis], height);
+    int64_t height = band_height(slab, axis, grade, MOST_BANDS_IN_SLABS / coarse->rows);
+    Step *band = first_band(job, slab, axis, height);
+    return band ? add_tracks(job, (Stage){.step = band,
+                                          .step_index = coarse->step_index,
+                                          .rows = slab->output.shape.dims[axis],
+                                          .height = height,
+                                          .slabs = coarse->rows})
+                : NULL;
+}
+
+/* Winograd's tiles must fall where they would without bands, or --threads would change the rounding. With few
+ * registers, its products also lose more on a band's few tiles than the cache gives back. */
+static bool spoils_winograd(const Machine *machine, const Step *step, int axis)
+{
+    if (step->kind != STEP_DOT || step->anchor->type.element != F32 || step->anchor->dot.geometry.rank != 2 ||
+        !slides_along(step, axis))
+        return false;
+    Slide slide = step->anchor->dot.geometry.axes[0];
+    return slide.size == 3 && slide.stride == 1 && slide.dilation == 1 &&
+           (step->output.shape.dims[axis] % ROWS_OF_A_TILE || machine->registers < 32);
+}
+
+static Stage *cut_kernel(Job *job, Step *step, int step_index, int axis, Grade grade)
+{
+    int64_t height = band_height(step, axis, grade, MOST_BANDS);
+    Step *band = first_band(job, step, axis, height);
+    Stage *stage = band ? new_stage(job, band, step_index, step->output.shape.dims[axis], height) : NULL;
+    Stage *finer = stage ? cut_slabs(job, stage, axis, grade) : NULL;
+    return finer ? finer : stage;
 }
 
 /* The rows above the tensor, the sides of those that hold it, and the rows below. */
-static StageList cut_border(Job *job, const Step *step, int step_index, int axis, int64_t least_pixels)
+static StageList cut_border(Job *job, const Step *step, int step_index, int axis, Grade grade)
 {
     const Pad *pad = &step->anchor->pad;
     Shape inside = step->anchor->inputs[0]->type.shape;
@@ -182,9 +274,9 @@ static StageList cut_border(Job *job, const Step *step, int step_index, int axis
         shape.dims[axis] = counts[part];
         if (!counts[part] || (part == 1 && shape_equal(shape, inside)))
             continue;
-        int64_t height = band_height(shape, axis, least_pixels);
         Step *band = copy_step(job, step);
         band->output = part_of_place(step->output, shape, corner);
+        int64_t height = band_height(band, axis, grade, MOST_BANDS);
         keep_rows(&band->output, axis, height, 1);
         band->anchor = node_with_dim(job, step->anchor, axis, height);
         band->anchor->inputs[0] = node_with_dim(job, step->anchor->inputs[0], axis, part == 1 ? height : 0);
@@ -198,17 +290,19 @@ static StageList cut_border(Job *job, const Step *step, int step_index, int axis
     return stages;
 }
 
-StageList cut_into_stages(const Plan *plan, int step_index, int64_t least_pixels)
+StageList cut_into_stages(const Plan *plan, int step_index, Grade grade)
 {
     Job *job = plan->graph->job;
-    const Step *step = plan->steps.items[step_index];
+    Step *step = plan->steps.items[step_index];
     int axis = first_long_axis(step->output.shape);
     StageList stages = {0};
     if (step->kind > STEP_REDUCE || axis >= step->output.shape.rank - 1)
         return stages;
+    if (grade.band_bytes && spoils_winograd(&plan->options.machine, step, axis))
+        return stages;
     if (step->kind == STEP_BORDER)
-        return cut_border(job, step, step_index, axis, least_pixels);
-    Stage *stage = cut_kernel(job, step, step_index, axis, least_pixels);
+        return cut_border(job, step, step_index, axis, grade);
+    Stage *stage = cut_kernel(job, step, step_index, axis, grade);
     if (stage)
         PUSH(job, stages, stage);
     return stages;

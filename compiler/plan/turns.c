@@ -27,7 +27,7 @@ typedef struct Stream {
 struct Player {
     const Stage *stage;
     Stream **streams; /* by track */
-    int64_t band, bands;
+    int64_t band, bands, bands_in_slab;
     bool is_last; /* nothing in the chain waits for it */
 };
 
@@ -50,16 +50,20 @@ static bool is_done(const Player *player)
     return player->band == player->bands;
 }
 
-static int64_t next_row(const Play *play, const Player *player)
+/* How far the next band is from the first, if each row moves it by `stride`. */
+static int64_t next_travel(const Play *play, Use use, int64_t stride)
 {
-    int64_t last = player->stage->rows - player->stage->height;
-    int64_t row = min64(player->band * player->stage->height, last);
-    return play->is_backward ? last - row : row;
+    const Stage *stage = use.player->stage;
+    int64_t last = stage->rows - stage->height;
+    int64_t slab = use.player->band / use.player->bands_in_slab;
+    int64_t row = min64(use.player->band % use.player->bands_in_slab * stage->height, last);
+    return play->is_backward ? (stage->slabs - 1 - slab) * use.track->slab_stride + (last - row) * stride
+                             : slab * use.track->slab_stride + row * stride;
 }
 
 static int64_t next_position(const Play *play, const Stream *stream, Use use)
 {
-    int64_t first = use.track->first + next_row(play, use.player) * use.track->stride;
+    int64_t first = use.track->first + next_travel(play, use, use.track->stride);
     return play->is_backward ? stream->length - first - use.track->span : first;
 }
 
@@ -111,7 +115,7 @@ static void touch(Play *play, Stream *stream, Use use)
     stream->reached = end;
 }
 
-static void record_call(const Play *play, const Player *player)
+static void record_call(const Play *play, Player *player)
 {
     Job *job = play->plan->graph->job;
     PUSH(job, play->recording->turns, player - play->players);
@@ -121,7 +125,8 @@ static void record_call(const Play *play, const Player *player)
         int64_t origin =
             play->is_backward ? stream->length - stream->start - stream->capacity : stream->start;
         PUSH(job, play->recording->turns,
-             track->offset + next_row(play, player) * track->stride - (stream->is_window ? origin : 0));
+             track->offset + next_travel(play, (Use){player, track}, track->row_stride) -
+                 (stream->is_window ? origin : 0));
     }
 }
 
@@ -224,11 +229,11 @@ static void cast_players(Play *play)
         const Stage *stage = stages.items[i];
         Player *player = &play->players[i];
         *player = (Player){stage, NEW_ARRAY(play->job, Stream *, stage->tracks.count),
-                           .bands = divide_up(stage->rows, stage->height)};
+                           .bands = band_count(stage), .bands_in_slab = band_count(stage) / stage->slabs};
         for (int k = 0; k < stage->tracks.count; k++) {
             const Track *track = &stage->tracks.items[k];
             Stream *stream = player->streams[k] = stream_of(play, track->buffer);
-            stream->grain = common_divisor(stream->grain, track->stride);
+            stream->grain = common_divisor(common_divisor(stream->grain, track->stride), track->slab_stride);
             PUSH(play->job, stream->uses, (Use){player, track});
         }
         has_partial_sums = has_partial_sums || stage->tracks.items[0].buffer->first_step < 0;
@@ -255,12 +260,15 @@ static void size_windows(Play *play)
         if (!stream->is_window)
             continue;
         int64_t least = round_up(stream->needed, stream->grain);
-        stream->capacity = min64(least * play->slack, stream->length);
-        play->cost.saved_bytes +=
-            (stream->buffer->first_step < 0 ? 0 : stream->buffer->size) - in_bytes(stream, stream->capacity);
         const Stage *writer = stream->uses.items[0].player->stage;
         int64_t band = max64(writer->tracks.items[0].span, writer->tracks.items[0].stride * writer->height);
-        int64_t kept = max64(least - band, 0);
+        int64_t kept = max64(least - round_up(band, stream->grain), 0);
+        stream->capacity = min64(kept ? least * play->slack : least, stream->length);
+        int64_t whole = stream->buffer->first_step < 0 ? 0 : stream->buffer->size;
+        play->cost.saved_bytes += whole - in_bytes(stream, stream->capacity);
+        int64_t cache = play->plan->options.machine.cache_bytes;
+        if (in_bytes(stream, least) <= cache)
+            play->cost.cached_bytes += max64(whole - cache, 0);
         play->cost.moved_bytes += in_bytes(stream, kept) *
                                   ((stream->length - stream->capacity) / max64(stream->capacity - kept, 1));
     }

@@ -118,3 +118,29 @@ def test_weights_and_context_go_to_the_named_sections(tenon, tmp_path, files):
     symbols = subprocess.run(["objdump", "-t", *tmp_path.glob("*.o")], capture_output=True, text=True, check=True).stdout
     assert re.search(r"O \.quick_ram\s.* context$", symbols, re.MULTILINE)
     assert set(re.findall(r"O (\S+)\s.* m_constant_\d+$", symbols, re.MULTILINE)) == {".slow_flash"}
+
+
+ATTENTION = """model m(q: f32[1, 530, 3, 8], k: f32[1, 530, 3, 8], v: f32[1, 530, 3, 8], mask: f32[530, 530]) -> (y) {
+    scores = matmul(transpose(q, [0, 2, 1, 3]), transpose(k, [0, 2, 3, 1])) * 0.3 + mask
+    y = transpose(matmul(softmax(scores), transpose(v, [0, 2, 1, 3])), [0, 2, 1, 3])
+}"""
+IMAGE = """model m(x: f32[1, 100, 170, 3]) -> (y) {
+    wide = relu(@dot(x, noise(120, [40, 1, 1, 3])))
+    mixed = relu(@dot(wide, noise(11520, [32, 3, 3, 40]), before = 1, after = 1))
+    y = @dot(mixed, noise(96, [3, 1, 1, 32]))
+}"""
+
+
+@pytest.mark.parametrize(("model", "whole"), [(ATTENTION, 530 * 530 * 4), (IMAGE, 100 * 170 * 72 * 4 / 2)])
+def test_tensors_too_large_for_the_cache_go_by_bands_and_threads_give_the_same_bits(tenon, tmp_path, model, whole):
+    write(tmp_path / "m.tenon", HEAD + model)
+    report = json.loads(tenon("inspect", "m.tenon", "--json", "--target", "x86-avx512").stdout)
+    assert count_layers(report, "by bands") >= 4
+    assert report["context_bytes"] < whole
+    assert "by bands" not in tenon("inspect", "m.tenon", "--target", "x86-avx512", "--threads", "2").stdout
+    tenon("record", "m.tenon", "--random", "1")
+    tenon("test", "m.tenon")
+    inputs = sorted(tmp_path.glob("test_*/input_*.npy"))
+    for threads in ("1", "2"):
+        tenon("run", "m.tenon", *inputs, "--threads", threads, "-o", threads)
+    assert (tmp_path / "1/output_0.npy").read_bytes() == (tmp_path / "2/output_0.npy").read_bytes()

@@ -225,6 +225,8 @@ void write_dot_tile(const DotKernel *d, int64_t channels)
         .vectors = (int)divide_up(channels, lanes), .channels = channels, .input = "", .weights = ""};
     code.inputs = NEW_ARRAY(job, const char *, 2 * (int64_t)pixels);
     code.splits = depth_splits(d->kernel->machine, products, pixels * code.vectors, d->steps);
+    if (is_float(products->sum) && whole_step(d->kernel)->sums_in_order)
+        code.splits = 1;
     code.vector_stride =
         d->known_weights ? (int64_t)lanes * products->per_lane : lanes * d->weights->strides[d->channel_axis];
     code.load_stride =

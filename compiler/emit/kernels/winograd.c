@@ -62,14 +62,15 @@ static double estimate_cycles(const Node *dot, int lanes, int size)
 int winograd_size(const Kernel *kernel)
 {
     const Node *dot = kernel->step->anchor;
+    const Node *whole = whole_step(kernel)->anchor;
     if (kernel->emitter->options->favor != FAVOR_SPEED || kernel->machine->registers < 16 ||
         !is_plain_3x3(kernel->step))
         return 0;
     int best = 0;
-    double least = 0.85 * estimate_cycles(dot, kernel->machine->lanes, 1);
+    double least = 0.85 * estimate_cycles(whole, kernel->machine->lanes, 1);
     for (int size = 2; size <= 4 && size <= min64(dot->type.shape.dims[1], dot->type.shape.dims[2]);
          size += 2) {
-        double cycles = estimate_cycles(dot, kernel->machine->lanes, size);
+        double cycles = estimate_cycles(whole, kernel->machine->lanes, size);
         if (cycles < least) {
             least = cycles;
             best = size;
