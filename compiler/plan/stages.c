@@ -60,9 +60,8 @@ static Track track_of(Place place, const Stage *stage)
         track.first += min64(reach, 0);
         track.span += max64(reach, -reach);
     }
-    int64_t travel = (stage->rows - stage->height) * track.stride;
-    if (stage->slabs > 1 && travel > track.slab_stride) { /* the slabs are interleaved */
-        track.span += travel;
+    if (stage->slabs > 1 && (stage->rows - 1) * track.stride > track.slab_stride) { /* they interleave */
+        track.span += (stage->rows - stage->height) * track.stride;
         track.stride = 0;
     }
     return track;

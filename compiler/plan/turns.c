@@ -67,6 +67,14 @@ static int64_t next_position(const Play *play, const Stream *stream, Use use)
     return play->is_backward ? stream->length - first - use.track->span : first;
 }
 
+/* A last band that is moved back adds nothing to the rows that it shares with the one before. */
+static int64_t first_unwritten(const Play *play, const Stream *stream, Use use)
+{
+    const Stage *stage = use.player->stage;
+    int64_t end = (use.player->band % use.player->bands_in_slab + 1) * stage->height;
+    return next_position(play, stream, use) + max64(end - stage->rows, 0) * use.track->stride;
+}
+
 /* Where what is still to be touched begins. */
 static int64_t first_wanted(const Play *play, const Stream *stream)
 {
@@ -147,7 +155,7 @@ static void take_turn(Play *play, Player *player)
         int64_t end = next_position(play, stream, (Use){player, track}) + track->span;
         for (const Use *use = stream->uses.items; use->player < player; use++)
             while (use->track == use->player->stage->tracks.items && !is_done(use->player) &&
-                   next_position(play, stream, *use) < end)
+                   first_unwritten(play, stream, *use) < end)
                 take_turn(play, use->player);
     }
     for (int i = 0; i < stage->tracks.count; i++)

@@ -138,7 +138,7 @@ def test_tensors_too_large_for_the_cache_go_by_bands_and_threads_give_the_same_b
     assert count_layers(report, "by bands") >= 4
     assert report["context_bytes"] < whole
     assert "by bands" not in tenon("inspect", "m.tenon", "--target", "x86-avx512", "--threads", "2").stdout
-    tenon("record", "m.tenon", "--random", "1")
+    tenon("test", "m.tenon", "--record", "--random", "1", "--interpret")
     tenon("test", "m.tenon")
     inputs = sorted(tmp_path.glob("test_*/input_*.npy"))
     for threads in ("1", "2"):
