@@ -30,11 +30,6 @@ Node *op_relu(Graph *graph, Node *x)
     return build_clamp(graph, x, 0, INFINITY);
 }
 
-Node *op_relu6(Graph *graph, Node *x)
-{
-    return build_clamp(graph, x, 0, 6);
-}
-
 Node *op_leaky_relu(Graph *graph, Node *x, double slope)
 {
     Node *wide = op_widen(graph, x);

@@ -5,7 +5,6 @@
 #include "ir/build.h"
 
 Node *op_relu(Graph *graph, Node *x);
-Node *op_relu6(Graph *graph, Node *x);
 Node *op_leaky_relu(Graph *graph, Node *x, double slope);
 Node *op_prelu(Graph *graph, Node *x, Node *slope); /* the slope broadcasts */
 Node *op_thresholded_relu(Graph *graph, Node *x, double threshold);

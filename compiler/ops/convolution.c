@@ -104,7 +104,7 @@ Node *op_tile_phases(Graph *graph, Node *per_channel, int64_t groups, int64_t ph
     return build_reshape(graph, tiled, SHAPE(count * phases));
 }
 
-Node *op_interleave_phases(Graph *graph, Node *x, int64_t groups, Shape phases)
+static Node *interleave_phases(Graph *graph, Node *x, int64_t groups, Shape phases)
 {
     Job *job = graph->job;
     Shape result = x->type.shape;
@@ -217,7 +217,7 @@ Node *op_conv_transpose(Graph *graph, Node *x, Node *weights, Node *bias, Convol
     weights = phased_weights(graph, weights, &original, &dot, phases);
     Node *y = build_dot(graph, x, weights, NULL, dot, convolution.accumulator);
     y = op_add_bias(graph, y, bias ? op_tile_phases(graph, bias, dot.groups, shape_count(phases)) : NULL);
-    y = op_interleave_phases(graph, y, dot.groups, phases);
+    y = interleave_phases(graph, y, dot.groups, phases);
     for (int i = 0; i < original.rank; i++)
         y = build_slice(graph, y, spatial_axis(input, &original, i), axes[i].first, axes[i].count, 1);
     return y;

@@ -55,8 +55,7 @@ Node *op_conv_transpose(Graph *graph, Node *x, Node *weights, Node *bias, Convol
 Slide slide_transposed_to(Slide slide, int64_t input, int64_t output, Padding padding);
 
 /* A convolution that enlarges its input computes every phase of the result at once, as the channels
- * [groups, phases..., O / groups]. These repeat an [O] vector to match, and move the phases into space. */
+ * [groups, phases..., O / groups]. This repeats an [O] vector to match. */
 Node *op_tile_phases(Graph *graph, Node *per_channel, int64_t groups, int64_t phases);
-Node *op_interleave_phases(Graph *graph, Node *x, int64_t groups, Shape phases);
 
 #endif

@@ -32,9 +32,6 @@ typedef struct Pass {
 extern const Pass all_passes[];
 extern const int pass_count;
 
-/* Refuses an unknown name, and lists the known ones. */
-const Pass *pass_named(Job *job, const char *name);
-
 /* From a list such as "fold,fuse-bias", which may be empty; "default" stands for the default passes. */
 typedef LIST(const Pass *) PassList;
 PassList passes_named(Job *job, const char *names);

@@ -58,7 +58,7 @@ static const char *const default_passes[] = {
 };
 /* clang-format on */
 
-const Pass *pass_named(Job *job, const char *name)
+static const Pass *pass_named(Job *job, const char *name)
 {
     Text known = {.job = job};
     for (int i = 0; i < pass_count; i++) {

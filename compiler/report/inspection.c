@@ -87,7 +87,8 @@ static bool has_single_scale(const Port *port)
     return port->quantization && tensor_count(port->quantization->scale) == 1;
 }
 
-const char *port_text(Job *job, const Port *port)
+/* "i8[1, 10], scale 0.5, zero point 3" */
+static const char *port_text(Job *job, const Port *port)
 {
     const char *type = type_text(job, port->node->type);
     if (!has_single_scale(port))

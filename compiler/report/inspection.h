@@ -34,9 +34,6 @@ int64_t *live_bytes(Job *job, const Emitted *code);
 /* The type of what the layer gives; empty for a plain copy or a call. */
 const char *result_text(Job *job, const EmittedLayer *layer);
 
-/* "i8[1, 10], scale 0.5, zero point 3" */
-const char *port_text(Job *job, const Port *port);
-
 const char *inspection_text(Job *job, const Inspection *inspection);
 const char *inspection_json(Job *job, const Inspection *inspection);
 

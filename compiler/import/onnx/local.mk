@@ -1,4 +1,5 @@
 libcompiler_a_SOURCES += \
+	compiler/import/onnx/attributes.c \
 	compiler/import/onnx/constants.c \
 	compiler/import/onnx/control.c \
 	compiler/import/onnx/custom.c \

@@ -61,7 +61,6 @@ bool onnx_has_input(const OnnxNode *node, int index);
 /* Inputs that must be known at compile time. If one is not, the refusal advises --set, and names the model's
  * inputs that it depends on. */
 const Tensor *onnx_constant(OnnxNode *node, int index);
-const Tensor *onnx_optional_constant(OnnxNode *node, int index);       /* NULL if omitted */
 int64_t onnx_constant_int(OnnxNode *node, int index, int64_t omitted); /* of one element */
 double onnx_constant_real(OnnxNode *node, int index, double omitted);
 

@@ -2,6 +2,7 @@
 #include "import/file_kinds.h"
 #include "import/onnx/file.h"
 #include "import/onnx/onnx.h"
+#include "import/tensors/stored.h"
 #include "support/numbers.h"
 
 #include <errno.h>
@@ -15,7 +16,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "stored tensors are us
 static const struct {
     Element element;
     const char *unsupported;
-} stored_types[] = {
+} element_types[] = {
     [1] = {F32, NULL},
     [2] = {U8, NULL},
     [3] = {I8, NULL},
@@ -46,12 +47,12 @@ static const struct {
 
 Element onnx_decode_element(Job *job, int64_t number)
 {
-    if (number < 1 || number >= COUNT_OF(stored_types))
+    if (number < 1 || number >= COUNT_OF(element_types))
         refuse(job, "the element type number %" PRId64 " is unknown", number);
-    if (stored_types[number].unsupported)
+    if (element_types[number].unsupported)
         refuse(job, "the type %s is not supported; use bool, integers, or floats of 16 to 64 bits",
-               stored_types[number].unsupported);
-    return stored_types[number].element;
+               element_types[number].unsupported);
+    return element_types[number].element;
 }
 
 Type onnx_decode_type(Job *job, const Wire__Declaration *declaration)
@@ -179,27 +180,6 @@ static Bytes listed_bytes(Job *job, const Wire__Tensor *stored, Element element)
     }
 }
 
-static int stored_bits(Element element)
-{
-    return element == BOOL ? 8 : element_bits(element);
-}
-
-static Tensor *tensor_from_bytes(Job *job, Type type, Bytes bytes)
-{
-    if (element_bits(type.element) >= 8) {
-        if (!bytes.size || (uintptr_t)bytes.data % (uintptr_t)element_size(type.element))
-            return tensor_from_data(job, type.element, type.shape, bytes.data);
-        Tensor *tensor = NEW(job, Tensor);
-        *tensor = (Tensor){type, (void *)bytes.data};
-        return tensor;
-    }
-    Tensor *tensor = tensor_new(job, type.element, type.shape);
-    int bits = stored_bits(type.element);
-    for (int64_t i = 0, count = tensor_count(tensor); i < count; i++)
-        tensor_set(tensor, i, (Scalar){.integer = bytes.data[i * bits / 8] >> i * bits % 8});
-    return tensor;
-}
-
 static Tensor *decode_tensor(OnnxFile *file, const Wire__Tensor *stored)
 {
     Job *job = file->job;
@@ -207,13 +187,13 @@ static Tensor *decode_tensor(OnnxFile *file, const Wire__Tensor *stored)
                  .shape = decode_shape(job, stored->dims, stored->n_dims)};
     if (stored->has_segment)
         refuse(job, "a tensor stored in segments is not supported; save it whole");
-    size_t size = (size_t)divide_up(shape_count(type.shape) * stored_bits(type.element), 8);
+    size_t size = (size_t)divide_up(shape_count(type.shape) * packed_bits(type.element), 8);
     Bytes bytes = stored->is_external ? external_bytes(file, stored, size)
                   : stored->raw.len   ? (Bytes){stored->raw.data, stored->raw.len}
                                       : listed_bytes(job, stored, type.element);
     if (bytes.size != size)
         refuse(job, "%s takes %zu bytes, but %zu are stored", type_text(job, type), size, bytes.size);
-    return tensor_from_bytes(job, type, bytes);
+    return tensor_from_packed(job, type.element, type.shape, bytes.data);
 }
 
 const Tensor *onnx_decode_tensor(OnnxFile *file, const Wire__Tensor *stored)

@@ -72,3 +72,27 @@ void append_stored(Text *text, const Tensor *tensor)
     if (host_is_big_endian())
         swap_bytes((uint8_t *)text->bytes + start, tensor_count(tensor), element_size(tensor->type.element));
 }
+
+int packed_bits(Element element)
+{
+    return element == BOOL ? 8 : element_bits(element);
+}
+
+Tensor *tensor_from_packed(Job *job, Element element, Shape shape, const uint8_t *data)
+{
+    int64_t count = shape_count(shape);
+    if (element_bits(element) < 8) {
+        Tensor *tensor = tensor_new(job, element, shape);
+        int bits = packed_bits(element);
+        for (int64_t i = 0; i < count; i++)
+            tensor_set_integer(tensor, i, data[i * bits / 8] >> (i * bits % 8));
+        return tensor;
+    }
+    if (host_is_big_endian() || !count || (uintptr_t)data % (uintptr_t)element_size(element)) {
+        Type type = {.element = element, .shape = shape};
+        return tensor_from_stored(job, type, (Bytes){data, (size_t)type_bytes(type)}, false);
+    }
+    Tensor *in_place = NEW(job, Tensor);
+    *in_place = (Tensor){{.element = element, .shape = shape}, (void *)data};
+    return in_place;
+}

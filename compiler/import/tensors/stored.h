@@ -1,4 +1,4 @@
-/* Elements as files store them, shared by the tensor formats. */
+/* Elements as files store them, shared by the formats of tensors and of models. */
 #ifndef TENON_IMPORT_TENSORS_STORED_H
 #define TENON_IMPORT_TENSORS_STORED_H
 
@@ -23,5 +23,10 @@ void append_little_endian(Text *text, uint64_t value, int size);
 /* Refuses unless `data` has exactly the size that the type calls for. */
 Tensor *tensor_from_stored(Job *job, Type type, Bytes data, bool big_endian);
 void append_stored(Text *text, const Tensor *tensor);
+
+/* ONNX and TensorFlow Lite pack elements that are narrower than a byte, lowest bits first; a bool takes a
+ * byte. Wider ones are used in place if they are aligned, so `data` must last. */
+int packed_bits(Element element);
+Tensor *tensor_from_packed(Job *job, Element element, Shape shape, const uint8_t *data);
 
 #endif

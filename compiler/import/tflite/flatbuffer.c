@@ -1,5 +1,7 @@
 #include "import/tflite/flatbuffer.h"
 
+#include "import/tensors/stored.h"
+
 #include "ir/tensor.h"
 
 #include <inttypes.h>
@@ -17,11 +19,7 @@ const uint8_t *flat_bytes(const FlatFile *file, int64_t position, int64_t size)
 
 static uint64_t read_unsigned(const FlatFile *file, int64_t position, int size)
 {
-    const uint8_t *bytes = flat_bytes(file, position, size);
-    uint64_t value = 0;
-    for (int i = 0; i < size; i++)
-        value |= (uint64_t)bytes[i] << 8 * i;
-    return value;
+    return read_little_endian(flat_bytes(file, position, size), size);
 }
 
 static int64_t read_signed(const FlatFile *file, int64_t position, int size)

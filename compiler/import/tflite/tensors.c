@@ -1,6 +1,7 @@
 /* Types, quantization and stored values. */
 #include "import/tflite/schema.h"
 
+#include "import/tensors/stored.h"
 #include "support/numbers.h"
 
 #include <inttypes.h>
@@ -106,29 +107,6 @@ static Bytes stored_bytes(FlatTable tensor, FlatVector buffers)
     return (Bytes){flat_bytes(tensor.file, data.position, data.count), (size_t)data.count};
 }
 
-static int stored_bits(Element element)
-{
-    return element == BOOL ? 8 : element_bits(element);
-}
-
-/* Values narrower than a byte are packed, lowest bits first. Wider ones are used in place if they are
- * aligned. */
-static Tensor *unpack(Job *job, Element element, Shape shape, const uint8_t *data)
-{
-    int bits = stored_bits(element);
-    if (bits >= 8 && element != BOOL) {
-        if ((uintptr_t)data % (size_t)element_size(element))
-            return tensor_from_data(job, element, shape, data);
-        Tensor *in_place = NEW(job, Tensor);
-        *in_place = (Tensor){{.element = element, .shape = shape}, (void *)data};
-        return in_place;
-    }
-    Tensor *values = tensor_new(job, element, shape);
-    for (int64_t i = 0, count = shape_count(shape); i < count; i++)
-        tensor_set_integer(values, i, data[i * bits / 8] >> (i * bits % 8));
-    return values;
-}
-
 const Tensor *tflite_constant(FlatTable tensor, FlatVector buffers)
 {
     Job *job = tensor.file->job;
@@ -137,20 +115,22 @@ const Tensor *tflite_constant(FlatTable tensor, FlatVector buffers)
     if (!stored.size && !sparsity.position)
         return NULL;
     Type type = tflite_type(tensor);
-    int bits = stored_bits(type.element);
+    int bits = packed_bits(type.element);
     Tensor *values = NULL;
     if (sparsity.position) {
         if (type_bytes(type) > MAX_FOLDED_BYTES)
             refuse(job, "a sparse tensor passes the limit of %" PRId64 " bytes on folding", MAX_FOLDED_BYTES);
         values = tensor_new(job, type.element, type.shape);
         tflite_densify(
-            sparsity, unpack(job, type.element, SHAPE((int64_t)stored.size * 8 / bits), stored.data), values);
+            sparsity,
+            tensor_from_packed(job, type.element, SHAPE((int64_t)stored.size * 8 / bits), stored.data),
+            values);
     } else {
         int64_t needed = divide_up(shape_count(type.shape) * bits, 8);
         if ((int64_t)stored.size < needed)
             refuse(job, "the tensor '%s' is %s, which takes %" PRId64 " bytes, but the file holds %zu",
                    flat_string(tensor, TENSOR_NAME), type_text(job, type), needed, stored.size);
-        values = unpack(job, type.element, type.shape, stored.data);
+        values = tensor_from_packed(job, type.element, type.shape, stored.data);
     }
     values->type.quantization = type.quantization;
     return values;
