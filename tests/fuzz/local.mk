@@ -2,7 +2,7 @@
 EXTRA_PROGRAMS = tests/fuzz/readers
 tests_fuzz_readers_SOURCES = tests/fuzz/mutators.c tests/fuzz/mutators.h tests/fuzz/readers.c
 tests_fuzz_readers_LDFLAGS = -fsanitize=fuzzer
-EXTRA_DIST += tests/fuzz/found tests/fuzz/run.py tests/fuzz/seeds
+EXTRA_DIST += tests/fuzz/run.py tests/fuzz/seeds
 CLEANFILES += fuzzer tests/fuzz/readers
 
 fuzzer: $(BUILT_SOURCES) FORCE

@@ -26,3 +26,12 @@ def test_every_field_has_the_number_and_type_that_onnx_gives_it():
     seen = set()
     check_message("Model", onnx.ModelProto.DESCRIPTOR, seen)
     assert seen == set(MESSAGES)
+
+
+def test_lists_may_be_packed_or_not(tenon, tmp_path):
+    """A writer that follows onnx.proto3 packs the dimensions, and any writer may leave the values unpacked."""
+    (tmp_path / "m.tenon").write_text("tenon 1\nmodel m(x: i64[1, 2]) -> (y) { y = x }")
+    for dims in b"\x08\1\x08\2", b"\x0a\2\1\2":
+        for values in b"\x38\5\x38\6", b"\x3a\2\5\6", b"\x3a\1\5\x3a\1\6":
+            (tmp_path / "x.pb").write_bytes(dims + b"\x10\7" + values)
+            assert tenon("run", "m.tenon", "x.pb", "--interpret").stdout == "y: i64[1, 2] = [5, 6]\n"
