@@ -207,7 +207,8 @@ static Kernel *write_tile(const DspDepthwise *d, int pixels)
         Words words = {.tile = tile, .pointer = "w", .left = d->shift ? 2 : 3};
         line.multiplier = next_word(&words);
         line.offset = next_word(&words);
-        line.shift = d->shift ? NULL : next_word(&words);
+        if (!d->shift || takes_sizes(tile))
+            line.shift = d->shift ? kernel_size(tile, "shift", d->shift) : next_word(&words);
     }
     for (int pixel = 0; pixel < pixels; pixel++) {
         const char *result = result_element(tiles, tile, pixel, 0);
@@ -252,8 +253,7 @@ bool emit_dsp_depthwise(Kernel *kernel)
 {
     const SumRescale *rescale = step_rescale(kernel);
     Tiles *tiles = new_tiles(kernel, lines_exist(rescale, LEAST_RAISE) ? rescale : NULL);
-    DspDepthwise d = {.tiles = tiles,
-                      .shift = tiles->rescale && !tiles->saves_flash ? find_common_shift(rescale) : 0};
+    DspDepthwise d = {.tiles = tiles, .shift = tiles->rescale ? find_common_shift(rescale) : 0};
     list_products(&d);
     int pixels = choose_pixels(tiles);
     settle_tiles(tiles, pixels, 1, WITHIN_ROWS);
