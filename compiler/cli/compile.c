@@ -6,6 +6,8 @@
 #include "report/summary.h"
 
 #include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
 
 /* Of the stored options only the tolerances count: asking for a self-test does not change the code. */
 static GoldenCaseList load_self_test(const Graph *graph, const Options *options)
@@ -25,11 +27,45 @@ static GoldenCaseList load_self_test(const Graph *graph, const Options *options)
     return cases;
 }
 
+/* With its folder on the include path, NAME.h would hide the header of that name. */
+static void refuse_taken_name(Job *job, const char *name)
+{
+    static const char library_headers[] = " alloca arm_acle arm_mve arm_neon assert complex ctype endian "
+                                          "errno features fenv float immintrin inttypes"
+                                          " limits locale malloc math omp setjmp signal stdalign stdarg "
+                                          "stdatomic stdbool stddef stdint stdio stdlib"
+                                          " string strings tgmath threads time unistd wchar wctype ";
+    if (strstr(library_headers, format(job, " %s ", name)))
+        refuse(job, "%s.h would hide the C library's header; choose another name with --name", name);
+    if (!strncmp(name, "tenon_", strlen("tenon_")))
+        refuse(job, "names that start with tenon_ belong to the runtime; choose another with --name");
+}
+
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat first;
+    struct stat second;
+    return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+/* A model in kws.c, or with kernels in kws.h, has the name of its own output. */
+static void refuse_replacing_inputs(Job *job, OutputFileList files)
+{
+    for (int i = 0; i < files.count; i++) {
+        const char *path = files.items[i].path;
+        for (int k = 0; k < job->files_read.count; k++)
+            if (is_same_file(path, job->files_read.items[k]))
+                refuse(job, "%s: the output would replace this input; choose another -o or --name", path);
+    }
+}
+
 static int compile(Job *job, const Options *options)
 {
     const char *path = options->operands.items[0];
     const char *folder = options->output ? options->output : ".";
     EmitOptions emit = emit_options(job, path, options);
+    refuse_taken_name(job, emit.name);
     Graph *graph = prepare_model(job, path, options);
     emit.self_test = load_self_test(graph, options);
     const Emitted *code = emit_model(graph, &emit);
@@ -44,6 +80,7 @@ static int compile(Job *job, const Options *options)
     if (options->depfile)
         PUSH(job, files,
              (OutputFile){options->depfile, depfile_for(job, options->stamp ? options->stamp : main_source)});
+    refuse_replacing_inputs(job, files);
     write_files(job, ".", files);
     if (options->stamp)
         touch_file(job, options->stamp);

@@ -109,6 +109,8 @@ def test_a_model_in_an_array_equals_its_file(tenon, tmp_path, file, head):
     (tmp_path / file).write_text(source)
     wanted = tenon("opt", "m.onnx").stdout
     assert tenon("opt", file).stdout == wanted
+    if file.endswith((".c", ".h")):
+        assert "the output would replace this input" in tenon("compile", file, status=1).stderr
     (tmp_path / file).write_text(source + "const unsigned char other[] = {1};\n")
     assert "--array m_onnx or other" in tenon("opt", file, status=1).stderr
     assert tenon("opt", file, "--array", "m_onnx").stdout == wanted

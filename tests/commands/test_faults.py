@@ -121,3 +121,16 @@ def test_odd_paths_stay_paths(tenon, tmp_path):
     tenon("run", "-o", folder / "out", "--", "my `model`.TENON", "-x.NPY", cwd=folder, env=environment)
     assert load(folder / "out/output_0.npy") == ((1, 3), [3, 5, 7])
     assert sorted(os.listdir(folder)) == ["-x.NPY", "my `model`.TENON", "out"]
+
+
+def test_an_output_never_replaces_an_input(tenon, tmp_path):
+    model = write(tmp_path / "m.tenon", SCALE)
+    refusal = tenon("compile", model, "--depfile", "./m.tenon", status=1).stderr
+    assert "the output would replace this input" in refusal
+    assert os.listdir(tmp_path) == ["m.tenon"] and model.read_text() == SCALE
+
+
+@pytest.mark.parametrize(("name", "message"), [("math", "would hide"), ("tenon_scalar", "belong to the runtime")])
+def test_a_name_that_a_header_has(tenon, tmp_path, name, message):
+    refusal = tenon("compile", write(tmp_path / f"{name}.tenon", SCALE), status=1).stderr
+    assert message in refusal and "--name" in refusal
