@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { WORK_ALLOWED = 1 << 26, WORK_PER_BUFFER = 2048 };
+enum { WORK_ALLOWED = 1 << 26, WORK_PER_BUFFER = 2048, MOST_ITEMS_RETRIED = 400, TRIES_PER_ORDER = 12 };
 
 typedef struct Item {
     Buffer *buffer;
@@ -162,14 +162,33 @@ static void set_aside_long_lived(Packer *packer)
     }
 }
 
+/* The item that came to lie highest is placed first next time, or as soon as the one that it overlaps allows.
+ */
+static void promote_highest(Packer *packer)
+{
+    Item *items = packer->items.items;
+    int at = packer->items.count - 1;
+    while (at && items[at].offset + items[at].buffer->size < packer->end)
+        at--;
+    Item highest = items[at];
+    for (; at && (highest.buffer->side != SIDE_HIGH || items[at - 1].buffer->side != SIDE_LOW); at--)
+        items[at] = items[at - 1];
+    items[at] = highest;
+}
+
 static int64_t pack(Packer *packer)
 {
     int64_t least;
     int64_t best = INT64_MAX;
     fullest_step(packer->plan, &least);
+    least = round_up(least, packer->plan->options.machine.alignment);
     set_aside_long_lived(packer);
-    for (int i = 0; i < COUNT_OF(orders) && best > least; i++) {
-        sort_items(packer, orders[i]);
+    int tries = packer->items.count <= MOST_ITEMS_RETRIED ? TRIES_PER_ORDER : 1;
+    for (int i = 0; i < COUNT_OF(orders) * tries && best > least; i++) {
+        if (i % tries)
+            promote_highest(packer);
+        else
+            sort_items(packer, orders[i / tries]);
         with_scratch(packer->plan->graph->job, place_items, packer);
         for (int k = 0; k < packer->items.count && packer->end < best; k++)
             packer->items.items[k].buffer->offset = packer->items.items[k].offset;
