@@ -52,7 +52,7 @@ static const Option all_options[] = {
            .high = 1024),
     OPTION("favor", "speed|ram|flash", ONE_CHOICE, favor, "what to prefer where they conflict (speed)"),
     OPTION("overlay-io", NULL, NO_VALUE, overlay_io, "keep inputs and outputs inside the context"),
-    OPTION("max-ram", "BYTES", ONE_BYTE_COUNT, max_ram, "refuse a context larger than this, such as 64K"),
+    OPTION("max-ram", "BYTES", ONE_BYTE_COUNT, max_ram, "the fastest plan whose context fits, such as 64K"),
     OPTION("single-file", NULL, NO_VALUE, single_file, "write just NAME.c and NAME.h"),
     OPTION("arduino", NULL, NO_VALUE, arduino, "write an Arduino library, in a folder NAME"),
     OPTION("self-test", "DIR", SOME_PATHS, self_test, "add NAME_self_test, which runs these golden cases"),

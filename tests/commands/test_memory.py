@@ -5,7 +5,7 @@ import re
 import subprocess
 
 import pytest
-from arrays import DOT, write
+from arrays import DOT, save, write
 
 HEAD = """tenon 1
 def noise(count, shape) = reshape(sin(pow(cumulative_sum(broadcast(f32(0.37), [count])), 2)), shape)
@@ -82,11 +82,31 @@ def test_results_overwrite_spent_rows_going_down_and_up(plan):
     assert max(layer["live_bytes"] for layer in report["layers"]) <= report["context_bytes"]
 
 
-@pytest.mark.parametrize("head", ["dense(flatten(wide), 38400, [2, 19200])", "sum(@cast(wide, to = i32), axes = [1, 2])"])
+@pytest.mark.parametrize(
+    "head", ["dense(flatten(wide), 38400, [2, 19200])", "sum(@cast(wide, to = i32), axes = [1, 2])"]
+)
 def test_a_last_sum_takes_its_input_in_parts(plan, head):
-    report = plan(f"model m(x: i8[1, 30, 10, 8]) -> (y) {{\n wide = dense(x, 512, [64, 1, 1, 8])\n y = {head}\n}}", *RAM)
+    report = plan(
+        f"model m(x: i8[1, 30, 10, 8]) -> (y) {{\n wide = dense(x, 512, [64, 1, 1, 8])\n y = {head}\n}}", *RAM
+    )
     assert count_layers(report, "by partial sums") == 1
     assert report["context_bytes"] < 19200 / 5
+
+
+def test_bands_keep_state_and_loops_right(tenon, tmp_path):
+    model = """def through_wide(x) = dense(dense(x, 384, [48, 1, 1, 8]), 384, [8, 1, 1, 48])
+    model m(x: i8[1, 30, 4, 8]) -> (y) {
+        state earlier: i8[1, 30, 4, 8] = 3
+        y = @loop(@xor(x, earlier), trips = 3) do (step, v) {
+            return through_wide(same(v))
+        }
+        earlier = through_wide(@xor(same(earlier), y))
+    }"""
+    write(tmp_path / "m.tenon", HEAD + model)
+    stream = save(tmp_path / "test_0/input_0.npy", "i1", (3, 1, 30, 4, 8), [i * i % 251 - 125 for i in range(2880)])
+    tenon("run", "m.tenon", stream, "--interpret", "-o", "test_0")
+    tenon("test", "m.tenon", "--target", "portable", *RAM)
+    assert tenon("inspect", "m.tenon", "--target", "portable", *RAM).stdout.count("by bands") >= 4
 
 
 def test_the_least_limit_is_named_and_fits(tenon, tmp_path, plan):
@@ -98,6 +118,7 @@ def test_the_least_limit_is_named_and_fits(tenon, tmp_path, plan):
     tenon("inspect", "m.tenon", "--target", "portable", "--max-ram", least - 1, status=1)
     assert count_layers(plan(BOTTLENECK, "--max-ram", "64K"), "by bands") == 0
     assert least < plan(BOTTLENECK, "--max-ram", "16K")["context_bytes"] <= 16384
+    assert plan(BOTTLENECK, "--max-ram", "16K", "--favor", "flash")["context_bytes"] <= 16384
 
 
 def test_layers_by_bands_are_timed_and_shared_by_threads(tenon, tmp_path, plan):
@@ -115,7 +136,9 @@ def test_weights_and_context_go_to_the_named_sections(tenon, tmp_path, files):
     write(tmp_path / "user.c", '#include "m.h"\nM_CONTEXT_PLACEMENT m_context context;\n')
     sections = ['-DM_WEIGHTS_SECTION=".slow_flash"', '-DM_CONTEXT_SECTION=".quick_ram"']
     subprocess.run(["cc", "-Wall", "-Werror", "-c", *sections, *tmp_path.glob("*.c")], cwd=tmp_path, check=True)
-    symbols = subprocess.run(["objdump", "-t", *tmp_path.glob("*.o")], capture_output=True, text=True, check=True).stdout
+    symbols = subprocess.run(
+        ["objdump", "-t", *tmp_path.glob("*.o")], capture_output=True, text=True, check=True
+    ).stdout
     assert re.search(r"O \.quick_ram\s.* context$", symbols, re.MULTILINE)
     assert set(re.findall(r"O (\S+)\s.* m_constant_\d+$", symbols, re.MULTILINE)) == {".slow_flash"}
 
