@@ -43,16 +43,21 @@ static bool reads(const Step *step, Buffer *buffer)
     return false;
 }
 
-/* Turns follow only the flow of values, so no stage may replace what another has yet to read. */
+/* Turns follow only the flow of values, so no stage may replace what another has yet to read. Nor may it work
+ * in place, as the update of a state can: a last band would do some rows twice. */
 static int earliest_start(const Search *search, int index, int longest)
 {
     const Step *step = search->plan->steps.items[index];
-    if (!search->stages[0][index].count || step->output.buffer->same_as)
+    if (!search->stages[0][index].count)
         return index + 1;
+    Buffer *written = buffer_owner(step->output.buffer);
+    bool replaces = written != step->output.buffer;
+    if (replaces && reads(step, written))
+        return index + 1;
+    bool is_harmless = step->kind == STEP_BORDER && !replaces;
     int limit = (int)max64(index ? search->earliest[index - 1] : 0, index + 1 - longest);
     int first = index + 1;
-    while (first > limit &&
-           (step->kind == STEP_BORDER || !reads(search->plan->steps.items[first - 1], step->output.buffer)))
+    while (first > limit && (is_harmless || !reads(search->plan->steps.items[first - 1], written)))
         first--;
     return first;
 }
