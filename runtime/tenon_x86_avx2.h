@@ -203,6 +203,36 @@ TN_INLINE void tn_interleave_words(int32_t *to, const uint8_t *a, const uint8_t 
     }
 }
 
+/* From the row of 16 entries that each byte's top bit and `row` pick. A shuffle gives 0 if that bit is set.
+ */
+TN_INLINE __m256i tn_translate_in_row(const __m128i *table, int row, __m256i bytes)
+{
+    __m256i low = _mm256_broadcastsi128_si256(_mm_loadu_si128(table + row));
+    __m256i high = _mm256_broadcastsi128_si256(_mm_loadu_si128(table + row + 8));
+    return _mm256_shuffle_epi8(low, bytes) | _mm256_shuffle_epi8(high, bytes ^ _mm256_set1_epi8(-128));
+}
+
+TN_INLINE __m256i tn_choose_by_bit(__m256i bytes, int bit, __m256i if_clear, __m256i if_set)
+{
+    return _mm256_blendv_epi8(if_clear, if_set, _mm256_slli_epi16(bytes, 7 - bit));
+}
+
+TN_INLINE __m256i tn_translate_in_four_rows(const __m128i *table, int row, __m256i x)
+{
+    return tn_choose_by_bit(
+        x, 5,
+        tn_choose_by_bit(x, 4, tn_translate_in_row(table, row, x), tn_translate_in_row(table, row + 1, x)),
+        tn_choose_by_bit(x, 4, tn_translate_in_row(table, row + 2, x),
+                         tn_translate_in_row(table, row + 3, x)));
+}
+
+TN_INLINE tn_ints tn_translate_bytes(const void *table, tn_ints bytes)
+{
+    __m256i x = (__m256i)bytes;
+    return (tn_ints)tn_choose_by_bit(x, 6, tn_translate_in_four_rows(table, 0, x),
+                                     tn_translate_in_four_rows(table, 4, x));
+}
+
 #include "tenon_vector.h"
 
 #endif

@@ -213,6 +213,42 @@ TN_INLINE void tn_interleave_words(int32_t *to, const uint8_t *a, const uint8_t 
 }
 
 #define TN_HAS_LOOKUP_BYTES
+#ifdef __AVX512VBMI__
+TN_INLINE tn_ints tn_translate_bytes(const void *table, tn_ints bytes)
+{
+    const __m512i *parts = table;
+    __m512i x = (__m512i)bytes;
+    __m512i low = _mm512_permutex2var_epi8(_mm512_loadu_si512(parts), x, _mm512_loadu_si512(parts + 1));
+    __m512i high = _mm512_permutex2var_epi8(_mm512_loadu_si512(parts + 2), x, _mm512_loadu_si512(parts + 3));
+    return (tn_ints)_mm512_mask_blend_epi8(_mm512_movepi8_mask(x), low, high);
+}
+
+TN_INLINE tn_ints tn_lookup_bytes(const void *table, tn_ints index)
+{
+    return tn_translate_bytes(table, index) & 0xFF;
+}
+#else
+/* For each word's high byte, the pair of entries that holds its own. */
+TN_INLINE __m512i tn_pairs_of_entries(const __m512i *parts, __m512i words)
+{
+    __m512i pair = _mm512_srli_epi16(words, 9);
+    __m512i low = _mm512_permutex2var_epi16(_mm512_loadu_si512(parts), pair, _mm512_loadu_si512(parts + 1));
+    __m512i high =
+        _mm512_permutex2var_epi16(_mm512_loadu_si512(parts + 2), pair, _mm512_loadu_si512(parts + 3));
+    return _mm512_mask_blend_epi16(_mm512_movepi16_mask(words), low, high);
+}
+
+TN_INLINE tn_ints tn_translate_bytes(const void *table, tn_ints bytes)
+{
+    const __mmask64 odd_places = UINT64_C(0xAAAAAAAAAAAAAAAA);
+    __m512i x = (__m512i)bytes;
+    __m512i for_even = tn_pairs_of_entries(table, _mm512_slli_epi16(x, 8));
+    __m512i for_odd = tn_pairs_of_entries(table, x);
+    __m512i firsts = _mm512_mask_blend_epi8(odd_places, for_even, _mm512_slli_epi16(for_odd, 8));
+    __m512i seconds = _mm512_mask_blend_epi8(odd_places, _mm512_srli_epi16(for_even, 8), for_odd);
+    return (tn_ints)_mm512_mask_blend_epi8(_mm512_test_epi8_mask(x, _mm512_set1_epi8(1)), firsts, seconds);
+}
+
 TN_INLINE tn_ints tn_lookup_bytes(const void *table, tn_ints index)
 {
     const __m512i *parts = table;
@@ -224,6 +260,7 @@ TN_INLINE tn_ints tn_lookup_bytes(const void *table, tn_ints index)
         (tn_ints)_mm512_mask_blend_epi32(_mm512_test_epi32_mask(four, _mm512_set1_epi32(32)), low, high);
     return entries >> ((index & 3) << 3) & 0xFF;
 }
+#endif
 
 #include "tenon_vector.h"
 

@@ -82,17 +82,18 @@ static bool stores_whole_vectors(const BoundFormula *bound)
 }
 
 /* A last look-up from bytes to bytes is left to the store, which does four vectors' worth at once. */
-static bool leave_lookup_to_store(const BoundFormula *bound, const Node *node)
+static void leave_lookup_to_store(const BoundFormula *bound)
 {
     const Formula *formula = bound->formula;
-    if (!bound->nest->kernel->machine->translates_bytes || !node_is_map(node, FN_LOOKUP) ||
-        element_bits(node->inputs[0]->type.element) != 8 || element_size(node->type.element) != 1)
-        return false;
+    const Node *node = formula->result;
+    if (!stores_whole_vectors(bound) || !bound->nest->kernel->machine->translates_bytes ||
+        !node_is_map(node, FN_LOOKUP) || element_bits(node->inputs[0]->type.element) != 8 ||
+        element_size(node->type.element) != 1)
+        return;
     for (int i = 0; i < formula->leaves.count; i++)
         if (formula->leaves.items[i].is_table && formula->leaves.items[i].node == node->inputs[1])
             bound->output->table = bound->leaves[i];
     bound->output->table_index = node->inputs[0]->type.element;
-    return true;
 }
 
 static void write_map(const BoundFormula *bound, Text *body, int index)
@@ -100,7 +101,10 @@ static void write_map(const BoundFormula *bound, Text *body, int index)
     Job *job = body->job;
     Node *node = bound->formula->nodes.items[index];
     Expression expression = {.job = job, .node = node, .lanes = bound->lanes};
-    expression.store_saturates = node == bound->formula->result && stores_whole_vectors(bound);
+    const Node *result = bound->formula->result;
+    bool store_looks_up = bound->output && bound->output->table;
+    expression.store_saturates =
+        store_looks_up ? node == result->inputs[0] : node == result && stores_whole_vectors(bound);
     int table = node_is_map(node, FN_LOOKUP) ? 1 : -1;
     for (int k = 0; k < node->input_count; k++) {
         expression.operands[k] = operand_name(bound, node->inputs[k], k == table);
@@ -114,9 +118,8 @@ static void write_map(const BoundFormula *bound, Text *body, int index)
         }
     }
     const char *type = value_type(node->type.element, bound->lanes);
-    const char *value = expression.store_saturates && leave_lookup_to_store(bound, node)
-                            ? expression.operands[0]
-                            : map_expression(&expression);
+    const char *value =
+        store_looks_up && node == result ? expression.operands[0] : map_expression(&expression);
     if (value) {
         text_line(body, "const %s t%d = %s;", type, index, value);
         return;
@@ -151,6 +154,7 @@ void define_formula(BoundFormula *bound, int lanes)
     bound->lanes = lanes;
     if (!formula->nodes.count)
         return;
+    leave_lookup_to_store(bound);
     Text maps = {.job = job, .depth = 1};
     for (int i = 0; i < formula->nodes.count; i++)
         write_map(bound, &maps, i);

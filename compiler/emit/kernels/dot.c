@@ -101,8 +101,15 @@ void emit_dot(Kernel *kernel)
     d.after = bind_formula(nest, &step->after);
     arrange_dot(&d, weights, keeps_codes ? &scaled : NULL);
     const int64_t *dims = &nest->shape.dims[d.channel_axis - 2];
-    TileProblem problem = {
-        dims[0], dims[1], dims[2], d.taps, d.steps, d.input->place.buffer->size, 2 + step->after.nodes.count};
+    TileProblem problem = {.height = dims[0],
+                           .width = dims[1],
+                           .outputs = dims[2],
+                           .taps = d.taps,
+                           .steps = d.steps,
+                           .input_bytes = d.input->place.buffer->size,
+                           .finish_cost = 2 + step->after.nodes.count,
+                           .weights_straddle =
+                               !d.known_weights && d.depth[d.run_axis].weight_stride % d.products.lanes};
     if (takes_sizes(kernel)) /* the distances between a tile's pixels would be in its code */
         problem.height = problem.width = 1;
     d.tile = choose_tile(kernel->machine, &d.products, problem);

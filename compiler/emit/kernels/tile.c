@@ -76,10 +76,11 @@ static double block_cycles(const Model *model, Tile tile, int vectors)
         work += pixels * (vectors + 2) / 2.0; /* the pairwise adds, and repeating the input */
     double input_loads =
         multiplies_by_lane(model->machine, products) ? (double)pixels / products->lanes : pixels;
-    double loads = (input_loads + vectors) / 2.0;
+    double loads = (input_loads + vectors * (1 + problem->weights_straddle)) / 2.0;
     double wait = 4.0 / depth_splits(model->machine, products, pixels * vectors, problem->steps);
     double all_vectors = (double)divide_up(problem->outputs, products->lanes);
-    double weight_bytes = depth * model->load_bytes * (tile.weights_stay ? vectors : all_vectors);
+    double weight_bytes = depth * model->load_bytes *
+                          (tile.weights_stay ? vectors + 2 * problem->weights_straddle : all_vectors);
     double fetches = vectors * model->load_bytes * cycles_per_byte(weight_bytes);
     double step = fmax(fmax(work, wait), fmax(loads, fetches)) + 0.2 * (loads + fetches) + 0.25;
     double tiles =

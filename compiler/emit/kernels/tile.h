@@ -10,7 +10,8 @@ typedef struct TileProblem {
     int64_t outputs;       /* channels */
     int64_t taps, steps;   /* the depth: runs of input, and multiply-adds along each */
     int64_t input_bytes;
-    int finish_cost; /* instructions for each finished sum */
+    int finish_cost;       /* instructions for each finished sum */
+    bool weights_straddle; /* they are not packed, and their vectors cross cache lines */
 } TileProblem;
 
 typedef struct Tile {
