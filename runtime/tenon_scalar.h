@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #if defined(__GNUC__)
-#define TN_INLINE static inline __attribute__((always_inline))
+#define TN_INLINE static inline __attribute__((always_inline, unused))
 #define TN_KERNEL static __attribute__((noinline))
 /* Layers reuse memory under other types, so no access may move from one layer into the next. */
 #define TN_BARRIER() __asm__ volatile("" ::: "memory")
