@@ -24,5 +24,6 @@ KERNEL_RUNTIME = \
 	runtime/tenon_vector_math.h \
 	runtime/tenon_winograd.h \
 	runtime/tenon_x86_avx2.h \
+	runtime/tenon_x86_avx_vnni.h \
 	runtime/tenon_x86_avx512.h
 include_HEADERS += $(KERNEL_RUNTIME)

@@ -173,6 +173,7 @@ TN_INLINE tn_ints tn_q31_product(tn_ints a, tn_ints b)
     return (tn_ints)_mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_add_epi64(odd, odd), 0xAA);
 }
 
+#ifndef TN_VNNI_ENCODING
 /* The empty assembly keeps compilers from regrouping the sums, which costs them registers. */
 TN_INLINE tn_ints tn_dot_words(tn_ints sum, tn_ints x, tn_ints weights)
 {
@@ -187,6 +188,7 @@ TN_INLINE tn_ints tn_dot_bytes(tn_ints sum, tn_ints x, tn_ints weights)
     return tn_dot_words(sum, (tn_ints)_mm256_maddubs_epi16((__m256i)x, (__m256i)weights),
                         tn_ints_of(0x10001));
 }
+#endif
 
 TN_INLINE tn_ints tn_load_i8_as_words(const int8_t *from)
 {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #ifdef __x86_64__
+#include <cpuid.h>
 #define X86_HAS(feature) __builtin_cpu_supports(feature)
 #else
 #define X86_HAS(feature) false
@@ -22,6 +23,16 @@
 static bool has_avx2(void)
 {
     return X86_HAS("avx2") && X86_HAS("fma");
+}
+
+/* Only recent compilers know this feature by name. */
+static bool has_avx_vnni(void)
+{
+    unsigned words[4] = {0};
+#ifdef __x86_64__
+    __get_cpuid_count(7, 1, &words[0], &words[1], &words[2], &words[3]);
+#endif
+    return has_avx2() && words[0] >> 4 & 1;
 }
 
 static bool has_avx512(void)
@@ -54,6 +65,20 @@ static const Target targets[] = {
                  .cache_bytes = 1 << 20,
                  .byte_input = U8,
                  .byte_dot_saturates = true,
+                 .has_word_dot = true,
+                 .shuffles_lanes = true,
+                 .translates_bytes = true,
+                 .likes_float_rescale = true,
+                 .likes_floor_rescale = true}},
+    {.name = "x86-avx-vnni",
+     .flags = "-march=alderlake",
+     .header = "tenon_x86_avx_vnni.h",
+     .is_this_processor = has_avx_vnni,
+     .machine = {.lanes = 8,
+                 .registers = 16,
+                 .alignment = 32,
+                 .cache_bytes = 1 << 20,
+                 .byte_input = U8,
                  .has_word_dot = true,
                  .shuffles_lanes = true,
                  .translates_bytes = true,

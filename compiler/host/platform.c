@@ -16,6 +16,7 @@
 static const Platform platforms[] = {
     {.target = "portable"},
     {.target = "x86-avx2"},
+    {.target = "x86-avx-vnni"},
     {.target = "x86-avx512"},
     {.target = "arm64-neon"},
     {.target = "arm64-neon", .emulator = "qemu-aarch64 -cpu cortex-a72", LINUX_ON_ARM64},

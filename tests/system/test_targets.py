@@ -55,6 +55,7 @@ def assemble(folder, family, compiler, flags):
     [
         ("x86-avx512", "bytes", "vpdpbusd"),
         ("x86-avx512", "floats", r"vfmadd\d+ps"),
+        ("x86-avx-vnni", "bytes", r"\{vex\}\s+vpdpbusd"),
         ("x86-avx2", "bytes", "vpmaddwd"),
         ("x86-avx2", "small bytes", "vpmaddubsw vpmaddwd"),
         ("x86-avx2", "floats", r"vfmadd\d+ps"),
@@ -80,6 +81,7 @@ def test_the_assembly_has_the_instruction(tenon, tmp_path, target, model, instru
     [
         ("x86-avx2", "x86", "-march=nehalem"),
         ("x86-avx512", "x86", "-march=skylake-avx512"),
+        ("x86-avx-vnni", "x86", "-march=haswell"),
         ("x86-avx2", "arm64", ""),
         ("arm64-neon", "x86", ""),
         ("arm64-dot", "arm64", "-march=armv8-a"),
@@ -95,6 +97,21 @@ def test_the_wrong_processor_stops_the_build_and_names_the_flags(tenon, tmp_path
     first_error = next(line for line in done.stderr.splitlines() if "error" in line)
     assert f'#error "this model was compiled for {target}' in first_error
     assert tenon("targets", target).stdout.strip() in first_error
+
+
+@pytest.mark.parametrize("case", ["byte_convolutions", "byte_depthwise"])
+def test_avx_vnni_is_exact_in_the_encoding_of_avx512(tenon, tmp_path, case):
+    """For the processors that have only that encoding, on which `--target all` leaves this target out."""
+    if "avx512_vnni" not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("this processor lacks AVX-512")
+    model = ROOT / f"tests/cases/kernels/{case}.tenon"
+    tenon("test", model, "--record", "--interpret", "-o", "cases")
+    tenon("compile", model, "--name", "m", "--target", "x86-avx-vnni", "--self-test", "cases", "--overlay-io")
+    (tmp_path / "main.c").write_text(
+        '#include "m.h"\nstatic m_context context;\nint main(void) { return !m_self_test(&context).passed; }\n'
+    )
+    subprocess.run(["cc", "-O1", "-march=cascadelake", *tmp_path.glob("*.c"), "-lm"], cwd=tmp_path, check=True)
+    subprocess.run([tmp_path / "a.out"], check=True)
 
 
 def test_target_all_includes_the_emulated_ones(tenon, tmp_path):
