@@ -22,6 +22,8 @@ libcompiler_a_SOURCES += \
 	compiler/emit/kernels/cortex/tiles.c \
 	compiler/emit/kernels/cortex/tiles.h \
 	compiler/emit/kernels/depthwise.c \
+	compiler/emit/kernels/depthwise.h \
+	compiler/emit/kernels/depthwise_taps.c \
 	compiler/emit/kernels/dot.c \
 	compiler/emit/kernels/dot.h \
 	compiler/emit/kernels/dot_axes.c \
