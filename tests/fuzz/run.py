@@ -11,8 +11,10 @@ import argparse
 import hashlib
 import os
 import re
+import signal
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -46,6 +48,12 @@ def language_words() -> str:
     return "".join(f'"{word}"\n' for word in sorted(words))
 
 
+def cpu_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    user, system = fields[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 def fuzz(folder: Path, extension: str, seconds: int, options: list[str]) -> bool:
     corpus, findings = folder / "corpus" / extension, folder / "findings"
     corpus.mkdir(parents=True, exist_ok=True)
@@ -53,7 +61,7 @@ def fuzz(folder: Path, extension: str, seconds: int, options: list[str]) -> bool
     for seed in seeds(extension):
         if len(seed) <= LONGEST_INPUTS[extension]:
             (corpus / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
-    command = [str(folder / "fuzzer"), f"--format={extension}", str(corpus), f"-max_total_time={seconds}"]
+    command = [str(folder / "fuzzer"), f"--format={extension}", str(corpus)]
     command += [f"-max_len={LONGEST_INPUTS[extension]}", "-rss_limit_mb=2048", "-timeout=120", "-print_final_stats=1"]
     command += [f"-artifact_prefix={findings}/{extension}-", *options]
     if extension == "tenon":
@@ -61,8 +69,11 @@ def fuzz(folder: Path, extension: str, seconds: int, options: list[str]) -> bool
         command.append(f"-dict={folder / 'language.dict'}")
     log = findings / f"{extension}.log"
     before = os.times()
-    with log.open("w") as output:
-        status = subprocess.run(command, cwd=corpus, stderr=output, check=False).returncode
+    with log.open("w") as output, subprocess.Popen(command, cwd=corpus, stderr=output) as fuzzer:
+        while fuzzer.poll() is None and cpu_seconds(fuzzer.pid) < seconds:
+            time.sleep(1)
+        fuzzer.send_signal(signal.SIGUSR1)  # libFuzzer then ends in good order
+        status = fuzzer.wait()
     after = os.times()
     used = after.children_user + after.children_system - before.children_user - before.children_system
     runs = ["0", *re.findall(r"(?:^#|number_of_executed_units: )(\d+)", log.read_text(errors="replace"), re.MULTILINE)]
@@ -75,7 +86,7 @@ def fuzz(folder: Path, extension: str, seconds: int, options: list[str]) -> bool
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to libFuzzer.", allow_abbrev=False)
     parser.add_argument("formats", nargs="*", help=f"of {', '.join(LONGEST_INPUTS)}; the default is all")
-    parser.add_argument("--seconds", type=int, default=900, help="for each format")
+    parser.add_argument("--seconds", type=int, default=900, help="of CPU time, for each format")
     parser.add_argument("--build", type=Path, default=SOURCE / "build-fuzz")
     parser.add_argument("--cc", default="clang-19")
     parser.add_argument("--no-build", action="store_true", help="run the fuzzer as it was last built")

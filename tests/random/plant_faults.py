@@ -43,8 +43,8 @@ FAULTS = [
     Fault(
         "code skips a clamp",
         "emit/rescale.c",
-        "result.high > (double)map->high",
-        "result.low > (double)map->high",
+        "result.high > (double)map->high && !",
+        "result.low > (double)map->high && !",
         "native",
     ),
 ]
