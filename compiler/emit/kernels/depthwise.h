@@ -40,6 +40,9 @@ typedef struct LaneKernel {
 /* Finds the axes, lists the taps, chooses the tile, and packs the weights. */
 void arrange_lanes(LaneKernel *d, const Geometry *geometry);
 
+/* A microcontroller's vector loads reach only a few vectors from their pointer. */
+bool has_short_reach(const LaneKernel *d);
+
 /* How many taps there are along that axis and those after it. */
 int64_t taps_from(const LaneKernel *d, int first_axis);
 

@@ -137,8 +137,7 @@ static double tile_cycles(const LaneKernel *d, int columns, int vectors)
            products / trips / 2;
 }
 
-/* A microcontroller's vector loads reach only a few vectors from their pointer. */
-static bool has_short_reach(const LaneKernel *d)
+bool has_short_reach(const LaneKernel *d)
 {
     return d->kernel->machine->is_microcontroller && d->products.lanes > 1;
 }
