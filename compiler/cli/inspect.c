@@ -3,16 +3,21 @@
 
 #include <stdio.h>
 
+static void add_worst_files(Job *job, OutputFileList *files, const char *kind, int index, const SumFacts *sum)
+{
+    for (int k = 0; sum && k < sum->worst_files.count; k++) {
+        OutputFile file = sum->worst_files.items[k];
+        PUSH(job, *files, (OutputFile){format(job, "%s_%d/%s", kind, index, file.path), file.contents});
+    }
+}
+
 static void write_worst_inputs(Job *job, const char *folder, const Inspection *inspection)
 {
     OutputFileList files = {0};
-    for (int i = 0; i < inspection->code->layers.count; i++) {
-        const SumFacts *sum = layer_sum(inspection, i);
-        for (int k = 0; sum && k < sum->worst_files.count; k++) {
-            OutputFile file = sum->worst_files.items[k];
-            PUSH(job, files, (OutputFile){format(job, "layer_%d/%s", i, file.path), file.contents});
-        }
-    }
+    for (int i = 0; i < inspection->code->layers.count; i++)
+        add_worst_files(job, &files, "layer", i, layer_sum(inspection, i));
+    for (int i = 0; i < inspection->adds.count; i++)
+        add_worst_files(job, &files, "add", i, inspection->adds.items[i]);
     if (!files.count)
         refuse(job, "%s: --worst-input: the model sums no integers", inspection->title);
     write_files(job, folder, files);

@@ -61,7 +61,8 @@ SamplesList worst_case_inputs(Graph *graph)
     for (int id = 0; id < graph->nodes.count && tried < MOST_SUMS_TRIED && found.count < 2 * MOST_SUMS_KEPT;
          id++) {
         const Node *node = graph->nodes.items[id];
-        if (node->op == OP_MAP || node->is_constant || !node_is_sum(node) || !shape_count(node->type.shape))
+        bool is_sum = node->op == OP_MAP ? node_is_add_of_terms(node) : node_is_sum(node);
+        if (!is_sum || node->is_constant || !shape_count(node->type.shape))
             continue;
         tried++;
         for (int highest = 1; highest >= 0; highest--) {

@@ -13,6 +13,14 @@ bool node_is_sum(const Node *node)
             (node->op == OP_REDUCE && node->reduce.reduction == REDUCE_SUM));
 }
 
+bool node_is_add_of_terms(const Node *node)
+{
+    if (node->op != OP_MAP || !node_is_sum(node) || node->is_constant)
+        return false;
+    bool first = node->inputs[0]->is_constant;
+    return !node->inputs[!first]->is_constant || node_is_map(node->inputs[first], FN_MUL);
+}
+
 static Interval operand_interval(const Node *operand, int64_t channel)
 {
     Interval interval = node_channel_interval(operand, channel);

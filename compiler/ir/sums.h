@@ -8,6 +8,9 @@
 /* Of integers: a dot, the sum of a window or of axes, or an add or a subtract. */
 bool node_is_sum(const Node *node);
 
+/* Of those, an add of two variables, or of a bias to a product. Taking off a zero point is neither. */
+bool node_is_add_of_terms(const Node *node);
+
 /* The true sum in each channel, bias included, as if its type were wide enough. For a dot it is exact:
  * some operand within its intervals reaches each end. All of i64 stands for "more than that". */
 typedef struct SumBounds {

@@ -2,6 +2,7 @@
 
 #include "host/cases.h"
 #include "host/worst_cases.h"
+#include "ir/interval_math.h"
 #include "ir/intervals.h"
 #include "report/columns.h"
 #include "report/json.h"
@@ -31,19 +32,42 @@ typedef struct Survey {
     bool with_worst_files;
 } Survey;
 
+static SumFacts *facts_of(const Survey *survey, const Node *node)
+{
+    SumFacts *facts = NEW(node->graph->job, SumFacts);
+    *facts = (SumFacts){node, node->layer, sum_bits_from_types(node), sum_bounds(node).hull, {0}};
+    if (survey->with_worst_files && shape_count(node->type.shape))
+        facts->worst_files = worst_files(survey->inspection->graph, node);
+    return facts;
+}
+
+static Node *noted_for(const Table *by_layer, const Node *node)
+{
+    return table_get_bytes(by_layer, (const void *)&node->layer, sizeof(Layer *));
+}
+
 static void note_sums(Graph *graph, void *argument)
 {
     const Survey *survey = argument;
+    Table chosen = {0}; /* by layer: a dot or a pool, or else the widest add */
+    for (int i = 0; i < graph->nodes.count; i++) {
+        Node *node = graph->nodes.items[i];
+        const Node *rival = noted_for(&chosen, node);
+        bool accumulates = node->op != OP_MAP && node_is_sum(node);
+        if (accumulates) {
+            SumFacts *facts = facts_of(survey, node);
+            table_set_bytes(graph->job, &survey->inspection->sums, (const void *)&facts->node, sizeof(Node *),
+                            facts);
+        }
+        if (accumulates ||
+            (node_is_add_of_terms(node) && shape_count(node->type.shape) &&
+             (!rival || (rival->op == OP_MAP && sum_proven_bits(node) >= sum_proven_bits(rival)))))
+            table_set_bytes(graph->job, &chosen, (const void *)&node->layer, sizeof(Layer *), node);
+    }
     for (int i = 0; i < graph->nodes.count; i++) {
         const Node *node = graph->nodes.items[i];
-        if (node->op == OP_MAP || !node_is_sum(node))
-            continue;
-        SumFacts *facts = NEW(graph->job, SumFacts);
-        *facts = (SumFacts){
-            .node = node, .bits_from_types = sum_bits_from_types(node), .range = sum_bounds(node).hull};
-        if (survey->with_worst_files && shape_count(node->type.shape))
-            facts->worst_files = worst_files(survey->inspection->graph, node);
-        table_set_bytes(graph->job, &survey->inspection->sums, &facts->node, sizeof facts->node, facts);
+        if (node->op == OP_MAP && noted_for(&chosen, node) == node)
+            PUSH(graph->job, survey->inspection->adds, facts_of(survey, node));
     }
 }
 
@@ -130,6 +154,25 @@ static void print_layers(Text *text, const Inspection *inspection)
     print_columns(text, &table);
 }
 
+static int add_bits(const SumFacts *add)
+{
+    return interval_is_unbounded(add->range) ? 65 : interval_signed_bits(add->range);
+}
+
+static void print_adds(Text *text, const Inspection *inspection)
+{
+    Job *job = text->job;
+    Columns table = {.job = job, .alignment = "rllrr", .has_heading = true};
+    ADD_ROW(&table, "add", "layer", "op", "sum bits", "by types");
+    for (int i = 0; i < inspection->adds.count; i++) {
+        const SumFacts *add = inspection->adds.items[i];
+        ADD_ROW(&table, format(job, "%d", i), shortened(job, add->layer->name), add->layer->op,
+                count_text(job, add_bits(add)), count_text(job, add->bits_from_types));
+    }
+    text_print(text, "\n");
+    print_columns(text, &table);
+}
+
 const char *inspection_text(Job *job, const Inspection *inspection)
 {
     const Graph *graph = inspection->graph;
@@ -143,6 +186,8 @@ const char *inspection_text(Job *job, const Inspection *inspection)
     print_columns(&text, &ports);
     text_print(&text, "\n");
     print_layers(&text, inspection);
+    if (inspection->adds.count)
+        print_adds(&text, inspection);
     text_print(&text, "\n%s", compile_summary(job, inspection->options, inspection->code));
     return text_string(&text);
 }
@@ -177,6 +222,24 @@ static json_t *ports_json(Job *job, PortList ports)
     return list;
 }
 
+static json_t *range_json(Interval range)
+{
+    return json_pack("[II]", (json_int_t)range.low, (json_int_t)range.high);
+}
+
+static json_t *adds_json(Job *job, const Inspection *inspection)
+{
+    json_t *list = json_array();
+    for (int i = 0; i < inspection->adds.count; i++) {
+        const SumFacts *add = inspection->adds.items[i];
+        json_array_append_new(
+            list, json_pack("{s:o, s:o, s:i, s:i, s:o}", "name", json_name(job, add->layer->name), "op",
+                            json_name(job, add->layer->op), "bits", add_bits(add), "bits_from_types",
+                            add->bits_from_types, "range", range_json(add->range)));
+    }
+    return list;
+}
+
 static json_t *layer_json(Job *job, const EmittedLayer *layer, const SumFacts *sum, int64_t live)
 {
     json_t *object = typed_json(job, layer->layer->name, result_type(layer));
@@ -189,8 +252,7 @@ static json_t *layer_json(Job *job, const EmittedLayer *layer, const SumFacts *s
         set_integer(object, "accumulator_bits", layer->accumulator_bits);
     if (sum) {
         set_integer(object, "accumulator_bits_from_types", sum->bits_from_types);
-        json_object_set_new(object, "accumulator_range",
-                            json_pack("[II]", (json_int_t)sum->range.low, (json_int_t)sum->range.high));
+        json_object_set_new(object, "accumulator_range", range_json(sum->range));
     }
     return object;
 }
@@ -218,6 +280,7 @@ const char *inspection_json(Job *job, const Inspection *inspection)
     json_object_set_new(model, "inputs", ports_json(job, inspection->graph->inputs));
     json_object_set_new(model, "outputs", ports_json(job, inspection->graph->outputs));
     json_object_set_new(model, "layers", layers);
+    json_object_set_new(model, "adds", adds_json(job, inspection));
     json_object_set_new(model, "buffers", buffers);
     return json_text(job, model);
 }

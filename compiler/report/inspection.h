@@ -8,6 +8,7 @@
 /* An integer sum as the model states it, before planning changes its operands. */
 typedef struct SumFacts {
     const Node *node;
+    const Layer *layer;
     int bits_from_types;
     Interval range;
     /* On request: the model's inputs, or else the sum's operands, that drive it to its wider end. */
@@ -20,6 +21,8 @@ typedef struct Inspection {
     const EmitOptions *options;
     const Emitted *code;
     Table sums; /* from a node's address to its facts */
+    /* The widest add of each layer that has no other sum. Most end up inside another layer's step. */
+    LIST(const SumFacts *) adds;
 } Inspection;
 
 /* Generates the code, for a graph that has been through the passes. */

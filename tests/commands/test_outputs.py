@@ -99,6 +99,29 @@ def test_inspect_gives_both_widths_and_the_input_that_reaches_the_bound(tenon, t
     assert " 12 18 " in " ".join(tenon("inspect", "m.tenon").stdout.split())
 
 
+ADDS = """tenon 1
+model m(a: u8[1, 2] quant(scale = 1), b: i8[1, 2] quant(scale = 1)) -> (scaled, both) {
+    const gain: i8[2] quant(scale = 1) = [127, -3]
+    scaled = scale_bias(a, gain, [1000, 0])
+    both = a + b
+}
+"""
+
+
+def test_inspect_proves_adds_and_scale_and_bias(tenon, tmp_path):
+    write(tmp_path / "m.tenon", ADDS)
+    adds = json.loads(tenon("inspect", "m.tenon", "--json", "--worst-input", "worst").stdout)["adds"]
+    assert [(add["name"], add["bits"], add["range"]) for add in adds] == [
+        ("scaled", 17, [-765, 33385]),
+        ("both", 10, [-128, 382]),
+    ]
+    for index, add in enumerate(adds):
+        tenon("run", "m.tenon", *sorted((tmp_path / f"worst/add_{index}").iterdir()), "-o", "out")
+        assert add["range"][1] in load(tmp_path / f"out/output_{index}.npy")[1]
+    assert "0 scaled scale_bias 17 17 1 both add 10 10" in " ".join(tenon("inspect", "m.tenon").stdout.split())
+    assert "4 passed" in tenon("test", "m.tenon", "--worst-case").stdout
+
+
 def test_reports_cover_copies_and_loops(tenon, tmp_path):
     body = "y, _ = @loop(x, x, trips = 3, carried = 2) do (i, a, b) {\n return b, a * b\n}\n same = x"
     write(tmp_path / "m.tenon", f"tenon 1\nmodel m(x: f32[2]) -> (y, same) {{\n{body}\n}}\n")
