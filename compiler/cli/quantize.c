@@ -99,6 +99,19 @@ static Accuracy compare_models(Graph *source, Graph *quantized, Samples all)
     };
 }
 
+/* The table is of what each layer adds, and a later layer may magnify that. */
+static void warn_of_large_error(const Accuracy *check)
+{
+    double error = worst_relative_error(check);
+    if (error <= 0.25)
+        return;
+    fflush(stdout);
+    fprintf(stderr,
+            "tenon: warning: an output is off by %.0f %% on the calibration samples; try more bits or "
+            "--keep-float\n",
+            100 * error);
+}
+
 static int quantize(Job *job, const Options *options)
 {
     if (!options->calibration.count)
@@ -113,6 +126,7 @@ static int quantize(Job *job, const Options *options)
     QuantizeReport report = quantize_model(graph, &chosen);
     Accuracy check = compare_models(source, graph, samples);
     print_report(job, options->output, save_model(graph, options->output), &report, &check);
+    warn_of_large_error(&check);
     return STATUS_SUCCESS;
 }
 

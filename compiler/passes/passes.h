@@ -10,6 +10,7 @@ typedef struct PassOptions {
     const Tensor *const *calibration; /* --calibration: a data set per model input, or NULL */
     double alpha;                     /* --alpha: how much of an activation's range moves into the weights */
     bool keep_dots_apart;             /* fuse-bias merges none, so that each can have a scale of its own */
+    int sum_bits;                     /* if not 0, find-integers fits a softmax's sum in them, where it can */
 } PassOptions;
 
 extern const PassOptions default_pass_options;

@@ -261,9 +261,27 @@ static const Layer *layer_of(const Graph *model, const Node *node)
     return layer;
 }
 
+/* A layer may store several tensors, as a norm does. Their errors are independent, so the squares add. */
+static void add_error(Job *job, LayerErrorList *errors, Table *by_name, LayerError error)
+{
+    const char *key = format(job, "%s;%s", error.layer->name, error.layer->op);
+    int *index = table_get(by_name, key);
+    if (!index) {
+        index = NEW(job, int);
+        *index = errors->count;
+        table_set(job, by_name, key, index);
+        PUSH(job, *errors, (LayerError){.layer = error.layer});
+    }
+    LayerError *sum = &errors->items[*index];
+    sum->weights = hypot(sum->weights, error.weights);
+    sum->activations = hypot(sum->activations, error.activations);
+    sum->total = hypot(sum->weights, sum->activations);
+}
+
 static LayerErrorList layer_errors(const Quantizer *quantizer)
 {
     LayerErrorList errors = {0};
+    Table by_name = {0};
     for (int id = 0; id < quantizer->site_count; id++) {
         Site *site = &quantizer->sites[id];
         if (!site->is_stored)
@@ -276,8 +294,7 @@ static LayerErrorList layer_errors(const Quantizer *quantizer)
             .weights = relative_error(weights.noise, weights.power),
             .activations = relative_error(noise, histogram_power(site->histogram)),
         };
-        error.total = hypot(error.weights, error.activations);
-        PUSH(quantizer->model->job, errors, error);
+        add_error(quantizer->model->job, &errors, &by_name, error);
     }
     if (errors.count)
         qsort(errors.items, (size_t)errors.count, sizeof *errors.items, worst_first);
@@ -329,7 +346,8 @@ static void check_result(const Quantizer *quantizer, QuantizeReport *report)
 QuantizeReport quantize_model(Graph *model, const QuantizeOptions *options)
 {
     Quantizer quantizer = {model, options, .sample_count = count_samples(model, options->calibration)};
-    PassOptions passes = {.keep_dots_apart = true};
+    PassOptions passes = {.keep_dots_apart = true,
+                          .sum_bits = options->accumulator_bits < 32 ? options->accumulator_bits : 0};
     check_samples(&quantizer);
     run_default_passes(model, &passes);
     check_model(&quantizer);

@@ -225,18 +225,13 @@ static Kind plan_structure(const Planner *planner, Site *site)
     return reduction == REDUCE_SUM ? plan_sum(planner, node) : plan_move(planner, site);
 }
 
-/* Its sum takes all of 32 bits, so under a tighter budget it stays a float, as wide logits make it. */
 static Kind plan_softmax(const Planner *planner, Site *site, Site *logits)
 {
     const QuantizeOptions *options = planner->options;
-    bool in_integers =
-        options->integer_io || (options->accumulator_bits == 32 && options->activation_bits == TABLE_BITS);
     store(logits);
     grid_owner(logits)->fit = FIT_WHOLE;
-    if (in_integers)
+    if (options->integer_io)
         narrow(logits, TABLE_BITS);
-    else if (logits->is_stored && logits->node->use_count == 2)
-        logits->bits = ROOMY_BITS;
     store(site);
     return KIND_CODES;
 }

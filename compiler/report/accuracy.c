@@ -97,6 +97,14 @@ static Difference difference_at(const Accuracy *accuracy, int output)
     return (Difference){noise ? sqrt(noise / power) : 0, largest};
 }
 
+double worst_relative_error(const Accuracy *accuracy)
+{
+    double worst = 0;
+    for (int i = 0; i < accuracy->ports.count; i++)
+        worst = fmax(worst, difference_at(accuracy, i).relative);
+    return worst;
+}
+
 static void print_top_1(Text *text, const char *title, const Accuracy *accuracy, Samples outputs)
 {
     int64_t correct = count_correct(accuracy, outputs);

@@ -18,4 +18,7 @@ const int64_t *read_labels(const Graph *model, const char *path, const Tensor *l
 const char *accuracy_text(Job *job, const Accuracy *accuracy);
 const char *accuracy_json(Job *job, const Accuracy *accuracy);
 
+/* Of the outputs' root mean square errors, each as a fraction of its wanted values'. */
+double worst_relative_error(const Accuracy *accuracy);
+
 #endif

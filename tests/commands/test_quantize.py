@@ -172,6 +172,29 @@ def test_sums_fit_the_accumulator(tenon, draft, bits, bound):
     assert max(widths) == bits
 
 
+@pytest.mark.parametrize("options", ["", "--integer-io", "--activation-bits 16"])
+def test_a_softmax_fits_the_accumulator(tenon, draft, options):
+    draft.layer("a", f"softmax({draft.dot('x', [12, 4])})")
+    draft.layer("y", draft.dot("a", [3, 12]))
+    draft.write([1, 4])
+    assert quantized_error(tenon, "--accumulator-bits", 16, *options.split()) < 0.04
+    layers = json.loads(tenon("inspect", "q.tenon", "--json").stdout)["layers"]
+    assert max(layer.get("accumulator_bits", 0) for layer in layers) == 16
+
+
+def test_a_layer_that_stores_several_tensors_has_one_row(tenon, draft):
+    draft.layer("norm", "layer_norm(x)")
+    draft.layer("y", draft.dot("norm", [3, 16]))
+    draft.write([1, 16])
+    assert len(re.findall(r" norm$", quantize(tenon, "--integer-io").stdout, re.MULTILINE)) == 1
+
+
+def test_a_large_error_gets_a_warning(tenon, draft):
+    write_skewed(draft, skew=8)
+    assert "warning" not in quantize(tenon, "--per-tensor").stderr
+    assert "warning: an output is off by" in quantize(tenon, "--per-tensor", "--no-equalize").stderr
+
+
 def test_equalization_saves_a_skewed_model(tenon, draft):
     write_skewed(draft)
     assert quantized_error(tenon, "--per-tensor") < 0.02

@@ -23,6 +23,7 @@ struct Affine {
 typedef struct Finder {
     Graph *graph;
     Job *job;
+    int sum_bits;        /* see PassOptions */
     Table forms;         /* by float node */
     Table ranges;        /* by integer node, where more is known than its type */
     Table reaches;       /* by integer dot: Reals that bound each output's magnitude */

@@ -49,8 +49,7 @@ static Node *replace_node(Graph *graph, Node *node, void *argument)
 
 void find_integers(Graph *graph, const PassOptions *options)
 {
-    (void)options;
-    Finder finder = {.graph = graph, .job = graph->job};
+    Finder finder = {.graph = graph, .job = graph->job, .sum_bits = options->sum_bits};
     make_tables(graph); /* first, since a table repeats the source's float arithmetic exactly */
     graph_rewrite(graph, replace_node, &finder);
     graph_rewrite(graph, narrow_dot, NULL);

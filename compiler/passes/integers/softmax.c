@@ -6,6 +6,8 @@
 
 #include <math.h>
 
+enum { FEWEST_FRACTION_BITS = 7 }; /* of an exponential, in a narrow sum */
+
 static bool is_reduction_of(const Node *node, Reduction reduction, const Node *operand)
 {
     return node->op == OP_REDUCE && node->reduce.reduction == reduction && !node->reduce.running &&
@@ -75,6 +77,11 @@ Node *softmax_in_integers(Finder *finder, Node *node, double scale, Node *zero, 
     int bits = 31 - bit_length((uint64_t)length);
     Element total = bits >= 22 && element_size(to.element) == 1 ? I32 : I64;
     bits = total == I32 ? bits : 30;
+    int allowed = finder->sum_bits - 1 - bit_length((uint64_t)length);
+    if (allowed >= FEWEST_FRACTION_BITS) {
+        bits = allowed;
+        total = I32;
+    }
     Node *powers = exponentials(graph, below_top, tensor_real(form->scale, 0), bits);
     Node *sum = build_cast(graph, build_reduce(graph, powers, REDUCE_SUM, axes, total), I64);
 
