@@ -76,6 +76,11 @@ int64_t save_model(const Graph *graph, const char *path)
         const char *name = format(job, "%s.safetensors", path_stem(job, path));
         if (!strcmp(name, path_name(path)))
             refuse(job, "%s: the weights get this name; have the model's end in .tenon", path);
+        const char *beside = path_join(job, path_folder(job, path), name);
+        if (path_exists(beside) && !is_own_safetensors(beside))
+            refuse(job,
+                   "%s: the weights would replace this file, which Tenon did not write; choose another -o",
+                   beside);
         declaration = format(job, "weights %s\n\n", print_string(job, name));
         stored = write_safetensors(job, weights.entries);
         PUSH(job, files, (OutputFile){name, stored});
