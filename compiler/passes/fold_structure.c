@@ -123,13 +123,38 @@ static int64_t gathered_index(const Tensor *indices, int64_t at, int64_t size)
     return clamp64(index < 0 ? index + size : index, 0, size - 1);
 }
 
+/* A table of codes with a scale per row stays so: only the rows that are looked up become floats. */
+static Node *gather_the_codes(Graph *graph, Node *node)
+{
+    const Node *table = node->inputs[0];
+    Shape shape = table->type.shape;
+    if (!node_is_map(table, FN_DEQUANTIZE) || !table->is_constant || node->gather.axis ||
+        !shape_equal(table->inputs[0]->type.shape, shape) ||
+        shape_count(node->type.shape) > shape_count(shape))
+        return node;
+    bool by_row[3];
+    for (int k = 0; k < 3; k++) {
+        Shape own = table->inputs[k]->type.shape;
+        by_row[k] = own.rank == shape.rank && own.dims[0] > 1;
+        if (!by_row[k] && (k < 2 || own.rank))
+            return node;
+    }
+    Node *operands[3];
+    for (int k = 0; k < 3; k++)
+        operands[k] =
+            by_row[k] ? build_gather(graph, table->inputs[k], node->inputs[1], 0, 0) : table->inputs[k];
+    return build_like(graph, table, operands);
+}
+
 /* Constant indices at even steps are a slice. */
 static Node *simplify_gather(Graph *graph, Node *node)
 {
     Node *x = node->inputs[0];
-    const Tensor *indices = node->gather.batch_rank ? NULL : node_value(node->inputs[1]);
-    if (!indices)
+    if (node->gather.batch_rank)
         return node;
+    const Tensor *indices = node_value(node->inputs[1]);
+    if (!indices)
+        return gather_the_codes(graph, node);
     int64_t size = x->type.shape.dims[node->gather.axis];
     int64_t count = tensor_count(indices);
     int64_t first = gathered_index(indices, 0, size);

@@ -1,4 +1,6 @@
 libcompiler_a_SOURCES += \
+	compiler/quantize/embeddings.c \
+	compiler/quantize/embeddings.h \
 	compiler/quantize/histogram.c \
 	compiler/quantize/histogram.h \
 	compiler/quantize/insert.c \

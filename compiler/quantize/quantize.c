@@ -7,6 +7,7 @@
 #include "ir/sums.h"
 #include "passes/constants.h"
 #include "passes/passes.h"
+#include "quantize/embeddings.h"
 #include "quantize/insert.h"
 #include "support/numbers.h"
 #include "support/table.h"
@@ -278,16 +279,20 @@ static void add_error(Job *job, LayerErrorList *errors, Table *by_name, LayerErr
     sum->total = hypot(sum->weights, sum->activations);
 }
 
-static LayerErrorList layer_errors(const Quantizer *quantizer)
+static LayerErrorList layer_errors(const Quantizer *quantizer, LayerErrorList embeddings)
 {
     LayerErrorList errors = {0};
     Table by_name = {0};
+    for (int i = 0; i < embeddings.count; i++)
+        add_error(quantizer->model->job, &errors, &by_name, embeddings.items[i]);
     for (int id = 0; id < quantizer->site_count; id++) {
         Site *site = &quantizer->sites[id];
         if (!site->is_stored)
             continue;
         const Node *node = site->origin ? site->origin : node_behind_views(site->node);
         RoundedWeights weights = quantizer->weights[node->id];
+        if (node->is_constant && quantizer->users[id].count) /* a constant has no layer of its own */
+            node = quantizer->users[id].items[0];
         double noise = grid_noise(site->histogram, grid_owner(site)->grid);
         LayerError error = {
             .layer = layer_of(quantizer->model, node),
@@ -318,6 +323,18 @@ static bool is_too_wide(const Node *node, const QuantizeOptions *options)
     return accumulates(node) && sum_proven_bits(node) > options->accumulator_bits;
 }
 
+static void count_dots(Graph *graph, void *argument)
+{
+    QuantizeReport *report = argument;
+    for (int id = 0; id < graph->nodes.count; id++) {
+        const Node *node = graph->nodes.items[id];
+        if (node->op == OP_DOT)
+            *(is_float(node->type.element) ? &report->float_dots : &report->integer_dots) += 1;
+        if (node->op == OP_DOT && node_is_sum(node))
+            report->accumulator_bits = (int)max64(report->accumulator_bits, sum_proven_bits(node));
+    }
+}
+
 /* What was promised is checked on the finished graph, by the analysis that the compiler uses. */
 static void check_result(const Quantizer *quantizer, QuantizeReport *report)
 {
@@ -334,13 +351,7 @@ static void check_result(const Quantizer *quantizer, QuantizeReport *report)
         refuse(model->job,
                "some sums cannot be made to fit %d bits: %s; allow more bits, or name them with --keep-float",
                options->accumulator_bits, wide);
-    for (int id = 0; id < model->nodes.count; id++) {
-        const Node *node = model->nodes.items[id];
-        if (node->op == OP_DOT)
-            *(is_float(node->type.element) ? &report->float_dots : &report->integer_dots) += 1;
-        if (node->op == OP_DOT && node_is_sum(node))
-            report->accumulator_bits = (int)max64(report->accumulator_bits, sum_proven_bits(node));
-    }
+    graph_visit_nested(model, count_dots, report);
 }
 
 QuantizeReport quantize_model(Graph *model, const QuantizeOptions *options)
@@ -353,13 +364,14 @@ QuantizeReport quantize_model(Graph *model, const QuantizeOptions *options)
     check_model(&quantizer);
     if (options->equalize)
         equalize_channels(&quantizer);
+    LayerErrorList embeddings = quantize_embeddings(model, options);
 
     quantizer.sites = plan_sites(model, options);
     quantizer.site_count = model->nodes.count;
     calibrate(&quantizer);
     choose_grids(&quantizer);
     round_all_weights(&quantizer);
-    QuantizeReport report = {.layers = layer_errors(&quantizer)};
+    QuantizeReport report = {.layers = layer_errors(&quantizer, embeddings)};
 
     insert_quantizers(model, quantizer.sites, quantizer.weights, options->integer_io);
     run_default_passes(model, &passes);

@@ -195,6 +195,37 @@ def test_a_large_error_gets_a_warning(tenon, draft):
     assert "warning: an output is off by" in quantize(tenon, "--per-tensor", "--no-equalize").stderr
 
 
+@pytest.mark.parametrize("options", ["", "--integer-io"])
+def test_an_embedding_is_stored_as_codes(tenon, draft, options):
+    table = draft.constant([40, 32], [draft.random.gauss(0, 1) for _ in range(40 * 32)])
+    draft.layer("words", f"gather({table}, x)")
+    draft.layer("y", draft.dot("words", [3, 32]))
+    draft.write([1, 5], "i64")
+    save(draft.folder / "x.npy", [8, 5], range(40), "<i8")
+    report = quantize(tenon, *options.split()).stdout
+    assert sorted(re.findall(r"%  (\w*) *(\w*)$", report, re.MULTILINE)) == [("Step", "words"), ("Step", "y")]
+    assert error_of(tenon, "q.tenon", "--target", "portable") < 0.02
+    assert json.loads(tenon("inspect", "q.tenon", "--json", "--target", "portable").stdout)["weight_bytes"] < 2 * 40 * 32
+
+
+def test_float_dots_in_a_loop_are_counted(tenon, draft):
+    draft.lines.append("const w: f32[8, 3] = 0.5\nconst u: f32[8, 2] = -0.25\ny, _, _ = lstm(x, w, u)")
+    draft.write([1, 12, 3])
+    assert "dots: 1 in integers, 1 in float" in quantize(tenon).stdout
+
+
+def test_weights_that_tenon_did_not_write_are_not_replaced(tenon, draft):
+    write_skewed(draft)
+    quantize(tenon)
+    quantize(tenon, "--per-tensor")
+    header = b'{"__metadata__":{"format":"pt"}}'
+    trained = struct.pack("<Q", len(header)) + header
+    (draft.folder / "q.safetensors").write_bytes(trained)
+    assert "q.safetensors: the weights would replace" in quantize(tenon, status=1).stderr
+    tenon("opt", "m.tenon", "-o", "q.tenon", status=1)
+    assert (draft.folder / "q.safetensors").read_bytes() == trained
+
+
 def test_equalization_saves_a_skewed_model(tenon, draft):
     write_skewed(draft)
     assert quantized_error(tenon, "--per-tensor") < 0.02
