@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from cases import KINDS, Case, make_case, merged
 from draft import RECIPES, RUNS, Draft, Graph, Tensor, integers, like
+from recipes_state import handle
 from writer import serialize, tensors_of
 
 FOLDER = Path(__file__).resolve().parent / "fixtures"
@@ -86,6 +87,20 @@ def endless() -> Graph:
     return d
 
 
+def abandoned() -> Graph:
+    """A body is refused after it has assigned a variable, which the model then reads."""
+    d = Draft("bool", [0])
+    x = d.input([])
+    body = Graph([like(x)])
+    flipped = body.add("LOGICAL_NOT", body.inputs, like(x))
+    body.add_many("ASSIGN_VARIABLE", [handle(body, "v"), flipped], [])
+    body.outputs = [body.add("UNIQUE", [flipped], like(x))]
+    d.add("IF", [x, x], like(x), "If", thenSubgraphIndex=body, elseSubgraphIndex=body)
+    d.outputs = [d.add("READ_VARIABLE", [handle(d, "v")], like(x))]
+    d.outputs.append(d.add("LOGICAL_NOT", d.outputs[:1], like(x)))
+    return d
+
+
 def main() -> None:
     FOLDER.mkdir(exist_ok=True)
     cases = [case for kind in KINDS if is_worth_keeping(*kind) for case in small_cases(*kind)]
@@ -93,7 +108,7 @@ def main() -> None:
     write_cases("others", [case for case in cases if not is_all_integers(case)])
     sample = ["CONV_2D", "DENSIFY", "IF", "SOFTMAX", "STRIDED_SLICE", "UNIDIRECTIONAL_SEQUENCE_LSTM", "WHILE"]
     write_cases("sample", [small_cases(operator, "int8")[0] for operator in sample])
-    for make in refused, custom, endless:
+    for make in refused, custom, endless, abandoned:
         (FOLDER / f"{make.__name__}.tflite").write_bytes(serialize(make()))
 
 

@@ -102,6 +102,11 @@ TEST(a_subgraph_that_runs_itself_is_refused_briefly)
                    "layers 't1', 't2' (IF): subgraphs nest past the limit of 64");
 }
 
+TEST(a_refused_body_leaves_no_value_in_a_variable)
+{
+    ASSERT_REFUSED(import_model(job, fixture(job, "abandoned.tflite"), &(ImportOptions){0}), "(UNIQUE)");
+}
+
 TEST(a_custom_operator_gets_its_option_bytes_and_an_open_batch_can_be_set)
 {
     ImportOptions options = {0};

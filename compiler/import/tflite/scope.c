@@ -191,5 +191,8 @@ void scope_lower(Scope *scope)
         if (!step.is_reported)
             PUSH(reader->job, reader->failures, (Failure){layer, failure});
         attempt(reader->job, stand_in_for_outputs, &step);
+        /* The layer may have left a variable's value in a body that is now abandoned. */
+        for (int k = 0; k < reader->variables.count; k++)
+            reader->variables.items[k]->value = reader->model->states.items[k].node;
     }
 }
