@@ -308,8 +308,8 @@ static LayerErrorList layer_errors(const Quantizer *quantizer, LayerErrorList em
 
 static bool is_stray_float(const Node *node, const QuantizeOptions *options)
 {
-    bool converts = node_is_map(node, FN_DEQUANTIZE) || node_is_map(node, FN_CAST);
-    return is_float(node->type.element) && !node->is_constant && !converts && !is_kept_float(node, options);
+    bool computes = node->op != OP_VIEW && !node_is_map(node, FN_DEQUANTIZE) && !node_is_map(node, FN_CAST);
+    return is_float(node->type.element) && !node->is_constant && computes && !is_kept_float(node, options);
 }
 
 /* An add of two tensors has only two terms, and keeps its precision in 32 bits. */
@@ -318,9 +318,11 @@ static bool accumulates(const Node *node)
     return node_is_sum(node) && node->op != OP_MAP;
 }
 
+/* A layer that is kept in float still sums integers if all its operands are codes, since that is exact. */
 static bool is_too_wide(const Node *node, const QuantizeOptions *options)
 {
-    return accumulates(node) && sum_proven_bits(node) > options->accumulator_bits;
+    return accumulates(node) && !is_kept_float(node, options) &&
+           sum_proven_bits(node) > options->accumulator_bits;
 }
 
 static void count_dots(Graph *graph, void *argument)

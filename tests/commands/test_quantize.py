@@ -205,7 +205,8 @@ def test_an_embedding_is_stored_as_codes(tenon, draft, options):
     report = quantize(tenon, *options.split()).stdout
     assert sorted(re.findall(r"%  (\w*) *(\w*)$", report, re.MULTILINE)) == [("Step", "words"), ("Step", "y")]
     assert error_of(tenon, "q.tenon", "--target", "portable") < 0.02
-    assert json.loads(tenon("inspect", "q.tenon", "--json", "--target", "portable").stdout)["weight_bytes"] < 2 * 40 * 32
+    summary = json.loads(tenon("inspect", "q.tenon", "--json", "--target", "portable").stdout)
+    assert summary["weight_bytes"] < 2 * 40 * 32
 
 
 def test_float_dots_in_a_loop_are_counted(tenon, draft):
@@ -224,6 +225,22 @@ def test_weights_that_tenon_did_not_write_are_not_replaced(tenon, draft):
     assert "q.safetensors: the weights would replace" in quantize(tenon, status=1).stderr
     tenon("opt", "m.tenon", "-o", "q.tenon", status=1)
     assert (draft.folder / "q.safetensors").read_bytes() == trained
+
+
+def test_a_slice_between_float_layers_needs_no_name(tenon, draft):
+    draft.lines.append("a = cumulative_sum(x)\nb = cumulative_sum(a[:, 1:])")
+    draft.layer("y", draft.dot("b", [3, 4]))
+    draft.write([1, 5])
+    assert quantized_error(tenon, "--integer-io", "--keep-float", "a", "--keep-float", "b") < 0.03
+
+
+def test_a_kept_layer_is_not_held_to_the_accumulator(tenon, draft):
+    draft.layer("a", draft.dot("x", [8, 8]))
+    draft.layer("b", draft.dot("x", [8, 8]))
+    draft.layer("pairs", "matmul(a, transpose(b))")
+    draft.layer("y", draft.dot("pairs", [3, 4]))
+    draft.write([1, 4, 8])
+    assert quantized_error(tenon, "--accumulator-bits", 14, "--keep-float", "pairs") < 0.1
 
 
 def test_equalization_saves_a_skewed_model(tenon, draft):
