@@ -1,6 +1,9 @@
 #include "cli/help.h"
 
 #include <stdio.h>
+#include <string.h>
+
+enum { FORM_WIDTH = 24 }; /* a longer option gets a line of its own */
 
 static const char about[] = "Tenon compiles a trained neural network into plain C for one processor.\n"
                             "MODEL is a .tenon, .tflite or .onnx file.\n";
@@ -29,8 +32,12 @@ void print_command_help(Job *job, const Command *command)
     printf("Usage: tenon %s %s\n\n%s.\n%s\nOptions:\n", command->name, command->usage, command->summary,
            command->details);
     OptionList options = command_options(job, command);
-    for (int i = 0; i < options.count; i++)
-        printf("  %-24s %s\n", option_form(job, options.items[i]), options.items[i]->help);
+    for (int i = 0; i < options.count; i++) {
+        const char *form = option_form(job, options.items[i]);
+        if (strlen(form) > FORM_WIDTH)
+            printf("  %s\n", form);
+        printf("  %-*s %s\n", FORM_WIDTH, strlen(form) > FORM_WIDTH ? "" : form, options.items[i]->help);
+    }
     if (command->print_more_help)
         command->print_more_help();
     printf("\nExample:\n  %s\n", command->example);
