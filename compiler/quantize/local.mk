@@ -1,6 +1,8 @@
 libcompiler_a_SOURCES += \
 	compiler/quantize/embeddings.c \
 	compiler/quantize/embeddings.h \
+	compiler/quantize/errors.c \
+	compiler/quantize/errors.h \
 	compiler/quantize/histogram.c \
 	compiler/quantize/histogram.h \
 	compiler/quantize/insert.c \

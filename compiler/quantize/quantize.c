@@ -8,6 +8,7 @@
 #include "passes/constants.h"
 #include "passes/passes.h"
 #include "quantize/embeddings.h"
+#include "quantize/errors.h"
 #include "quantize/insert.h"
 #include "support/numbers.h"
 #include "support/table.h"
@@ -15,8 +16,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum {
     ROOMY_FACTOR = 4,
@@ -46,11 +45,6 @@ static void show(const Quantizer *quantizer, const char *stage, int64_t done, in
 {
     if (quantizer->options->show_progress)
         quantizer->options->show_progress(stage, done, total);
-}
-
-static const char *short_name(Job *job, const Layer *layer)
-{
-    return copy_string(job, layer->name, short_name_length(layer));
 }
 
 /* "'a', 'b' and 3 more": the layers of the nodes that `matches`, each once. Empty if there is none. */
@@ -232,80 +226,6 @@ static void round_all_weights(Quantizer *quantizer)
     }
 }
 
-static double relative_error(double noise, double power)
-{
-    return noise ? sqrt(noise / fmax(power, noise)) : 0;
-}
-
-static int worst_first(const void *first, const void *second)
-{
-    const LayerError *a = first;
-    const LayerError *b = second;
-    return a->total != b->total ? (a->total < b->total) - (a->total > b->total)
-                                : strcmp(a->layer->name, b->layer->name);
-}
-
-/* An input or a state belongs to no layer, so it gets one by its own name. */
-static const Layer *layer_of(const Graph *model, const Node *node)
-{
-    if (node_is_map(node, FN_CAST) && !node_behind_views(node->inputs[0])->input_count)
-        node = node_behind_views(node->inputs[0]);
-    Layer *layer = NEW(model->job, Layer);
-    *layer = *node->layer;
-    for (int i = 0; i < model->inputs.count && node->op == OP_INPUT; i++)
-        if (model->inputs.items[i].node == node)
-            *layer = (Layer){model->inputs.items[i].name, "input"};
-    for (int i = 0; i < model->states.count && node->op == OP_STATE; i++)
-        if (model->states.items[i].node == node)
-            *layer = (Layer){model->states.items[i].name, "state"};
-    layer->name = short_name(model->job, layer);
-    return layer;
-}
-
-/* A layer may store several tensors, as a norm does. Their errors are independent, so the squares add. */
-static void add_error(Job *job, LayerErrorList *errors, Table *by_name, LayerError error)
-{
-    const char *key = format(job, "%s;%s", error.layer->name, error.layer->op);
-    int *index = table_get(by_name, key);
-    if (!index) {
-        index = NEW(job, int);
-        *index = errors->count;
-        table_set(job, by_name, key, index);
-        PUSH(job, *errors, (LayerError){.layer = error.layer});
-    }
-    LayerError *sum = &errors->items[*index];
-    sum->weights = hypot(sum->weights, error.weights);
-    sum->activations = hypot(sum->activations, error.activations);
-    sum->total = hypot(sum->weights, sum->activations);
-}
-
-static LayerErrorList layer_errors(const Quantizer *quantizer, LayerErrorList embeddings)
-{
-    LayerErrorList errors = {0};
-    Table by_name = {0};
-    for (int i = 0; i < embeddings.count; i++)
-        add_error(quantizer->model->job, &errors, &by_name, embeddings.items[i]);
-    for (int id = 0; id < quantizer->site_count; id++) {
-        Site *site = &quantizer->sites[id];
-        if (!site->is_stored)
-            continue;
-        const Node *node = site->origin ? site->origin : node_behind_views(site->node);
-        RoundedWeights weights = quantizer->weights[node->id];
-        if (node->is_constant && quantizer->users[id].count) /* a constant has no layer of its own */
-            node = quantizer->users[id].items[0];
-        double noise = grid_noise(site->histogram, grid_owner(site)->grid);
-        LayerError error = {
-            .layer = layer_of(quantizer->model, node),
-            .weights = relative_error(weights.noise, weights.power),
-            .activations = relative_error(noise, histogram_power(site->histogram)),
-        };
-        add_error(quantizer->model->job, &errors, &by_name, error);
-    }
-    if (errors.count)
-        qsort(errors.items, (size_t)errors.count, sizeof *errors.items, worst_first);
-    return errors;
-}
-
 static bool is_stray_float(const Node *node, const QuantizeOptions *options)
 {
     bool computes = node->op != OP_VIEW && !node_is_map(node, FN_DEQUANTIZE) && !node_is_map(node, FN_CAST);
@@ -373,7 +293,7 @@ QuantizeReport quantize_model(Graph *model, const QuantizeOptions *options)
     calibrate(&quantizer);
     choose_grids(&quantizer);
     round_all_weights(&quantizer);
-    QuantizeReport report = {.layers = layer_errors(&quantizer, embeddings)};
+    QuantizeReport report = {.layers = layer_errors(model, quantizer.sites, quantizer.weights, embeddings)};
 
     insert_quantizers(model, quantizer.sites, quantizer.weights, options->integer_io);
     run_default_passes(model, &passes);

@@ -20,9 +20,14 @@ bool has_constant_rows(const Node *dot)
            (dot->input_count == 2 || dot->inputs[2]->is_constant);
 }
 
-size_t short_name_length(const Layer *layer)
+static size_t short_name_length(const Layer *layer)
 {
     return strcspn(layer->name, ";");
+}
+
+const char *short_name(Job *job, const Layer *layer)
+{
+    return copy_string(job, layer->name, short_name_length(layer));
 }
 
 bool layer_is_named(const Layer *layer, const char *name)

@@ -53,7 +53,7 @@ static inline Site *grid_owner(Site *site)
 bool has_constant_rows(const Node *dot);
 
 /* TensorFlow joins the names of fused operators by semicolons. The first will do. */
-size_t short_name_length(const Layer *layer);
+const char *short_name(Job *job, const Layer *layer);
 bool layer_is_named(const Layer *layer, const char *name);
 bool is_kept_float(const Node *node, const QuantizeOptions *options);
 
