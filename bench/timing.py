@@ -51,6 +51,9 @@ def fastest(work: Mapping[Key, Repeat], seconds: float, rest: float = 0) -> dict
             end = time.perf_counter() + seconds / TURNS / len(work)
             batches = 0
             while batches < 2 or time.perf_counter() < end:  # the first fills the caches
-                best[key] = min(best[key], batch_seconds(repeat, counts[key]) / counts[key])
+                taken = batch_seconds(repeat, counts[key])
+                best[key] = min(best[key], taken / counts[key])
+                if taken < BATCH_SECONDS / 4:  # the size was chosen while a thread was slow to wake
+                    counts[key] = batch_size(repeat)
                 batches += 1
     return best
