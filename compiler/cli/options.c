@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include "emit/emit.h"
 #include "host/process.h"
 #include "passes/passes.h"
 
@@ -160,6 +161,16 @@ static void apply_choice(Job *job, Options *options, Choice choice)
     }
 }
 
+/* Each look-up refuses a name that it does not know. */
+static void check_names(Job *job, const Options *options)
+{
+    if (options->passes)
+        passes_named(job, options->passes);
+    for (int i = 0; i < options->targets.count; i++)
+        if (strcmp(options->targets.items[i], "all") != 0 && strcmp(options->targets.items[i], "host") != 0)
+            target_named(job, options->targets.items[i]);
+}
+
 Options apply_choices(Job *job, ChoiceList choices)
 {
     Options options = {
@@ -175,5 +186,6 @@ Options apply_choices(Job *job, ChoiceList choices)
         apply_choice(job, &options, choices.items[i]);
     if (!options.targets.count)
         PUSH(job, options.targets, "native");
+    check_names(job, &options);
     return options;
 }

@@ -44,6 +44,8 @@ def test_every_option_is_documented(tenon):
         ("compile m.tenon --name 9-lives", "such as model_9_lives"),
         ("compile m.tenon --shape 1x3", "INPUT="),
         ("compile m.tenon --target portable,native", "one --target"),
+        ("compile m.tenon --target z80", "no target 'z80'"),
+        ("opt m.tenon --pass fuse", "no pass 'fuse'"),
         ("test m.tenon --absolute nan", "a number from 0"),
         ("opt m.tenon -o m.onnx", ".tenon"),
     ],
