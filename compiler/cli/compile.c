@@ -7,7 +7,6 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
 /* Of the stored options only the tolerances count: asking for a self-test does not change the code. */
 static GoldenCaseList load_self_test(const Graph *graph, const Options *options)
@@ -41,25 +40,6 @@ static void refuse_taken_name(Job *job, const char *name)
         refuse(job, "names that start with tenon_ belong to the runtime; choose another with --name");
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first;
-    struct stat second;
-    return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
-/* A model in kws.c, or with kernels in kws.h, has the name of its own output. */
-static void refuse_replacing_inputs(Job *job, OutputFileList files)
-{
-    for (int i = 0; i < files.count; i++) {
-        const char *path = files.items[i].path;
-        for (int k = 0; k < job->files_read.count; k++)
-            if (is_same_file(path, job->files_read.items[k]))
-                refuse(job, "%s: the output would replace this input; choose another -o or --name", path);
-    }
-}
-
 static int compile(Job *job, const Options *options)
 {
     const char *path = options->operands.items[0];
@@ -80,7 +60,9 @@ static int compile(Job *job, const Options *options)
     if (options->depfile)
         PUSH(job, files,
              (OutputFile){options->depfile, depfile_for(job, options->stamp ? options->stamp : main_source)});
-    refuse_replacing_inputs(job, files);
+    /* A model in kws.c, or with kernels in kws.h, has the name of its own output. */
+    for (int i = 0; i < files.count; i++)
+        refuse_replacing_input(job, files.items[i].path, "-o or --name");
     write_files(job, ".", files);
     if (options->stamp)
         touch_file(job, options->stamp);

@@ -36,6 +36,8 @@ static int inspect(Job *job, const Options *options)
     EmitOptions emit = emit_options(job, path, options);
     Inspection inspection = inspect_model(prepare_model(job, path, options), path_name(path), &emit,
                                           options->worst_input != NULL);
+    if (options->html)
+        refuse_replacing_input(job, options->html, "--html");
     if (options->worst_input)
         write_worst_inputs(job, options->worst_input, &inspection);
     if (options->html)

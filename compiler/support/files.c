@@ -103,6 +103,16 @@ static int replace_all(Replacement *replacements, int count, const char **path)
     return error;
 }
 
+void refuse_replacing_input(Job *job, const char *path, const char *options)
+{
+    struct stat output;
+    struct stat input;
+    for (int i = 0; i < job->files_read.count && !stat(path, &output); i++)
+        if (!stat(job->files_read.items[i], &input) && input.st_dev == output.st_dev &&
+            input.st_ino == output.st_ino)
+            refuse(job, "%s: the output would replace this input; choose another %s", path, options);
+}
+
 void write_files(Job *job, const char *folder, OutputFileList files)
 {
     if (!files.count)

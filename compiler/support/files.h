@@ -24,6 +24,9 @@ Bytes read_file(Job *job, const char *path);
 void write_files(Job *job, const char *folder, OutputFileList files);
 void write_file(Job *job, const char *path, Bytes contents);
 
+/* Refuses if the job has read this file, under any name. `options` are those that choose the path. */
+void refuse_replacing_input(Job *job, const char *path, const char *options);
+
 bool path_exists(const char *path);
 const char *path_join(Job *job, const char *folder, const char *name); /* an absolute name stays as it is */
 const char *path_folder(Job *job, const char *path);                   /* "." if there is none */

@@ -138,3 +138,9 @@ def test_bench_times_each_layer(tenon, tmp_path):
     assert timing["seconds"] > 0
     assert timing["batches"] >= 3
     assert "sum" in [layer["name"] for layer in timing["layers"]]
+
+
+def test_the_page_does_not_replace_the_model(tenon, tmp_path):
+    model = write(tmp_path / "m.tenon", SCALE)
+    assert "would replace this input" in tenon("inspect", "m.tenon", "--html", model, status=1).stderr
+    assert model.read_text() == SCALE
