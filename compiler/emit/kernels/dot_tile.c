@@ -151,15 +151,18 @@ static void write_run(const DotKernel *d, const TileCode *code)
         machine->is_microcontroller ? write_lean_step : write_step;
     int64_t unit = max64(max64(code->splits, d->products.per_load), steps_per_input(d));
     unit = max64(unit, steps_per_trip(machine, code->slots.count));
-    int64_t looped =
-        (d->steps * code->slots.count <= MOST_UNROLLED_PRODUCTS && !takes_sizes(d->kernel)) || d->steps < 2 * unit ? 0 : d->steps / unit;
+    int64_t looped = (d->steps * code->slots.count <= MOST_UNROLLED_PRODUCTS && !takes_sizes(d->kernel)) ||
+                             d->steps < 2 * unit
+                         ? 0
+                         : d->steps / unit;
     if (looped) {
         TileCode inner = *code;
         inner.input =
             add_term(job, code->input, "k", unit * d->products.per_lane * d->depth[d->run_axis].input_stride);
         inner.weights = add_term(job, code->weights, "k", unit / d->products.per_load * code->load_stride);
         text_line(&d->kernel->body, "TN_LOOP");
-        text_open(&d->kernel->body, "for (tn_index k = 0; k < %s; k++)", kernel_size(d->kernel, "trips", looped));
+        text_open(&d->kernel->body, "for (tn_index k = 0; k < %s; k++)",
+                  kernel_size(d->kernel, "trips", looped));
         if (d->prefetch_step)
             text_line(&d->kernel->body, "tn_prefetch(ahead += %" PRId64 ");", unit * d->prefetch_step);
         for (int64_t step = 0; step < unit; step++)
@@ -203,9 +206,9 @@ static void write_depth(const DotKernel *d, TileCode code)
         text_line(body, "TN_LOOP");
         text_open(body, "for (tn_index %s = 0; %s < %" PRId64 "; %s++)", tap, tap, d->depth[i].size, tap);
         code.input = add_stride(d->kernel, code.input, tap, "x_stride", d->depth[i].input_stride);
-        code.weights =
-            add_stride(d->kernel, code.weights, tap, "w_stride",
-                     d->known_weights ? inner_taps * d->loads * code.load_stride : d->depth[i].weight_stride);
+        code.weights = add_stride(d->kernel, code.weights, tap, "w_stride",
+                                  d->known_weights ? inner_taps * d->loads * code.load_stride
+                                                   : d->depth[i].weight_stride);
     }
     if (d->factors)
         load_factors(d, &code);
