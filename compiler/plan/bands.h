@@ -59,7 +59,9 @@ int64_t largest_place_bytes(Step *step); /* of those that are not constant */
 Step *copy_step(Job *job, const Step *step);
 Node *node_with_dim(Job *job, const Node *node, int axis, int64_t size);
 Stage *new_stage(Job *job, Step *band, int step_index, int64_t rows, int64_t height);
-int first_long_axis(Shape shape); /* the rank, if there is none */
+int first_long_axis(Shape shape);         /* the rank, if there is none */
+Geometry *geometry_of(Node *anchor);      /* of a dot or a window */
+int spatial_axis(Node *anchor, int axis); /* negative for one before its spatial axes */
 
 /* partial_sums.c: the same for a step that sums over the rows of its input. */
 StageList cut_into_partial_sums(Plan *plan, int step_index);

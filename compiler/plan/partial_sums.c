@@ -7,16 +7,6 @@
 
 enum { MOST_PARTS = 32, CHANNELS_TOGETHER = 32, LEAST_SHRINKAGE = 8 };
 
-static Geometry *geometry_of(Node *anchor)
-{
-    return anchor->op == OP_DOT ? &anchor->dot.geometry : &anchor->window.geometry;
-}
-
-static int spatial_axis(Node *anchor, int axis)
-{
-    return axis - (anchor->type.shape.rank - 1 - geometry_of(anchor)->rank);
-}
-
 /* Whether every result is a sum over the whole of that axis of the input. */
 static bool sums_over(Node *anchor, int axis)
 {

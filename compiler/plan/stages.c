@@ -12,6 +12,16 @@ int first_long_axis(Shape shape)
     return axis;
 }
 
+Geometry *geometry_of(Node *anchor)
+{
+    return anchor->op == OP_DOT ? &anchor->dot.geometry : &anchor->window.geometry;
+}
+
+int spatial_axis(Node *anchor, int axis)
+{
+    return axis - (anchor->type.shape.rank - 1 - geometry_of(anchor)->rank);
+}
+
 Node *node_with_dim(Job *job, const Node *node, int axis, int64_t size)
 {
     Node *copy = NEW(job, Node);
@@ -116,8 +126,7 @@ static bool slides_along(const Step *step, int axis)
     const Node *anchor = step->anchor;
     if (!anchor || (anchor->op != OP_DOT && anchor->op != OP_WINDOW))
         return step->kind == STEP_BORDER;
-    const Geometry *geometry = anchor->op == OP_DOT ? &anchor->dot.geometry : &anchor->window.geometry;
-    return axis >= anchor->type.shape.rank - 1 - geometry->rank;
+    return spatial_axis(step->anchor, axis) >= 0;
 }
 
 /* For the cache, bands of an image take whole tiles of rows, which the quickest kernels work on. */
@@ -191,9 +200,8 @@ static bool keep_operand_rows(Job *job, Step *band, int axis, int64_t height)
             return false;
         keep_formula_rows(&band->before, axis, height);
     } else {
-        const Geometry *geometry = anchor->op == OP_DOT ? &anchor->dot.geometry : &anchor->window.geometry;
-        int spatial = axis - (anchor->type.shape.rank - 1 - geometry->rank);
-        Slide slide = spatial >= 0 ? geometry->axes[spatial] : (Slide){1, 1, 1, 0, 0};
+        int spatial = spatial_axis(anchor, axis);
+        Slide slide = spatial >= 0 ? geometry_of(anchor)->axes[spatial] : (Slide){1, 1, 1, 0, 0};
         count = (height - 1) * slide.stride + (slide.size - 1) * slide.dilation + 1;
         keep_rows(&band->inputs.items[0], axis, count, slide.stride);
     }

@@ -107,7 +107,9 @@ void refuse_replacing_input(Job *job, const char *path, const char *options)
 {
     struct stat output;
     struct stat input;
-    for (int i = 0; i < job->files_read.count && !stat(path, &output); i++)
+    if (stat(path, &output))
+        return;
+    for (int i = 0; i < job->files_read.count; i++)
         if (!stat(job->files_read.items[i], &input) && input.st_dev == output.st_dev &&
             input.st_ino == output.st_ino)
             refuse(job, "%s: the output would replace this input; choose another %s", path, options);

@@ -15,10 +15,6 @@ typedef struct Tap {
     int64_t weights[4]; /* for each product of a lane, its tap among the listed ones, or -1 */
 } Tap;
 
-typedef struct TapAxis {
-    int64_t size, stride;
-} TapAxis;
-
 typedef struct LaneKernel {
     Kernel *kernel;
     Nest *nest; /* it ends in rows, columns and channels */
@@ -27,7 +23,7 @@ typedef struct LaneKernel {
     Products products;
     bool is_pool;
     int channel_axis;
-    TapAxis axes[MAX_SPATIAL_RANK];
+    Stride axes[MAX_SPATIAL_RANK];
     int axis_count, looped_count; /* the first axes are loops, and the rest are listed in `taps` */
     LIST(Tap) taps;
     int rows, columns, vectors;

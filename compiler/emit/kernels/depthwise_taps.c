@@ -7,17 +7,6 @@
 
 enum { MOST_LISTED_TAPS = 25, MOST_SUMS = 24 };
 
-static void find_tap_axes(LaneKernel *d, const Geometry *geometry)
-{
-    Place input = d->input->place;
-    for (int i = 0; i < geometry->rank; i++) {
-        Slide slide = geometry->axes[i];
-        if (slide.size > 1)
-            d->axes[d->axis_count++] = (TapAxis){
-                slide.size, slide.dilation * input.view.strides[input.shape.rank - 1 - geometry->rank + i]};
-    }
-}
-
 int64_t taps_from(const LaneKernel *d, int first_axis)
 {
     int64_t count = 1;
@@ -44,8 +33,8 @@ static void list_interleaved_taps(LaneKernel *d)
     const int64_t *strides = d->input->strides;
     const int64_t *dims = d->nest->shape.dims;
     int64_t group = d->products.per_lane;
-    TapAxis down = d->axis_count ? d->axes[0] : (TapAxis){1, 1};
-    TapAxis across = d->axis_count > 1 ? d->axes[1] : (TapAxis){1, 0};
+    Stride down = d->axis_count ? d->axes[0] : (Stride){1, 1};
+    Stride across = d->axis_count > 1 ? d->axes[1] : (Stride){1, 0};
     int columns = d->channel_axis - 1;
     d->span =
         (dims[columns] - 1) * strides[columns] + (across.size - 1) * across.stride + dims[d->channel_axis];
@@ -196,7 +185,7 @@ void arrange_lanes(LaneKernel *d, const Geometry *geometry)
 {
     Nest *nest = d->nest;
     bool interleaves = d->products.per_lane > 1;
-    find_tap_axes(d, geometry);
+    d->axis_count = find_tap_axes(geometry, d->input->place, d->axes);
     int last = nest->shape.rank - 1;
     if (geometry->rank == 2 && d->input->place.shape.dims[last - 1] == 1)
         nest_move_axis(nest, last - 1, last - 2);

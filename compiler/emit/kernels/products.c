@@ -241,6 +241,18 @@ Access *access_window_input(Nest *nest, const Geometry *geometry, Place input)
     return access;
 }
 
+int find_tap_axes(const Geometry *geometry, Place input, Stride axes[MAX_SPATIAL_RANK])
+{
+    int first = input.shape.rank - 1 - geometry->rank;
+    int count = 0;
+    for (int i = 0; i < geometry->rank; i++) {
+        Slide slide = geometry->axes[i];
+        if (slide.size > 1)
+            axes[count++] = (Stride){slide.size, slide.dilation * input.view.strides[first + i]};
+    }
+    return count;
+}
+
 Access *access_bias(Nest *nest)
 {
     Place bias = nest->kernel->step->inputs.items[2];

@@ -69,6 +69,13 @@ void pack_weight(const Products *products, Tensor *packed, int64_t index, int pa
 /* Adds the dot's input to a nest over its result. It follows the first tap. */
 Access *access_window_input(Nest *nest, const Geometry *geometry, Place input);
 
+typedef struct Stride {
+    int64_t size, stride;
+} Stride;
+
+/* The axes along which a window has several taps, with their strides in `input`. Returns how many. */
+int find_tap_axes(const Geometry *geometry, Place input, Stride axes[MAX_SPATIAL_RANK]);
+
 /* Adds the bias, or returns NULL. */
 Access *access_bias(Nest *nest);
 

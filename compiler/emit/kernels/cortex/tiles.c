@@ -1,6 +1,5 @@
 #include "emit/kernels/cortex/tiles.h"
 
-#include "emit/kernels/products.h"
 #include "emit/values.h"
 #include "ir/interpret.h"
 #include "support/numbers.h"
@@ -51,12 +50,7 @@ static void find_runs(Tiles *tiles, const Geometry *geometry)
     Place input = tiles->input->place;
     int last = input.shape.rank - 1;
     bool has_runs = tiles->kernel->step->kind == STEP_DOT;
-    for (int i = 0; i < geometry->rank; i++) {
-        Slide slide = geometry->axes[i];
-        if (slide.size > 1)
-            tiles->taps[tiles->tap_axes++] =
-                (Stride){slide.size, slide.dilation * input.view.strides[last - geometry->rank + i]};
-    }
+    tiles->tap_axes = find_tap_axes(geometry, input, tiles->taps);
     tiles->run = (Stride){has_runs ? input.shape.dims[last] : 1, input.view.strides[last]};
     for (; has_runs && tiles->tap_axes; tiles->tap_axes--) {
         Stride inner = tiles->taps[tiles->tap_axes - 1];

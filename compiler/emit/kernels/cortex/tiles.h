@@ -8,13 +8,10 @@
 #define TENON_EMIT_KERNELS_CORTEX_TILES_H
 
 #include "emit/formula.h"
+#include "emit/kernels/products.h"
 #include "plan/byte_tiles.h"
 
 enum { MOST_TILE_PIXELS = 8 };
-
-typedef struct Stride {
-    int64_t size, stride;
-} Stride;
 
 typedef enum Spacing {
     WITHIN_ROWS,  /* the generator covers each row with tiles of its own */
