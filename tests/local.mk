@@ -13,8 +13,8 @@ tests_unit_unit_SOURCES += tests/unit/sums.c
 
 TESTS += tests/unit/unit tests/run_cases.py tests/run_commands.sh
 AM_TESTS_ENVIRONMENT = export TENON='$(abs_builddir)/tenon' PYTEST='$(PYTEST)' PYTHONDONTWRITEBYTECODE=1;
-EXTRA_DIST += tests/cases tests/commands tests/compatibility tests/conftest.py tests/run_cases.py tests/run_commands.sh
-EXTRA_DIST += tests/onnx tests/python tests/stress tests/system
+EXTRA_DIST += tests/cases tests/commands tests/compatibility tests/conftest.py tests/programs.py
+EXTRA_DIST += tests/run_cases.py tests/run_commands.sh tests/onnx tests/python tests/stress tests/system
 include tests/fuzz/local.mk
 include tests/random/local.mk
 EXTRA_DIST += tests/tensorflow tests/tflite

@@ -130,9 +130,8 @@ static StringList expand_targets(Job *job, StringList names)
 {
     StringList targets = {0};
     for (int i = 0; i < names.count; i++) {
-        bool all = !strcmp(names.items[i], "all");
-        StringList group = all || !strcmp(names.items[i], "host") ? runnable_targets(job, all)
-                                                                  : (StringList){&names.items[i], 1, 1};
+        StringList group = is_target_group(names.items[i]) ? targets_of_group(job, names.items[i])
+                                                           : (StringList){&names.items[i], 1, 1};
         for (int k = 0; k < group.count; k++)
             PUSH(job, targets, group.items[k]);
     }

@@ -1,6 +1,7 @@
 #include "cli/options.h"
 
 #include "emit/emit.h"
+#include "host/platform.h"
 #include "host/process.h"
 #include "passes/passes.h"
 
@@ -167,7 +168,7 @@ static void check_names(Job *job, const Options *options)
     if (options->passes)
         passes_named(job, options->passes);
     for (int i = 0; i < options->targets.count; i++)
-        if (strcmp(options->targets.items[i], "all") != 0 && strcmp(options->targets.items[i], "host") != 0)
+        if (!is_target_group(options->targets.items[i]))
             target_named(job, options->targets.items[i]);
 }
 

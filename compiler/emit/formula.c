@@ -4,6 +4,7 @@
 #include "emit/values.h"
 #include "ir/interpret.h"
 #include "plan/fuse.h"
+#include "support/numbers.h"
 
 #include <string.h>
 
@@ -235,6 +236,17 @@ const char *formula_value(BoundFormula *bound, Slot slot)
 {
     Table shared = {0};
     return slot_value(bound, (SlotList){&slot, 1, 1}, 0, &shared);
+}
+
+SlotList slots_of_run(const Nest *nest, int64_t length, int lanes)
+{
+    SlotList slots = {0};
+    for (int64_t at = 0; at < length; at += lanes) {
+        Slot slot = {.count = (int)min64(length - at, lanes)};
+        slot.shift.along[nest->lane_axis] = at;
+        PUSH(nest->job, slots, slot);
+    }
+    return slots;
 }
 
 void finish_slots(BoundFormula *bound, SlotList slots)

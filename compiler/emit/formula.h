@@ -23,6 +23,9 @@ typedef struct Slot {
 
 typedef LIST(Slot) SlotList;
 
+/* Slots without values that cover `length` elements along the lane axis. */
+SlotList slots_of_run(const Nest *nest, int64_t length, int lanes);
+
 /* Adds the formula's operands to the nest, and the step's output too if it is the step's last formula. */
 BoundFormula *bind_formula(Nest *nest, const Formula *formula);
 

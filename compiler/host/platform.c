@@ -70,8 +70,14 @@ const Platform *platform_for(Job *job, const Target *target)
            target_name(target), missing);
 }
 
-StringList runnable_targets(Job *job, bool with_emulators)
+bool is_target_group(const char *name)
 {
+    return !strcmp(name, "all") || !strcmp(name, "host");
+}
+
+StringList targets_of_group(Job *job, const char *group)
+{
+    bool with_emulators = !strcmp(group, "all");
     StringList names = {0};
     for (int i = 0; i < COUNT_OF(platforms); i++) {
         const Platform *platform = &platforms[i];

@@ -21,7 +21,8 @@ const Platform *platform_for(Job *job, const Target *target);
 /* NULL if there is none. */
 const Platform *find_platform(Job *job, const Target *target);
 
-/* The names of the targets that can be run here. */
-StringList runnable_targets(Job *job, bool with_emulators);
+/* `host` stands for the targets that this processor runs, and `all` adds those that an emulator does. */
+bool is_target_group(const char *name);
+StringList targets_of_group(Job *job, const char *group);
 
 #endif

@@ -1,5 +1,6 @@
 #include "ir/build.h"
 
+#include "ir/folding_limits.h"
 #include "ir/infer.h"
 #include "ir/view.h"
 
@@ -38,9 +39,7 @@ Node *build_integers(Graph *graph, Element element, const int64_t *values, int64
 
 Node *build_iota(Graph *graph, Element element, int64_t count)
 {
-    if (count > MAX_FOLDED_BYTES / element_size(element))
-        refuse(graph->job, "a constant passes the limit of %" PRId64 " bytes on folding", MAX_FOLDED_BYTES);
-    Tensor *tensor = tensor_new(graph->job, element, SHAPE(count));
+    Tensor *tensor = generated_tensor(graph->job, "a table", element, SHAPE(count));
     for (int64_t i = 0; i < count; i++)
         tensor_set_integer(tensor, i, i);
     return build_const(graph, tensor);

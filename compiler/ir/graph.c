@@ -1,5 +1,6 @@
 #include "ir/graph.h"
 
+#include "ir/folding_limits.h"
 #include "ir/infer.h"
 #include "ir/interpret.h"
 
@@ -37,11 +38,16 @@ void graph_set_layer(Graph *graph, const char *name, const char *op)
     graph->layer = layer;
 }
 
+static Graph *outermost(Graph *graph)
+{
+    while (graph->parent)
+        graph = graph->parent;
+    return graph;
+}
+
 static void count_node(Graph *graph)
 {
-    Graph *model = graph;
-    while (model->parent)
-        model = model->parent;
+    Graph *model = outermost(graph);
     model->nested_nodes += model != graph;
     if (model->nodes.count + model->nested_nodes >= MAX_NODES)
         refuse(graph->job, "the model passes the limit of %d nodes", MAX_NODES);
@@ -76,6 +82,8 @@ Node *graph_add(Graph *graph, Node prototype)
     node->is_constant = node_depends_on_constants_alone(node);
     node->value = node->op == OP_CONST ? node->constant : NULL;
     node->interval_count = 0;
+    if (node->is_constant)
+        count_folding(outermost(graph), node);
     PUSH(job, graph->nodes, node);
     return node;
 }

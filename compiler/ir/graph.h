@@ -214,6 +214,9 @@ struct Graph {
     Graph *parent;      /* of a body */
     NodeList captured;  /* while a body is built: the parent's nodes behind its last inputs */
     int nested_nodes;   /* of the model: how many nodes its bodies were given */
+    struct {
+        int64_t given_bytes, bytes, steps;
+    } folding; /* of the model: its constants, and the cost of all that follows from them alone */
 };
 
 Graph *graph_new(Job *job, const char *name);

@@ -1,21 +1,9 @@
 /* Runs whole graphs, and folds constants. evaluate.c computes the single nodes. */
 #include "ir/interpret.h"
 
-#include <inttypes.h>
-#include <string.h>
+#include "ir/folding_limits.h"
 
-static void check_folding_limits(Job *job, const Node *node)
-{
-    int64_t steps = node_macs(node);
-    if (node->op == OP_WINDOW)
-        steps = shape_count(node->type.shape) * geometry_tap_count(&node->window.geometry);
-    bool is_too_large = type_bytes(node->type) > MAX_FOLDED_BYTES;
-    if (is_too_large || steps > MAX_FOLDING_STEPS)
-        refuse(job, "the constant %s%s passes the limit of %" PRId64 " %s on folding",
-               type_text(job, node->type),
-               *node->layer->name ? format(job, " of layer '%s'", node->layer->name) : "",
-               is_too_large ? MAX_FOLDED_BYTES : MAX_FOLDING_STEPS, is_too_large ? "bytes" : "steps");
-}
+#include <string.h>
 
 const Tensor *node_value(Node *node)
 {
@@ -37,7 +25,7 @@ const Tensor *node_value(Node *node)
         pending.count--;
         if (top->value)
             continue;
-        check_folding_limits(job, top);
+        check_folding(top);
         const Tensor **operands = NEW_ARRAY(job, const Tensor *, top->input_count);
         for (int k = 0; k < top->input_count; k++)
             operands[k] = top->inputs[k]->op == OP_CONST ? top->inputs[k]->constant : top->inputs[k]->value;

@@ -6,6 +6,8 @@ libcompiler_a_SOURCES += \
 	compiler/ir/data_set.c \
 	compiler/ir/data_set.h \
 	compiler/ir/evaluate.c \
+	compiler/ir/folding_limits.c \
+	compiler/ir/folding_limits.h \
 	compiler/ir/function.c \
 	compiler/ir/function.h \
 	compiler/ir/graph.c \

@@ -1,8 +1,7 @@
 #include "ops/common.h"
 
+#include "ir/folding_limits.h"
 #include "ir/view.h"
-
-#include <inttypes.h>
 
 Node *op_widen(Graph *graph, Node *x)
 {
@@ -11,18 +10,9 @@ Node *op_widen(Graph *graph, Node *x)
     return element_bits(x->type.element) < 32 ? build_cast(graph, x, F32) : x;
 }
 
-void check_table_size(Job *job, Element element, Shape shape)
-{
-    shape_check(job, shape);
-    if (shape_count(shape) > MAX_FOLDED_BYTES / element_size(element))
-        refuse(job, "a table of shape %s passes the limit of %" PRId64 " bytes on folding",
-               shape_text(job, shape), MAX_FOLDED_BYTES);
-}
-
 Tensor *table_tensor(Job *job, Element element, Shape shape)
 {
-    check_table_size(job, element, shape);
-    return tensor_new(job, element, shape);
+    return generated_tensor(job, "a table", element, shape);
 }
 
 Node *op_along_axis(Graph *graph, Node *vector, int axis, int rank)

@@ -12,7 +12,6 @@ Node *op_reciprocal(Graph *graph, Node *x);
 
 /* A zeroed tensor that a lowering fills itself. Refuses past the limit on folding. */
 Tensor *table_tensor(Job *job, Element element, Shape shape);
-void check_table_size(Job *job, Element element, Shape shape);
 
 /* A vector, shaped to broadcast along `axis` of a tensor of that rank. */
 Node *op_along_axis(Graph *graph, Node *vector, int axis, int rank);

@@ -1,6 +1,7 @@
 /* Every mode is separable, so each axis is resampled in turn: by a gather, or a weighted sum of gathers. */
 #include "ops/resize.h"
 
+#include "ir/folding_limits.h"
 #include "ops/common.h"
 #include "support/numbers.h"
 
@@ -67,7 +68,7 @@ static bool only_repeats(Job *job, const Axis *axis)
     if (axis->output == axis->input && axis->length == (double)axis->input &&
         axis->resize->coordinates != COORDINATES_CROP)
         return true;
-    check_table_size(job, I32, SHAPE(axis->output));
+    check_generated_size(job, "a table", I32, SHAPE(axis->output));
     for (int64_t i = 0; i < axis->output; i++)
         if (nearest ? nearest_index(axis, i) != i / (axis->output / axis->input)
                     : source_position(axis, i) != (double)i)

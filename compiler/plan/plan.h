@@ -141,6 +141,9 @@ int64_t shared_bytes(const Buffer *lower, const Buffer *upper, int64_t distance)
 int64_t *live_bytes_by_step(const Plan *plan);
 int fullest_step(const Plan *plan, int64_t *bytes);
 
+/* A float convolution whose geometry suits Winograd's method. */
+bool step_is_plain_3x3(const Step *step);
+
 /* A step's places, the output first. Some have no buffer. */
 int step_place_count(const Step *step);
 Place *step_place(Step *step, int index);

@@ -251,11 +251,7 @@ static Stage *cut_slabs(Job *job, const Stage *coarse, int slab_axis, Grade grad
  * registers, its products also lose more on a band's few tiles than the cache gives back. */
 static bool spoils_winograd(const Machine *machine, const Step *step, int axis)
 {
-    if (step->kind != STEP_DOT || step->anchor->type.element != F32 || step->anchor->dot.geometry.rank != 2 ||
-        !slides_along(step, axis))
-        return false;
-    Slide slide = step->anchor->dot.geometry.axes[0];
-    return slide.size == 3 && slide.stride == 1 && slide.dilation == 1 &&
+    return step_is_plain_3x3(step) && slides_along(step, axis) &&
            (step->output.shape.dims[axis] % ROWS_OF_A_TILE || machine->registers < 32);
 }
 

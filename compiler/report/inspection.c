@@ -87,15 +87,6 @@ const SumFacts *layer_sum(const Inspection *inspection, int index)
                                    : NULL;
 }
 
-int64_t *live_bytes(Job *job, const Emitted *code)
-{
-    int count = code->layers.count;
-    int64_t *bytes = NEW_ARRAY(job, int64_t, count + 1);
-    for (int i = 0; i < count; i++)
-        bytes[i] = code->layers.items[i].live_bytes;
-    return bytes;
-}
-
 static const Type *result_type(const EmittedLayer *layer)
 {
     return layer->result && layer->result->op != OP_CALL ? &layer->result->type : NULL;
@@ -138,7 +129,6 @@ static void print_layers(Text *text, const Inspection *inspection)
 {
     const Emitted *code = inspection->code;
     Job *job = text->job;
-    const int64_t *live = live_bytes(job, code);
     Columns table = {.job = job, .alignment = "rlllrrrrrl", .has_heading = true};
     ADD_ROW(&table, "#", "layer", "op", "result", "MACs", "weights", "RAM", "sum bits", "by types", "kernel");
     for (int i = 0; i < code->layers.count; i++) {
@@ -146,7 +136,7 @@ static void print_layers(Text *text, const Inspection *inspection)
         ADD_ROW(
             &table, format(job, "%d", i), shortened(job, layer->layer->name), layer->layer->op,
             result_text(job, layer), count_or_nothing(job, layer->macs),
-            count_or_nothing(job, layer->weight_bytes), count_or_nothing(job, live[i]),
+            count_or_nothing(job, layer->weight_bytes), count_or_nothing(job, layer->live_bytes),
             count_or_nothing(job, layer->accumulator_bits),
             count_or_nothing(job, layer_sum(inspection, i) ? layer_sum(inspection, i)->bits_from_types : 0),
             layer->kernel);
@@ -240,14 +230,14 @@ static json_t *adds_json(Job *job, const Inspection *inspection)
     return list;
 }
 
-static json_t *layer_json(Job *job, const EmittedLayer *layer, const SumFacts *sum, int64_t live)
+static json_t *layer_json(Job *job, const EmittedLayer *layer, const SumFacts *sum)
 {
     json_t *object = typed_json(job, layer->layer->name, result_type(layer));
     json_object_set_new(object, "op", json_name(job, layer->layer->op));
     json_object_set_new(object, "kernel", json_string(layer->kernel));
     set_integer(object, "macs", layer->macs);
     set_integer(object, "weight_bytes", layer->weight_bytes);
-    set_integer(object, "live_bytes", live);
+    set_integer(object, "live_bytes", layer->live_bytes);
     if (layer->accumulator_bits)
         set_integer(object, "accumulator_bits", layer->accumulator_bits);
     if (sum) {
@@ -260,11 +250,9 @@ static json_t *layer_json(Job *job, const EmittedLayer *layer, const SumFacts *s
 const char *inspection_json(Job *job, const Inspection *inspection)
 {
     const Emitted *code = inspection->code;
-    const int64_t *live = live_bytes(job, code);
     json_t *layers = json_array();
     for (int i = 0; i < code->layers.count; i++)
-        json_array_append_new(layers,
-                              layer_json(job, &code->layers.items[i], layer_sum(inspection, i), live[i]));
+        json_array_append_new(layers, layer_json(job, &code->layers.items[i], layer_sum(inspection, i)));
     json_t *buffers = json_array();
     for (int i = 0; i < code->buffers.count; i++) {
         const EmittedBuffer *buffer = &code->buffers.items[i];

@@ -31,9 +31,6 @@ Inspection inspect_model(Graph *graph, const char *title, const EmitOptions *opt
 /* NULL unless the layer sums integers. */
 const SumFacts *layer_sum(const Inspection *inspection, int index);
 
-/* For each layer, the bytes of the context that are in use during it. */
-int64_t *live_bytes(Job *job, const Emitted *code);
-
 /* The type of what the layer gives; empty for a plain copy or a call. */
 const char *result_text(Job *job, const EmittedLayer *layer);
 

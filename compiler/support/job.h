@@ -27,8 +27,9 @@ typedef struct Job {
     Arena arena;
     jmp_buf *handler;
     const char *refusal;
-    StringList files_read; /* for --depfile */
-    struct Job *owner;     /* of a temporary job */
+    StringList files_read;   /* for --depfile */
+    int64_t generated_bytes; /* of tables and the like, for the limit on them */
+    struct Job *owner;       /* of a temporary job */
 } Job;
 
 void job_free(Job *job);

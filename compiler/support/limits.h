@@ -21,7 +21,8 @@ enum {
 /* In one tensor, and in one dimension. */
 #define MAX_ELEMENTS ((INT64_C(1) << 31) - 1)
 
-/* Of one tensor that is computed at compile time: its size, and its multiply-adds and the like. */
+/* Of one tensor that is computed at compile time: its size, and its multiply-adds and the like.
+ * ir/folding_limits.c derives the limits on all of them together. */
 #define MAX_FOLDED_BYTES (INT64_C(1) << (29 - WORK_SHIFT))
 #define MAX_FOLDING_STEPS (INT64_C(1) << (29 - WORK_SHIFT))
 

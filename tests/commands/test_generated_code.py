@@ -1,10 +1,10 @@
 """What docs/generated-code.md promises."""
 
 import math
-import subprocess
 
 import pytest
 from arrays import DOT, SCALE, save, snapshot, write
+from programs import call
 
 NOISE = "def noise(count, shape) = reshape(sin(pow(cumulative_sum(broadcast(f32(0.37), [count])), 2)), shape)"
 
@@ -46,18 +46,14 @@ int main(void)
 """
 
 
-def call(folder, *words):
-    return subprocess.run(words, cwd=folder, capture_output=True, text=True, check=False)
-
-
 @pytest.mark.parametrize(("compiler", "main"), [("cc", "main.c"), ("c++", "main.cc")])
 def test_the_header_converts_codes(tenon, tmp_path, compiler, main):
     tenon("compile", write(tmp_path / "m.tenon", QUANTIZED), "--single-file", "--target", "portable")
     write(tmp_path / main, HELPERS)
     strict = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
-    assert call(tmp_path, "cc", "-std=c11", *strict, "-c", "m.c").stderr == ""
-    assert call(tmp_path, compiler, *strict, main, "m.o").stderr == ""
-    assert call(tmp_path, "./a.out").stdout == "3 3 4 2 127 127 -128 127 -128 | 0 92 | -65.5 -2"
+    assert call(tmp_path, "cc", "-std=c11", *strict, "-c", "m.c") == ""
+    assert call(tmp_path, compiler, *strict, main, "m.o") == ""
+    assert call(tmp_path, "./a.out") == "3 3 4 2 127 127 -128 127 -128 | 0 92 | -65.5 -2"
 
 
 def test_threads_change_no_bit(tenon, tmp_path):
@@ -73,8 +69,8 @@ def test_threads_change_no_bit(tenon, tmp_path):
 def test_fast_math_is_refused_only_where_there_are_floats(tenon, tmp_path):
     for name, model in (("floats", SCALE), ("integers", DOT)):
         tenon("compile", write(tmp_path / f"{name}.tenon", model), "--target", "portable")
-    assert "-ffast-math" in call(tmp_path, "cc", "-Ofast", "-c", "floats.c").stderr
-    assert call(tmp_path, "cc", "-Ofast", "-c", "integers.c").returncode == 0
+    assert "-ffast-math" in call(tmp_path, "cc", "-Ofast", "-c", "floats.c", status=1)
+    call(tmp_path, "cc", "-Ofast", "-c", "integers.c")
 
 
 @pytest.mark.parametrize(("result", "is_a_plane"), [("i8", True), ("i32", False)])

@@ -33,6 +33,13 @@ LIMITS = {
         "of layer 'y' passes the limit of 536870912 bytes",
     ),
     "folding steps": ("const a: f32[900, 900] = 1", "y = matmul(a, a)", "limit of 536870912 steps"),
+    "all folded bytes": (
+        "const a: f32[10000, 1] = 1",
+        "y = a * transpose(a)\n" + "y = y + 1\n" * 99,
+        "bytes on all folding",
+    ),
+    "all folding steps": ("const a: f32[800, 800] = 1", "y = a\n" + "y = matmul(y, a)\n" * 99, "steps on all folding"),
+    "all filling": ("", "y: f64[40000000] = 1\n" * 9, "generated constants pass the limit of 536870912 bytes"),
     "table": ("", "y = pad(x, before = [1000000000], after = [0], mode = wrap)", "limit of 536870912 bytes"),
     "errors": ("", "y = z\n" * 99, "stopped after 20 errors"),
 }

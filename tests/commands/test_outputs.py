@@ -1,10 +1,10 @@
 """What compile, inspect and bench write."""
 
 import json
-import subprocess
 
 import pytest
 from arrays import DOT, SCALE, load, save, snapshot, write
+from programs import call
 
 LOADER = 'tenon 1\nmodel m(x: f32[2]) -> (y) {{\n    y = x * load("{}")\n}}\n'
 
@@ -20,10 +20,6 @@ int main(void)
     printf("%d %d", (int)y[0], (int)y[1]);
 }
 """
-
-
-def call(folder, *words):
-    return subprocess.run(words, cwd=folder, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
 def test_unchanged_outputs_keep_their_time_stamps(tenon, tmp_path):

@@ -2,12 +2,12 @@
 
 import re
 import shutil
-import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pytest
+from programs import call
 
 ROOT = Path(__file__).resolve().parents[2]
 START = Path(__file__).resolve().parent / "freestanding"
@@ -34,15 +34,6 @@ CHIPS = {
         "qemu-system-riscv32 -machine virt -cpu rv32,f=false,d=false -bios none",
     ),
 }
-
-
-def call(folder, *words, status=0):
-    command = [str(word) for word in words]
-    done = subprocess.run(
-        command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False, timeout=300
-    )
-    assert done.returncode == status, done.stdout[-3000:] + done.stderr[-3000:]
-    return done.stdout
 
 
 def spoil(golden):

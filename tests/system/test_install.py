@@ -2,25 +2,14 @@
 
 import os
 import shutil
-import subprocess
 import tarfile
 from pathlib import Path
 
 import pytest
+from programs import call
 
 ROOT = Path(__file__).resolve().parents[2]
 MAINTAINER_TOOLS = ("flex", "lex", "bison", "yacc", "auto", "aclocal")
-
-
-def call(folder, *words, env=None, status=0):
-    command = [str(word) for word in words]
-    environment = {**os.environ, **(env or {})}
-    environment.pop("TENON", None)
-    done = subprocess.run(
-        command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
-    )
-    assert done.returncode == status, done.stdout[-5000:]
-    return done.stdout
 
 
 def install(source, prefix, env=None):

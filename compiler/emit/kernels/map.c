@@ -59,14 +59,8 @@ static void finish_run(BoundFormula *bound, int64_t first, int64_t end, int64_t 
     Nest *nest = bound->nest;
     if (first == end)
         return;
-    SlotList slots = {0};
-    for (int64_t at = 0; at < step; at += bound->lanes) {
-        Slot slot = {.count = (int)min64(step - at, bound->lanes)};
-        slot.shift.along[nest->lane_axis] = at;
-        PUSH(nest->job, slots, slot);
-    }
     nest_open_range(nest, nest->lane_axis, first, end, step);
-    finish_slots(bound, slots);
+    finish_slots(bound, slots_of_run(nest, step, bound->lanes));
     nest_close(nest, nest->lane_axis);
 }
 

@@ -39,13 +39,6 @@ static void combine_into(const Reducer *r, const char *total, const char *value)
               combination(r->nest->job, r->reduction, r->element, r->lanes, total, value));
 }
 
-static Slot slot_at(const Reducer *r, int64_t at, int64_t end)
-{
-    Slot slot = {.count = (int)min64(end - at, r->lanes)};
-    slot.shift.along[r->nest->lane_axis] = at;
-    return slot;
-}
-
 static bool has_terms(const Reducer *r)
 {
     return shape_count(r->nest->shape);
@@ -57,18 +50,15 @@ static void reduce_side_by_side(const Reducer *r, int64_t first, int64_t end, in
     if (first == end)
         return;
     nest_open_range(nest, nest->lane_axis, first, end, step);
-    SlotList slots = {0};
-    for (int64_t at = 0; at < step; at += r->lanes) {
-        Slot slot = slot_at(r, at, step);
-        slot.value = new_total(r);
-        PUSH(nest->job, slots, slot);
-    }
+    SlotList terms = slots_of_run(nest, step, r->lanes);
+    SlotList slots = slots_of_run(nest, step, r->lanes);
+    for (int i = 0; i < slots.count; i++)
+        slots.items[i].value = new_total(r);
     bool is_running = r->kernel->step->anchor->reduce.running;
     if (has_terms(r)) {
         nest_open_axes(nest, r->kept, nest->shape.rank);
         for (int i = 0; i < slots.count; i++)
-            combine_into(r, slots.items[i].value,
-                         formula_value(r->before, slot_at(r, (int64_t)i * r->lanes, step)));
+            combine_into(r, slots.items[i].value, formula_value(r->before, terms.items[i]));
         if (is_running)
             finish_slots(r->after, slots);
         nest_close_axes(nest, r->kept, nest->shape.rank);
@@ -85,14 +75,15 @@ static void add_part_of_row(const Reducer *r, const char *const *totals, int64_t
     if (first == end)
         return;
     nest_open_range(nest, nest->lane_axis, first, end, step);
-    for (int64_t at = 0; at < step; at += r->lanes) {
-        Slot slot = slot_at(r, at, step);
+    SlotList slots = slots_of_run(nest, step, r->lanes);
+    for (int i = 0; i < slots.count; i++) {
+        Slot slot = slots.items[i];
         const char *value = formula_value(r->before, slot);
         if (slot.count < r->lanes)
             value =
                 format(nest->job, "tn_choose%s(tn_lane_numbers() < %d, %s, %s)",
                        is_float(r->element) ? "_floats" : "", slot.count, value, start_value(r, r->element));
-        combine_into(r, totals[at / r->lanes], value);
+        combine_into(r, totals[i], value);
     }
     nest_close(nest, nest->lane_axis);
 }

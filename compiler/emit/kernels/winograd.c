@@ -25,17 +25,12 @@ typedef struct Winograd {
     Place spectra[2]; /* the chunk's tiles before and after the products, as [position, tile, channel] */
 } Winograd;
 
-static bool is_plain_3x3(const Step *step)
+static bool is_suitable(const Step *step)
 {
     const Node *dot = step->anchor;
-    const Geometry *geometry = &dot->dot.geometry;
-    bool plain = step->multiplier == MULTIPLY_LANES && dot->inputs[0]->type.element == F32 &&
-                 geometry->rank == 2 && dot->type.shape.rank == 4 && dot->dot.groups == 1 &&
+    bool plain = step_is_plain_3x3(step) && step->multiplier == MULTIPLY_LANES && dot->type.shape.rank == 4 &&
                  !dot->dot.batch_rank && dot->inputs[1]->is_constant &&
                  step->inputs.items[0].view.strides[3] == 1;
-    for (int i = 0; plain && i < 2; i++)
-        plain =
-            geometry->axes[i].size == 3 && geometry->axes[i].stride == 1 && geometry->axes[i].dilation == 1;
     const Tensor *weights = plain ? node_value(dot->inputs[1]) : NULL;
     for (int64_t i = 0, count = plain ? tensor_count(weights) : 0; i < count; i++)
         plain = plain && isfinite(((const float *)weights->data)[i]);
@@ -64,7 +59,7 @@ int winograd_size(const Kernel *kernel)
     const Node *dot = kernel->step->anchor;
     const Node *whole = whole_step(kernel)->anchor;
     if (kernel->emitter->options->favor != FAVOR_SPEED || kernel->machine->registers < 16 ||
-        !is_plain_3x3(kernel->step))
+        !is_suitable(kernel->step))
         return 0;
     int best = 0;
     double least = 0.85 * estimate_cycles(whole, kernel->machine->lanes, 1);

@@ -2,6 +2,7 @@
 #include "import/language/translator.h"
 
 #include "ir/build.h"
+#include "ir/folding_limits.h"
 #include "ir/interpret.h"
 
 #include <errno.h>
@@ -101,11 +102,7 @@ static Tensor *filled_tensor(Translator *translator, const Tensor *scalar, Shape
 {
     size_t size = (size_t)element_size(scalar->type.element);
     int64_t count = shape_count(shape);
-    if (count * (int64_t)size > MAX_FOLDED_BYTES - translator->filled_bytes)
-        refuse(translator->job, "constants filled with one number pass the limit of %" PRId64 " bytes",
-               MAX_FOLDED_BYTES);
-    translator->filled_bytes += count * (int64_t)size;
-    Tensor *tensor = tensor_new(translator->job, scalar->type.element, shape);
+    Tensor *tensor = generated_tensor(translator->job, "a filled constant", scalar->type.element, shape);
     for (int64_t i = 0; i < count; i++)
         memcpy((char *)tensor->data + (size_t)i * size, scalar->data, size);
     return tensor;

@@ -60,7 +60,7 @@ typedef struct Translator {
     LIST(const struct TensorFile *) weight_files;
     bool lacks_weights; /* a declared file could not be read */
     bool has_pytorch_weights;
-    int64_t steps_left, filled_bytes;
+    int64_t steps_left;
 } Translator;
 
 /* What a statement asks of its expression. Either part may be NULL. */

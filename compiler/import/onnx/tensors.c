@@ -3,6 +3,7 @@
 #include "import/onnx/file.h"
 #include "import/onnx/onnx.h"
 #include "import/tensors/stored.h"
+#include "ir/folding_limits.h"
 #include "support/numbers.h"
 
 #include <errno.h>
@@ -216,13 +217,10 @@ const Tensor *onnx_decode_sparse_tensor(OnnxFile *file, const Wire__SparseTensor
     const Tensor *values = onnx_decode_tensor(file, stored->values);
     const Tensor *indices = onnx_decode_tensor(file, stored->indices);
     Type type = {.element = values->type.element, .shape = decode_shape(job, stored->dims, stored->n_dims)};
-    if (type_bytes(type) > MAX_FOLDED_BYTES)
-        refuse(job, "the constant %s passes the limit of %" PRId64 " bytes on folding", type_text(job, type),
-               MAX_FOLDED_BYTES);
     Shape indexed = indices->type.shape.rank == 2 ? type.shape : SHAPE(shape_count(type.shape));
     if (tensor_count(indices) != tensor_count(values) * indexed.rank)
         refuse(job, "a sparse tensor needs an index for each value");
-    Tensor *dense = tensor_new(job, type.element, type.shape);
+    Tensor *dense = generated_tensor(job, "a sparse tensor", type.element, type.shape);
     for (int64_t i = 0; i < tensor_count(values); i++) {
         int64_t position = 0;
         for (int axis = 0; axis < indexed.rank; axis++) {

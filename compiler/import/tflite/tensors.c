@@ -2,6 +2,7 @@
 #include "import/tflite/schema.h"
 
 #include "import/tensors/stored.h"
+#include "ir/folding_limits.h"
 #include "support/numbers.h"
 
 #include <inttypes.h>
@@ -118,9 +119,7 @@ const Tensor *tflite_constant(FlatTable tensor, FlatVector buffers)
     int bits = packed_bits(type.element);
     Tensor *values = NULL;
     if (sparsity.position) {
-        if (type_bytes(type) > MAX_FOLDED_BYTES)
-            refuse(job, "a sparse tensor passes the limit of %" PRId64 " bytes on folding", MAX_FOLDED_BYTES);
-        values = tensor_new(job, type.element, type.shape);
+        values = generated_tensor(job, "a sparse tensor", type.element, type.shape);
         tflite_densify(
             sparsity,
             tensor_from_packed(job, type.element, SHAPE((int64_t)stored.size * 8 / bits), stored.data),

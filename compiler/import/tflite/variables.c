@@ -1,9 +1,8 @@
 /* TensorFlow Lite's two kinds of variable, as states. */
 #include "import/tflite/reader.h"
 
+#include "ir/folding_limits.h"
 #include "ir/interpret.h"
-
-#include <inttypes.h>
 
 Variable *variable_named(Reader *reader, const char *key, const char *name)
 {
@@ -20,10 +19,8 @@ void variable_declare(Reader *reader, Variable *variable, Type type, int64_t fil
 {
     if (variable->value)
         return;
-    if (type_bytes(type) > MAX_FOLDED_BYTES)
-        refuse(reader->job, "the variable '%s' passes the limit of %" PRId64 " bytes on folding",
-               variable->name, MAX_FOLDED_BYTES);
-    Tensor *initial = tensor_new(reader->job, type.element, type.shape);
+    Tensor *initial = generated_tensor(reader->job, format(reader->job, "the variable '%s'", variable->name),
+                                       type.element, type.shape);
     initial->type.quantization = type.quantization;
     for (int64_t i = 0; fill && i < tensor_count(initial); i++)
         tensor_set_integer(initial, i, fill);

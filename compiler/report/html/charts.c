@@ -114,15 +114,15 @@ void write_memory_section(Text *page, const Emitted *code)
         text_line(page, "<p>The model needs no working memory.</p>");
         return;
     }
-    const int64_t *live = live_bytes(job, code);
+    const EmittedLayer *layers = code->layers.items;
     int peak = 0;
     for (int i = 0; i < count; i++)
-        peak = live[i] > live[peak] ? i : peak;
+        peak = layers[i].live_bytes > layers[peak].live_bytes ? i : peak;
     text_line(
         page,
         "<p>Each block is a buffer: its bytes in the context, over the layers that need it. The most is in "
         "use during <a href=\"#layer-%d\">layer %d</a>: %s bytes.</p>",
-        peak, peak, count_text(job, live[peak]));
+        peak, peak, count_text(job, layers[peak].live_bytes));
     open_chart(page, "high", "Buffers", count, code->context_bytes);
     for (int i = 0; i < code->buffers.count; i++) {
         const EmittedBuffer *buffer = &code->buffers.items[i];

@@ -136,7 +136,6 @@ void write_graph_section(Text *page, const Inspection *inspection)
     RowList rows = list_rows(job, inspection);
     link_rows(job, rows);
     int lane_count = assign_lanes(rows);
-    const int64_t *live = live_bytes(job, code);
     int64_t most_macs = 0;
     int64_t most_weights = 0;
     for (int i = 0; i < code->layers.count; i++) {
@@ -161,7 +160,7 @@ void write_graph_section(Text *page, const Inspection *inspection)
         text_print(page, "<td>%s</td>", row->type);
         write_bar_cell(page, row->layer ? row->layer->macs : 0, most_macs);
         write_bar_cell(page, row->layer ? row->layer->weight_bytes : 0, most_weights);
-        write_bar_cell(page, row->layer ? live[number] : 0, max64(code->context_bytes, 1));
+        write_bar_cell(page, row->layer ? row->layer->live_bytes : 0, max64(code->context_bytes, 1));
         write_name_cell(page, row->layer ? row->layer->kernel : "");
         text_line(page, "</tr>");
     }

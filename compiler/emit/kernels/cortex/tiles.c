@@ -262,13 +262,9 @@ static void finish_channels(const Tiles *tiles, int64_t first, int64_t end, int6
     if (first == end)
         return;
     nest_open_range(nest, nest->lane_axis, first, end, step);
-    SlotList slots = {0};
-    for (int64_t at = 0; at < step; at += lanes) {
-        Slot slot = {.count = (int)min64(step - at, lanes)};
-        slot.shift.along[nest->lane_axis] = at;
-        slot.value = nest_load(nest, tiles->stage, at, lanes, lanes);
-        PUSH(tiles->job, slots, slot);
-    }
+    SlotList slots = slots_of_run(nest, step, lanes);
+    for (int i = 0; i < slots.count; i++)
+        slots.items[i].value = nest_load(nest, tiles->stage, (int64_t)i * lanes, lanes, lanes);
     finish_slots(tiles->after, slots);
     nest_close(nest, nest->lane_axis);
 }
