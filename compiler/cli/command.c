@@ -2,6 +2,7 @@
 
 #include "cli/help.h"
 #include "host/process.h"
+#include "support/spelling.h"
 
 #include <ctype.h>
 #include <getopt.h>
@@ -88,7 +89,7 @@ static const Option *option_with_code(OptionList known, int code)
     return NULL;
 }
 
-static _Noreturn void reject_option(OptionList known, const char *word)
+static _Noreturn void reject_option(Job *job, OptionList known, const char *word)
 {
     const Option *option = option_with_code(known, optopt);
     if (option && option->value)
@@ -97,7 +98,11 @@ static _Noreturn void reject_option(OptionList known, const char *word)
         misuse("--%s takes no value", option->name);
     if (optopt)
         misuse("%s has no option -%c", current_command->name, optopt);
-    misuse("%s has no option %s", current_command->name, word);
+    Suggestion suggestion = {.typed = copy_string(job, word, strcspn(word, "="))};
+    for (int i = 0; i < known.count; i++)
+        suggestion_consider(&suggestion, format(job, "--%s", known.items[i]->name));
+    misuse("%s has no option %s%s", current_command->name, suggestion.typed,
+           suggestion_text(job, &suggestion));
 }
 
 static void apply_parsed(void *argument)
@@ -120,7 +125,7 @@ Options parse_command_line(Job *job, const Command *command, int count, char **w
             exit(STATUS_SUCCESS);
         }
         if (code != OPERAND && !(option = option_with_code(parser.known, code)))
-            reject_option(parser.known, words[optind - 1]);
+            reject_option(job, parser.known, words[optind - 1]);
         if (code == OPERAND && !(option && option->kind == SOME_TENSORS && is_sample_file(optarg)))
             option = NULL;
         if (option)

@@ -1,4 +1,5 @@
 #include "cli/help.h"
+#include "support/spelling.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -26,12 +27,16 @@ typedef struct Invocation {
     int status;
 } Invocation;
 
-static const Command *command_named(const char *name)
+static const Command *command_named(Job *job, const char *name)
 {
-    for (const Command *const *command = commands; *command; command++)
+    Suggestion suggestion = {.typed = name};
+    for (const Command *const *command = commands; *command; command++) {
         if (!strcmp((*command)->name, name))
             return *command;
-    misuse("there is no %s '%s'", *name == '-' ? "option" : "command", name);
+        suggestion_consider(&suggestion, (*command)->name);
+    }
+    misuse("there is no %s '%s'%s", *name == '-' ? "option" : "command", name,
+           suggestion_text(job, &suggestion));
 }
 
 static void dispatch(void *argument)
@@ -43,7 +48,7 @@ static void dispatch(void *argument)
     const char *first = invocation->words[0];
     bool help = !strcmp(first, "--help") || !strcmp(first, "-h") || !strcmp(first, "help");
     if (help && invocation->count > 1) {
-        print_command_help(job, command_named(invocation->words[1]));
+        print_command_help(job, command_named(job, invocation->words[1]));
     } else if (help) {
         print_overview(commands);
     } else if (!strcmp(first, "--version")) {
@@ -51,7 +56,7 @@ static void dispatch(void *argument)
     } else if (!strcmp(first, "--manual-page")) {
         print_manual_page(job, commands);
     } else {
-        const Command *command = command_named(first);
+        const Command *command = command_named(job, first);
         Options options = parse_command_line(job, command, invocation->count, invocation->words);
         invocation->status = command->run(job, &options);
     }

@@ -32,6 +32,8 @@ def test_every_option_is_documented(tenon):
     [
         ("", "usage"),
         ("frobnicate", "no command 'frobnicate'"),
+        ("quantise m.tenon", "did you mean 'quantize'?"),
+        ("compile m.tenon --favour=ram", "no option --favour; did you mean '--favor'?"),
         ("compile", "usage: tenon compile MODEL"),
         ("compile m.tenon extra.tenon", "usage"),
         ("compile m.tenon --interpret", "compile has no option --interpret"),
