@@ -106,9 +106,7 @@ static const char *audit_text(Job *job, const Audit *audit, const Target *target
 
 static int audit(Job *job, const Options *options)
 {
-    if (options->targets.count != 1)
-        misuse("give one --target");
-    const Target *target = target_named(job, options->targets.items[0]);
+    const Target *target = one_target(job, options);
     StringList sources = {0};
     for (int i = 0; i < options->operands.count; i++)
         push_sources(job, &sources, options->operands.items[i]);

@@ -56,16 +56,22 @@ static const char *as_identifier(Job *job, const char *text)
     return name;
 }
 
+const Target *one_target(Job *job, const Options *options)
+{
+    const char *name = options->targets.items[0];
+    if (options->targets.count != 1 || !strcmp(name, "host") || !strcmp(name, "all"))
+        misuse("give one --target; only 'tenon test' takes several");
+    return target_named(job, name);
+}
+
 EmitOptions emit_options(Job *job, const char *path, const Options *options)
 {
     const char *name = as_identifier(job, options->name ? options->name : path_stem(job, path));
     if (options->name && strcmp(name, options->name) != 0)
         misuse("--name takes a letter and then letters, digits and underscores, such as %s", name);
-    if (options->targets.count != 1)
-        misuse("give one --target");
     return (EmitOptions){
         .name = name,
-        .target = target_named(job, options->targets.items[0]),
+        .target = one_target(job, options),
         .threads = (int)options->threads,
         .favor = !strcmp(options->favor, "ram")     ? FAVOR_RAM
                  : !strcmp(options->favor, "flash") ? FAVOR_FLASH

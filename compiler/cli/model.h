@@ -17,6 +17,7 @@ PassOptions pass_options(const Graph *graph, const Options *options);
 Graph *prepare_model(Job *job, const char *path, const Options *options);
 
 /* These need `options` to name one target. */
+const Target *one_target(Job *job, const Options *options);
 EmitOptions emit_options(Job *job, const char *path, const Options *options);
 Program *build_model(Graph *graph, const char *path, const Options *options, bool layer_hook);
 

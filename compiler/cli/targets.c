@@ -25,8 +25,6 @@ static void print_table(Job *job, StringList names)
 
 static void print_json(Job *job, StringList names)
 {
-    for (int i = 0; i < names.count; i++)
-        target_named(job, names.items[i]); /* a refusal must come before jansson holds memory */
     json_t *list = json_array();
     for (int i = 0; i < names.count; i++) {
         const Target *target = target_named(job, names.items[i]);
@@ -37,9 +35,23 @@ static void print_json(Job *job, StringList names)
     fputs(json_text(job, list), stdout);
 }
 
+typedef struct Lookup {
+    Job *job;
+    const char *name;
+} Lookup;
+
+static void look_up(void *argument)
+{
+    const Lookup *lookup = argument;
+    target_named(lookup->job, lookup->name);
+}
+
 static int targets(Job *job, const Options *options)
 {
     StringList names = options->operands.count ? options->operands : target_names(job);
+    const char *problem = attempt(job, look_up, &(Lookup){job, names.items[0]});
+    if (problem)
+        misuse("%s", problem);
     if (options->json)
         print_json(job, names);
     else if (options->operands.count)
