@@ -42,6 +42,8 @@ static void refuse_taken_name(Job *job, const char *name)
 
 static int compile(Job *job, const Options *options)
 {
+    if (options->calibration.count && !options->passes)
+        misuse("--calibration is for --pass equalize-activations; to quantize, run 'tenon quantize' first");
     const char *path = options->operands.items[0];
     const char *folder = options->output ? options->output : ".";
     EmitOptions emit = emit_options(job, path, options);

@@ -50,6 +50,7 @@ def test_every_option_is_documented(tenon):
         ("compile m.tenon --target host", "only 'tenon test' takes several"),
         ("audit . --target all", "only 'tenon test' takes several"),
         ("targets z80 --json", "no target 'z80'"),
+        ("compile m.tenon --calibration x.npy", "run 'tenon quantize' first"),
         ("opt m.tenon --pass fuse", "no pass 'fuse'"),
         ("test m.tenon --absolute nan", "a number from 0"),
         ("opt m.tenon -o m.onnx", ".tenon"),
