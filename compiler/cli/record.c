@@ -52,6 +52,9 @@ void record_suite(Job *job, const Suite *suite)
                     .inputs = load_case_inputs(graph, suite->cases.items[i])};
         PUSH(job, cases, old);
     }
+    if (!cases.count)
+        refuse(job, "%s: --worst-case: the model's inputs control no integer sum; use --random N",
+               suite->model);
 
     /* The interpreter defines the results, but cannot call the user's kernels. */
     options.interpret = !options.build.sources.count;

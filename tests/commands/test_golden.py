@@ -98,6 +98,11 @@ def test_recorded_cases_include_the_worst_and_catch_a_change(tenon, tmp_path):
     tenon("test", "m.tenon", "--interpret")
 
 
+def test_recording_nothing_is_a_failure(tenon, tmp_path):
+    write(tmp_path / "m.tenon", SCALE)
+    assert "no integer sum" in tenon("test", "m.tenon", "--record", "--worst-case", status=1).stderr
+
+
 def test_record_stores_given_inputs_and_options(tenon, tmp_path):
     write(tmp_path / "m.tenon", COUNTER)
     save(tmp_path / "step.npy", "i4", (), [3])
