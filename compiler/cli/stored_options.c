@@ -75,8 +75,10 @@ static const char *trim(Job *job, const char *start, size_t length)
 typedef struct Line {
     Job *job;
     const char *text;
-    Choice choice;
+    Choice choice; /* with no option, for a comment or an empty line */
 } Line;
+
+typedef LIST(Line) LineList;
 
 static void parse_line(void *argument)
 {
@@ -93,25 +95,23 @@ static void parse_line(void *argument)
     apply_choices(job, (ChoiceList){&line->choice, 1, 1});
 }
 
-static ChoiceList read_choices(Job *job, const char *folder)
+static LineList read_lines(Job *job, const char *folder)
 {
     static const char byte_order_mark[] = "\xEF\xBB\xBF";
     const char *path = path_join(job, folder, file_name);
     const char *at = path_exists(path) ? (const char *)read_file(job, path).data : "";
     at += strspn(at, byte_order_mark);
-    ChoiceList choices = {0};
+    LineList lines = {0};
     for (int number = 1; *at; number++) {
         size_t length = strcspn(at, "\n");
         Line line = {.job = job, .text = trim(job, at, length)};
         at += length + (at[length] != '\0');
-        if (!*line.text || *line.text == '#')
-            continue;
-        const char *message = attempt(job, parse_line, &line);
+        const char *message = *line.text && *line.text != '#' ? attempt(job, parse_line, &line) : NULL;
         if (message)
             refuse(job, "%s:%d: %s", path, number, message);
-        PUSH(job, choices, move_path(job, line.choice, folder, path_join));
+        PUSH(job, lines, line);
     }
-    return choices;
+    return lines;
 }
 
 static bool overrides(Choice given, Choice stored)
@@ -121,24 +121,31 @@ static bool overrides(Choice given, Choice stored)
             !strncmp(given.value, stored.value, strcspn(given.value, "=") + 1));
 }
 
-static ChoiceList merge_choices(Job *job, ChoiceList stored, ChoiceList given)
+/* The file's lines, less those that a given option overrides. */
+static LineList remaining_lines(Job *job, const char *folder, ChoiceList given)
 {
-    ChoiceList merged = {0};
-    for (int i = 0; i < stored.count; i++) {
+    LineList lines = read_lines(job, folder);
+    LineList remaining = {0};
+    for (int i = 0; i < lines.count; i++) {
         bool overridden = false;
         for (int k = 0; k < given.count; k++)
-            overridden |= overrides(given.items[k], stored.items[i]);
+            overridden |= overrides(given.items[k], lines.items[i].choice);
         if (!overridden)
-            PUSH(job, merged, stored.items[i]);
+            PUSH(job, remaining, lines.items[i]);
     }
-    for (int i = 0; i < given.count; i++)
-        PUSH(job, merged, given.items[i]);
-    return merged;
+    return remaining;
 }
 
 Options with_stored_options(Job *job, const char *folder, const Options *given)
 {
-    return apply_choices(job, merge_choices(job, read_choices(job, folder), given->choices));
+    LineList stored = remaining_lines(job, folder, given->choices);
+    ChoiceList choices = {0};
+    for (int i = 0; i < stored.count; i++)
+        if (stored.items[i].choice.option)
+            PUSH(job, choices, move_path(job, stored.items[i].choice, folder, path_join));
+    for (int i = 0; i < given->choices.count; i++)
+        PUSH(job, choices, given->choices.items[i]);
+    return apply_choices(job, choices);
 }
 
 void add_stored_options(Job *job, OutputFileList *files, const char *folder, const Options *given)
@@ -149,10 +156,12 @@ void add_stored_options(Job *job, OutputFileList *files, const char *folder, con
             PUSH(job, kept, given->choices.items[i]);
     if (!kept.count)
         return;
-    ChoiceList choices = merge_choices(job, read_choices(job, folder), kept);
+    LineList stored = remaining_lines(job, folder, kept);
     Text text = {.job = job};
-    for (int i = 0; i < choices.count; i++) {
-        Choice choice = move_path(job, choices.items[i], folder, path_from);
+    for (int i = 0; i < stored.count; i++)
+        text_line(&text, "%s", stored.items[i].text);
+    for (int i = 0; i < kept.count; i++) {
+        Choice choice = move_path(job, kept.items[i], folder, path_from);
         const char *value = choice.option->value ? choice.value : "";
         if (strchr(value, '\n'))
             refuse(job, "--%s: a value with a line break cannot be stored", choice.option->name);

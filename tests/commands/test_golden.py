@@ -103,6 +103,13 @@ def test_recording_nothing_is_a_failure(tenon, tmp_path):
     assert "no integer sum" in tenon("test", "m.tenon", "--record", "--worst-case", status=1).stderr
 
 
+def test_record_keeps_the_comments_of_stored_options(tenon, tmp_path):
+    write(tmp_path / "m.tenon", SCALE)
+    write(tmp_path / "tenon.options", "# A tie may go either way.\n--absolute 0.5\n\n--favor ram\n")
+    tenon("test", "m.tenon", "--record", "--favor", "flash")
+    assert (tmp_path / "tenon.options").read_text() == "# A tie may go either way.\n--absolute 0.5\n\n--favor flash\n"
+
+
 def test_record_stores_given_inputs_and_options(tenon, tmp_path):
     write(tmp_path / "m.tenon", COUNTER)
     save(tmp_path / "step.npy", "i4", (), [3])
