@@ -6,7 +6,7 @@
 enum { FORM_WIDTH = 24 }; /* a longer option gets a line of its own */
 
 static const char about[] = "Tenon compiles a trained neural network into plain C for one processor.\n"
-                            "MODEL is a .tenon, .tflite or .onnx file.\n";
+                            "MODEL is a .tenon, .tflite or .onnx file, or C that holds one as an array.\n";
 
 static const char statuses[] =
     "Exit status: 0 success, 1 the input was refused or a test failed, 2 wrong usage.\n";
@@ -63,6 +63,7 @@ void print_manual_page(Job *job, const Command *const *commands)
            PACKAGE_VERSION);
     print_roff(".SH SYNOPSIS\n", "tenon COMMAND MODEL [OPTION...]");
     print_roff(".SH DESCRIPTION\n", about);
+    print_roff(".PP\n", "An option's default stands in parentheses.");
     print_roff(".PP\n", statuses);
     printf(".SH COMMANDS\n");
     for (; *commands; commands++) {
@@ -76,5 +77,6 @@ void print_manual_page(Job *job, const Command *const *commands)
         }
         print_roff(".PP\nExample:\n.B ", command->example);
     }
-    print_roff(".SH ENVIRONMENT\n", "CC and CFLAGS choose how generated code is built, and TMPDIR where.");
+    print_roff(".SH ENVIRONMENT\n", "CC and CFLAGS choose how generated code is built, and TMPDIR where.\n"
+                                    "CPPFLAGS is added when audit parses C.");
 }

@@ -189,6 +189,7 @@ def test_the_manual_page_is_clean(prefixes):
         ("tenon compile m --ou", "--output"),
         ("tenon test m --format j", "junit"),
         ("tenon bench m --target po", "portable"),
+        ("tenon targets po", "portable"),
         ("tenon opt m --pass fuse", "fuse-bias"),
     ],
 )
