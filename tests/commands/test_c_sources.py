@@ -73,6 +73,16 @@ def test_prototypes_are_checked(tenon, tmp_path, prototype, message):
     assert (message or "") in tenon("opt", "m.tenon", status=int(bool(message))).stderr
 
 
+@pytest.mark.parametrize(
+    ("element", "is_fixed"), [("int64_t", True), ("wide", True), ("long", False), ("intptr_t", False)]
+)
+def test_a_kernels_types_have_one_width_on_every_processor(tenon, tmp_path, element, is_fixed):
+    (tmp_path / "m.tenon").write_text(EXTERN.replace("i8", "i64"))
+    declare(tmp_path, f"typedef int64_t wide;\n{PROTOTYPE.replace('int8_t', element)}")
+    printed = tenon("opt", "m.tenon", status=int(not is_fixed)).stderr
+    assert ("depends on the processor; use int64_t" in printed) != is_fixed
+
+
 def test_constants_come_from_arrays(tenon, tmp_path):
     (tmp_path / "tables.c").write_text(
         "#include <stdint.h>\n#define HALF(x) ((x) / 2.0f)\n"
@@ -91,6 +101,29 @@ def test_constants_come_from_arrays(tenon, tmp_path):
     for name, message in ("gain", "use gains, flat, text or sparse"), ("sparse", "list the array's values in order"):
         (tmp_path / "m.tenon").write_text(model.format(name))
         assert message in tenon("opt", "m.tenon", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("file", "definition", "wanted"),
+    [
+        ("t.c", 'char t[2][2][2] = {"a", "b"}', "[[[97, 0], [98, 0]], [[0, 0], [0, 0]]]"),
+        ("t.c", "int t[2][2][2] = {1, 2, {3}, {4, {5}}}", "[[[1, 2], [3, 0]], [[4, 5], [0, 0]]]"),
+        ("t.c", 'char t[2] = {"a", 7}', "does not fit the array's shape"),
+        ("t.cc", "double t[2] = {0xFFFFFFFFFFFFFFFF, -1}", "[1.8446744073709552e+19, -1]"),
+    ],
+)
+def test_an_array_has_the_values_that_c_gives_it(tenon, tmp_path, file, definition, wanted):
+    (tmp_path / file).write_text(f"const {definition};\n")
+    (tmp_path / "m.tenon").write_text(f'tenon 1\nmodel m() -> (t) {{ t = load("{file}", "t") }}\n')
+    done = tenon("opt", "m.tenon", status=int(wanted[0] != "["))
+    assert wanted in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("file", ["m.c", "m.cc"])
+def test_a_missing_part_of_a_models_array_is_refused(tenon, tmp_path, file):
+    values = "".join(f"{byte}," for byte in (FIXTURES / "arithmetic.onnx").read_bytes())
+    (tmp_path / file).write_text(f'const unsigned char m[] = {{{values}\n#include "rest.inc"\n}};\n')
+    assert "'rest.inc' file not found" in tenon("opt", file, status=1).stderr
 
 
 @pytest.mark.parametrize(
@@ -140,6 +173,34 @@ def test_the_audit_finds_each_concern(tenon, tmp_path):
         "outside_symbols": ["malloc", "sqrt"],
     }
     assert "malloc  b.c:4:39" in tenon("audit", ".", status=1).stdout
+
+
+RELEASE = "static inline void release(void *p) { free(p); }\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "concern", "names"),
+    [
+        (RELEASE + "void f(void) { char c __attribute__((cleanup(release))); }", "heap", ["free"]),
+        (RELEASE + 'void f(void *) __attribute__((alias("release")));', "heap", ["free"]),
+        (RELEASE + "const unsigned long vectors[] = {(unsigned long)release};", "heap", ["free"]),
+        (RELEASE + "__attribute__((unused)) static void f(void) { release(0); }", "heap", []),
+        ("__attribute__((constructor)) static void f(void) { malloc(1); }", "heap", ["malloc"]),
+        ('void *get(size_t) __asm__("malloc");\nvoid *f(void) { return get(1); }', "heap", ["malloc"]),
+        ('char *f(void) { return __builtin_strdup(""); }', "heap", ["__builtin_strdup"]),
+        (
+            "int *const counts = (int[]){1, 2};\nconst int *const sizes = (const int[]){1};",
+            "mutable_globals",
+            ["counts"],
+        ),
+        ("int (*pick(void))(int);\nint f(void) { return pick()(1); }", "indirect_calls", ["f"]),
+        ("int f(int n) { return (abs)(n); }", "indirect_calls", []),
+    ],
+)
+def test_the_audit_sees_what_libclang_hides(tenon, tmp_path, source, concern, names):
+    (tmp_path / "a.c").write_text(f"#include <stdlib.h>\n{source}\n")
+    audit = json.loads(tenon("audit", ".", "--json", status=int(bool(names) and concern != "indirect_calls")).stdout)
+    assert [item["name"] for item in audit[concern]] == names
 
 
 def test_generated_code_passes_the_audit(tenon, tmp_path):

@@ -50,13 +50,16 @@ static ArrayList arrays_of(Unit unit)
     return arrays;
 }
 
+/* The value may not have the element's type yet: libclang shows a list as it was written. */
 static void read_number(Unit unit, CXCursor cursor, Tensor *tensor, int64_t index)
 {
     const Clang *clang = unit.clang;
     CXEvalResult result = clang->Cursor_Evaluate(cursor);
     CXEvalResultKind kind = clang->EvalResult_getKind(result);
     if (kind == CXEval_Int)
-        tensor_set_integer(tensor, index, clang->EvalResult_getAsLongLong(result));
+        tensor_set(tensor, index,
+                   scalar_cast((Scalar){.integer = clang->EvalResult_getAsLongLong(result)},
+                               clang->EvalResult_isUnsignedInt(result) ? U64 : I64, tensor->type.element));
     if (kind == CXEval_Float)
         tensor_set_real(tensor, index, clang->EvalResult_getAsDouble(result));
     clang->EvalResult_dispose(result);
@@ -95,21 +98,24 @@ static void read_initializer(Unit unit, CXCursor cursor, Tensor *tensor, int axi
     }
     CursorList items =
         cursor.kind == CXCursor_InitListExpr ? cursor_children(unit, cursor) : (CursorList){&cursor, 1, 1};
-    int64_t row = shape_product(shape, axis + 1, shape.rank);
     int64_t next = first;
     for (int i = 0; i < items.count; i++) {
         CXCursor item = items.items[i];
-        bool is_row = item.kind == CXCursor_InitListExpr ||
-                      (item.kind == CXCursor_StringLiteral && axis + 1 < shape.rank);
-        if (next == end || (is_row && (axis == shape.rank || (next - first) % row)))
+        bool is_list = item.kind == CXCursor_InitListExpr;
+        bool is_string = item.kind == CXCursor_StringLiteral && element_bits(tensor->type.element) == 8;
+        if (next == end || ((is_list || is_string) && axis == shape.rank))
             refuse_at_cursor(unit, item, "this does not fit the array's shape");
-        if (is_row)
-            read_initializer(unit, item, tensor, axis + 1, next);
-        else if (item.kind == CXCursor_StringLiteral)
-            read_string(unit, item, tensor, next, end);
+        /* Where braces are left out, a list fills the largest part that starts here, and a string one row. */
+        int inner = is_list ? axis + 1 : is_string ? shape.rank - 1 : shape.rank;
+        while (is_list && next % shape_product(shape, inner, shape.rank))
+            inner++;
+        if (next % shape_product(shape, inner, shape.rank))
+            refuse_at_cursor(unit, item, "this does not fit the array's shape");
+        if (is_list || is_string)
+            read_initializer(unit, item, tensor, inner, next);
         else
             read_number(unit, item, tensor, next);
-        next += is_row ? row : 1;
+        next += shape_product(shape, inner, shape.rank);
     }
 }
 

@@ -61,6 +61,12 @@ void refuse_at_cursor(Unit unit, CXCursor cursor, const char *message)
     refuse_at_location(unit, unit.clang->getCursorLocation(cursor), message);
 }
 
+static bool is_within_a_variable(Unit unit, CXSourceLocation location)
+{
+    enum CXCursorKind kind = unit.clang->getCursor(unit.handle, location).kind;
+    return kind == CXCursor_VarDecl || unit.clang->isExpression(kind);
+}
+
 static void refuse_errors(Unit unit, bool may_lack_headers)
 {
     const Clang *clang = unit.clang;
@@ -71,7 +77,7 @@ static void refuse_errors(Unit unit, bool may_lack_headers)
         CXSourceLocation location = clang->getDiagnosticLocation(diagnostic);
         clang->disposeDiagnostic(diagnostic);
         bool lacks_header = strstr(message, "file not found");
-        if (is_error && !(lacks_header && may_lack_headers))
+        if (is_error && !(lacks_header && may_lack_headers && !is_within_a_variable(unit, location)))
             refuse_at_location(
                 unit, location,
                 format(unit.job, "%s%s", message, lacks_header ? "; give its folder with -I" : ""));

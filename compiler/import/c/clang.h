@@ -18,10 +18,12 @@
     X(isCursorDefinition) X(isExpression) X(Cursor_isNull) X(Cursor_getArgument) \
     X(Cursor_getVarDeclInitializer) X(Cursor_hasVarDeclGlobalStorage) X(Cursor_hasVarDeclExternalStorage) \
     X(Cursor_Evaluate) X(EvalResult_getKind) X(EvalResult_getAsLongLong) X(EvalResult_getAsDouble) \
-    X(EvalResult_dispose) \
+    X(EvalResult_isUnsignedInt) X(EvalResult_dispose) \
+    X(getCursor) X(Cursor_hasAttrs) X(getCursorPrettyPrinted) X(getCursorPrintingPolicy) \
+    X(PrintingPolicy_setProperty) X(PrintingPolicy_dispose) \
     X(getCursorType) X(getCanonicalType) X(getTypeSpelling) X(getPointeeType) X(getElementType) \
     X(getArraySize) X(getResultType) X(getNumArgTypes) X(isFunctionTypeVariadic) X(isConstQualifiedType) \
-    X(Type_getSizeOf)
+    X(Type_getSizeOf) X(getTypeDeclaration) X(getTypedefDeclUnderlyingType)
 /* clang-format on */
 
 typedef struct Clang {
@@ -40,7 +42,7 @@ typedef struct Unit {
 typedef LIST(CXCursor) CursorList;
 
 /* Refuses at the first error, since clang would go on by guessing. The user's files that it read are added
- * to job->files_read. */
+ * to job->files_read. A file that is included within a variable's value may never be lacking. */
 Unit parse_unit(Job *job, const char *path, StringList flags, bool may_lack_headers);
 
 void push_include_flags(Job *job, StringList *flags, StringList folders);

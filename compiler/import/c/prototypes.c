@@ -77,6 +77,31 @@ static const Header *open_header(Checker *checker, const char *name)
     return header;
 }
 
+/* The header is read for this machine. A long, a size_t or an int_fast8_t may have another width elsewhere.
+ */
+static bool has_fixed_width(Unit unit, CXType type)
+{
+    const Clang *clang = unit.clang;
+    for (;;) {
+        CXCursor declaration = clang->getTypeDeclaration(type);
+        if (declaration.kind == CXCursor_TypedefDecl) {
+            const char *name = cursor_name(unit, declaration);
+            if (!strcmp(name + (*name == 'u'), "int64_t"))
+                return true;
+            if (strstr(name, "int_fast"))
+                return false;
+            type = clang->getTypedefDeclUnderlyingType(declaration);
+        } else if (type.kind == CXType_Pointer) {
+            type = clang->getPointeeType(type);
+        } else if (type.kind == CXType_ConstantArray || type.kind == CXType_IncompleteArray) {
+            type = clang->getElementType(type);
+        } else {
+            type = clang->getCanonicalType(type);
+            return type.kind != CXType_Long && type.kind != CXType_ULong;
+        }
+    }
+}
+
 /* NULL if the parameter can take the tensor. */
 static const char *parameter_fault(Unit unit, CXType declared, Type tensor, bool is_input)
 {
@@ -91,6 +116,9 @@ static const char *parameter_fault(Unit unit, CXType declared, Type tensor, bool
     if (target.kind != CXType_Void &&
         (is_plain_char || element_of_c_type(unit, target) != stored_element(tensor.element)))
         return format(unit.job, "its elements are %s", c_type_name(unit.job, tensor.element));
+    if (!has_fixed_width(unit, declared))
+        return format(unit.job, "that type's width depends on the processor; use %s",
+                      c_type_name(unit.job, tensor.element));
     if (is_const != is_input)
         return is_input ? "an input must be const" : "a result cannot be const";
     if (type.kind == CXType_ConstantArray && clang->getArraySize(type) != shape_count(tensor.shape))
