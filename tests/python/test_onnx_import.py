@@ -233,6 +233,33 @@ def test_a_field_repeated_to_make_merging_quadratic(refusal):
     assert "bytes of memory for each byte" in refusal(field(7, field(1, b"")) * 100000 + field(8, b"\x10\x12"))
 
 
+def test_a_name_is_not_cut_at_a_nul(refusal):
+    model = parse("g (float x) => (float y) { y = Neg(x) }")
+    model.graph.node[0].op_type = "Neg\0ate"
+    assert "holds a NUL byte" in refusal(model)
+
+
+def test_a_body_in_two_parts_is_not_taken_for_its_second(refusal):
+    attribute = field(6, field(1, b"")) + field(6, field(12, b""))
+    assert "'graph' is given twice" in refusal(field(7, field(1, field(5, attribute))) + field(8, b"\x10\x12"))
+
+
+def test_the_last_entry_of_external_data_counts(run, tmp_path):
+    model = parse("g (float x) => (float y) { y = Add(x, w) }")
+    weight = model.graph.initializer.add(name="w", data_type=TensorProto.FLOAT, data_location=TensorProto.EXTERNAL)
+    for key, value in ("location", "w.bin"), ("offset", "0"), ("offset", "4"):
+        weight.external_data.add(key=key, value=value)
+    np.float32([1, 2]).tofile(tmp_path / "w.bin")
+    assert run(model, np.float32(0)) == [2]
+
+
+def test_a_kernel_gets_the_whole_of_a_string(tenon, tmp_path):
+    model = parse("g (float x) => (float y) { y = local.K(x) }")
+    model.graph.node[0].attribute.append(helper.make_attribute("table", b"a\0b"))
+    onnx.save(model, tmp_path / "model.onnx")
+    assert "[97, 0, 98, 0]" in tenon("opt", "model.onnx", "--kernel", "K=k").stdout
+
+
 @pytest.mark.parametrize("recorded", FIXTURES, ids=lambda path: path.stem)
 def test_fixtures_through_generated_code(tenon, tmp_path, recorded):
     path = recorded.with_suffix(".onnx")

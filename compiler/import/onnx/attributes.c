@@ -167,8 +167,8 @@ const Tensor *onnx_as_tensor(OnnxNode *node, const char *name)
         return tensor_from_data(job, I64, SHAPE(ints.count), ints.items);
     }
     if (attribute_has_kind(node, name, STRING)) {
-        const char *text = onnx_string(node, name, "");
-        return tensor_from_data(job, U8, SHAPE((int64_t)strlen(text) + 1), text);
+        ProtobufCBinaryData text = read_attribute(node, name, STRING)->text; /* which may hold NULs */
+        return tensor_from_data(job, U8, SHAPE((int64_t)text.len + 1), text_of(job, text));
     }
     return onnx_tensor(node, name);
 }

@@ -1,6 +1,8 @@
 /* Unpacks the protocol buffers, and puts the nodes in order. */
 #include "import/onnx/file.h"
 
+#include <string.h>
+
 /* A message that repeats a singular field makes protobuf-c merge in quadratic space, hence a limit. */
 enum { DECODING_BYTES_PER_BYTE = 16, DECODING_BYTES_BESIDES = 1 << 28 };
 
@@ -12,13 +14,59 @@ static void *allocate_for_protobuf(void *argument, size_t size)
         return NULL;
     }
     file->allowance -= size;
-    return arena_allocate(&file->job->arena, size);
+    return allocate(file->job, 1, size);
 }
 
 static void leave_to_arena(void *argument, void *memory)
 {
     (void)argument;
     (void)memory;
+}
+
+static uint64_t take_number(const uint8_t **at)
+{
+    uint64_t number = 0;
+    for (int shift = 0;; shift += 7) {
+        uint8_t byte = *(*at)++;
+        number |= (uint64_t)(byte & 0x7F) << shift;
+        if (byte < 0x80)
+            return number;
+    }
+}
+
+/* What protobuf-c would lose in silence: a string's text after a NUL, and the first part of a message that is
+ * given twice and declared as bytes. It has accepted `contents`, so every field lies within them. */
+static void refuse_losses(Job *job, const ProtobufCMessageDescriptor *descriptor, Bytes contents)
+{
+    uint64_t given = 0;
+    for (const uint8_t *at = contents.data; (size_t)(at - contents.data) < contents.size;) {
+        uint64_t key = take_number(&at);
+        ProtobufCWireType form = key & 7;
+        if (form == PROTOBUF_C_WIRE_TYPE_VARINT) {
+            take_number(&at);
+            continue;
+        }
+        if (form != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED) {
+            at += form == PROTOBUF_C_WIRE_TYPE_64BIT ? 8 : 4;
+            continue;
+        }
+        size_t size = take_number(&at);
+        Bytes value = {at, size};
+        at += size;
+        const ProtobufCFieldDescriptor *field =
+            protobuf_c_message_descriptor_get_field(descriptor, (unsigned)(key >> 3));
+        if (!field)
+            continue;
+        if (field->type == PROTOBUF_C_TYPE_MESSAGE)
+            refuse_losses(job, field->descriptor, value);
+        if (field->type == PROTOBUF_C_TYPE_STRING && memchr(value.data, 0, size))
+            refuse(job, "a name in it holds a NUL byte; rename it");
+        if (field->type == PROTOBUF_C_TYPE_BYTES && field->label == PROTOBUF_C_LABEL_OPTIONAL) {
+            if (given >> field->id & 1)
+                refuse(job, "the field '%s' is given twice; load and save the file with ONNX", field->name);
+            given |= UINT64_C(1) << field->id;
+        }
+    }
 }
 
 static void *unpack_part(OnnxFile *file, const ProtobufCMessageDescriptor *descriptor, Bytes contents)
@@ -28,6 +76,8 @@ static void *unpack_part(OnnxFile *file, const ProtobufCMessageDescriptor *descr
     if (!file->allowance)
         refuse(file->job, "decoding it passes the limit of %d bytes of memory for each byte of the file",
                DECODING_BYTES_PER_BYTE);
+    if (message)
+        refuse_losses(file->job, descriptor, contents);
     return message;
 }
 

@@ -126,9 +126,10 @@ static Bytes read_data_file(OnnxFile *file, const char *location)
     return *contents;
 }
 
+/* As in ONNX, the last one counts. */
 static const char *external_entry(const Wire__Tensor *stored, const char *key)
 {
-    for (size_t i = 0; i < stored->n_external; i++)
+    for (size_t i = stored->n_external; i--;)
         if (!strcmp(stored->external[i]->key, key))
             return stored->external[i]->value;
     return "";
