@@ -22,7 +22,7 @@ TN_INLINE tn_ints tn_load_bytes(const void *from, int size)
         __builtin_memcpy(&all, from, 16);
         return all;
     }
-#if !defined(__clang__)
+#if !defined(__clang__) && defined(__ARM_FEATURE_UNALIGNED)
     /* A short load clears the rest of its register, which gcc would do again. */
     if (size == 4) {
         __asm__("ldr %s0, %1" : "=w"(all) : "m"(*(const tn_any_4_bytes *)from));

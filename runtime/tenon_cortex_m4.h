@@ -12,7 +12,7 @@
 
 #include "tenon_thumb.h"
 
-/* A word may lie anywhere, but a pair needs an address that is a multiple of four. */
+/* These two need an address that is a multiple of four. */
 
 TN_INLINE int32_t tn_next_word(const int8_t **stream)
 {
@@ -26,6 +26,17 @@ TN_INLINE tn_pair tn_next_pair(const int8_t **stream)
     tn_pair pair;
     __asm__ volatile("ldrd %0, %1, [%2], #8" : "=r"(pair.first), "=r"(pair.second), "+r"(*stream));
     return pair;
+}
+
+/* From any address. Device memory and CCR.UNALIGN_TRP forbid that, and -mno-unaligned-access says so. */
+TN_INLINE int32_t tn_next_loose_word(const int8_t **stream)
+{
+#if defined(__ARM_FEATURE_UNALIGNED)
+    return tn_next_word(stream);
+#else
+    *stream += 4;
+    return tn_load_word(*stream - 4);
+#endif
 }
 
 /* Bytes 0 and 2, or 1 and 3, as two signed halves. */

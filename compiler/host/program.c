@@ -43,17 +43,22 @@ static void write_buffers(Text *glue, const Program *program)
     const Graph *graph = program->graph;
     Text pointers = {.job = graph->job};
     Text sizes = {.job = graph->job};
+    /* With -DLOOSE_BUFFERS in $CFLAGS, buffers have the least alignment that generated code allows. */
+    text_line(glue, "#ifdef LOOSE_BUFFERS\n#define SKEW(size) size\n#else\n#define SKEW(size) 0\n#endif");
     for (int i = 0; i < graph->inputs.count + graph->outputs.count; i++) {
         bool is_input = i < graph->inputs.count;
         int index = is_input ? i : i - graph->inputs.count;
-        int64_t size = type_bytes((is_input ? graph->inputs : graph->outputs).items[index].node->type);
+        Type type = (is_input ? graph->inputs : graph->outputs).items[index].node->type;
+        int64_t size = type_bytes(type);
         text_print(&sizes, "%" PRId64 ", ", size);
         if (program->options.overlay_io) {
             text_print(&pointers, ", (void *)%s_%s_%d(&context)", program->options.name,
                        is_input ? "input" : "output", index);
         } else {
-            text_line(glue, "static _Alignas(64) char buffer_%d[%" PRId64 "];", i, max64(size, 1));
-            text_print(&pointers, ", (void *)buffer_%d", i);
+            int skew = element_size(type.element);
+            text_line(glue, "static _Alignas(64) char buffer_%d[%" PRId64 " + SKEW(%d)];", i, max64(size, 1),
+                      skew);
+            text_print(&pointers, ", (void *)(buffer_%d + SKEW(%d))", i, skew);
         }
     }
     text_line(glue, "static const size_t buffer_sizes[] = {%s0};", text_string(&sizes));

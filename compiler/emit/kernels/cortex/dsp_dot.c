@@ -155,7 +155,7 @@ static void write_steps(const DspDot *d, Kernel *tile, int64_t count, const char
     const char *bytes = NULL;
     for (int64_t step = 0; step < count; step++, biases = NULL) {
         if (d->reads_bytes && step % 2 == 0)
-            bytes = kernel_let(tile, "int32_t", "bytes", "tn_next_word(&x)");
+            bytes = kernel_let(tile, "int32_t", "bytes", "tn_next_loose_word(&x)");
         const char *x = NULL;
         if (d->reads_bytes)
             x = kernel_let(tile, "int32_t", "x",
