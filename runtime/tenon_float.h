@@ -11,6 +11,14 @@
 #error "build generated code without -ffast-math or -Ofast: they would change its results"
 #endif
 
+/* No macro tells of clang's -funsafe-math-optimizations, which would turn tn_round_small() into nothing. */
+#if defined(__clang__) && __clang_major__ >= 13
+#pragma clang fp reassociate(off)
+#endif
+#if defined(__clang__) && __clang_major__ >= 18
+#pragma clang fp reciprocal(off)
+#endif
+
 typedef union tn_pun32 {
     float real;
     int32_t bits;

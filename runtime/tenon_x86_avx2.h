@@ -2,8 +2,9 @@
 #ifndef TENON_X86_AVX2_H
 #define TENON_X86_AVX2_H
 
-#if !defined(__AVX2__) || !defined(__FMA__) || !defined(__F16C__)
-#error "this model was compiled for x86-avx2: build it with -march=haswell, or choose another --target"
+#if !defined(__x86_64__) || !defined(__AVX2__) || !defined(__FMA__) || !defined(__F16C__)
+#error \
+    "this model was compiled for x86-avx2: build it for x86-64 with -march=haswell, or choose another --target"
 #endif
 
 #define TN_LANES 8

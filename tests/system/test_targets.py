@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -82,6 +83,7 @@ def test_the_assembly_has_the_instruction(tenon, tmp_path, target, model, instru
         ("x86-avx2", "x86", "-march=nehalem"),
         ("x86-avx512", "x86", "-march=skylake-avx512"),
         ("x86-avx-vnni", "x86", "-march=haswell"),
+        ("x86-avx2", "x86", "-m32 -ffreestanding -march=haswell"),
         ("x86-avx2", "arm64", ""),
         ("arm64-neon", "x86", ""),
         ("arm64-dot", "arm64", "-march=armv8-a"),
@@ -97,6 +99,21 @@ def test_the_wrong_processor_stops_the_build_and_names_the_flags(tenon, tmp_path
     first_error = next(line for line in done.stderr.splitlines() if "error" in line)
     assert f'#error "this model was compiled for {target}' in first_error
     assert tenon("targets", target).stdout.strip() in first_error
+
+
+def test_portable_code_builds_where_clang_claims_an_instruction_in_error(tenon, tmp_path):
+    write_model(tmp_path, "bytes")
+    tenon("compile", "m.tenon", "--target", "portable")
+    done = assemble(tmp_path, "cortex", "clang", "-mcpu=cortex-m23 -mfloat-abi=soft")
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
+def test_unsafe_math_leaves_rounding_alone(tenon, tmp_path, compiler):
+    (tmp_path / "m.tenon").write_text("tenon 1\nmodel m(x: f32[2]) -> (y) { y = @quantize(x, f32(1), i8(0), to = i8) }")
+    np.save(tmp_path / "x.npy", np.float32([1.75, -2.75]))
+    words = ("run", "m.tenon", "x.npy", "--target", "portable", "--cc", compiler)
+    assert "[2, -3]" in tenon(*words, env={"CFLAGS": "-funsafe-math-optimizations"}).stdout
 
 
 @pytest.mark.parametrize("case", ["byte_convolutions", "byte_depthwise"])
