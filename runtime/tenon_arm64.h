@@ -22,8 +22,9 @@ TN_INLINE tn_ints tn_load_bytes(const void *from, int size)
         __builtin_memcpy(&all, from, 16);
         return all;
     }
-#if !defined(__clang__) && defined(__ARM_FEATURE_UNALIGNED)
-    /* A short load clears the rest of its register, which gcc would do again. */
+#if !defined(__clang__)
+    /* A short load clears the rest of its register, which gcc would do again. It may be unaligned even under
+     * -mstrict-align, of which gcc 12 tells no macro. */
     if (size == 4) {
         __asm__("ldr %s0, %1" : "=w"(all) : "m"(*(const tn_any_4_bytes *)from));
         return all;
