@@ -79,3 +79,16 @@ Node *op_cumulative(Graph *graph, Node *x, Reduction reduction, int axis, bool e
     x = build_running(graph, x, reduction, axis);
     return reverse ? op_reverse(graph, x, axis) : x;
 }
+
+Node *op_integer_range(Graph *graph, Element element, int64_t start, int64_t limit, int64_t step)
+{
+    if (!step)
+        refuse(graph->job, "the step cannot be 0");
+    uint64_t span = step > 0 ? (uint64_t)limit - (uint64_t)start : (uint64_t)start - (uint64_t)limit;
+    uint64_t stride = step > 0 ? (uint64_t)step : -(uint64_t)step;
+    uint64_t count = (step > 0 ? start < limit : start > limit) ? (span - 1) / stride + 1 : 0;
+    Tensor *range = table_tensor(graph->job, element, SHAPE(count > INT64_MAX ? INT64_MAX : (int64_t)count));
+    for (uint64_t i = 0; i < count; i++)
+        tensor_set_integer(range, (int64_t)i, (int64_t)((uint64_t)start + i * (uint64_t)step));
+    return build_const(graph, range);
+}

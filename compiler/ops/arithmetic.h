@@ -15,4 +15,7 @@ Node *op_floor_mod(Graph *graph, Node *a, Node *b);
 /* Running sums or products. An exclusive one leaves out each position's own element. */
 Node *op_cumulative(Graph *graph, Node *x, Reduction reduction, int axis, bool exclusive, bool reverse);
 
+/* The constant start, start + step, ..., short of the limit. */
+Node *op_integer_range(Graph *graph, Element element, int64_t start, int64_t limit, int64_t step);
+
 #endif

@@ -5,6 +5,35 @@
 
 #include <inttypes.h>
 
+static int64_t count_without_zeros(Shape shape)
+{
+    int64_t count = 1;
+    for (int axis = 0; axis < shape.rank; axis++)
+        count *= max64(shape.dims[axis], 1);
+    return count;
+}
+
+Node *op_reshape(Graph *graph, Node *x, Shape shape)
+{
+    Job *job = graph->job;
+    Shape source = x->type.shape;
+    Shape asked = shape;
+    int open = 0;
+    while (open < shape.rank && shape.dims[open] != -1)
+        open++;
+    if (open == shape.rank)
+        return build_reshape(graph, x, shape);
+    shape.dims[open] = 1;
+    shape_check(job, shape);
+
+    /* Where both shapes are empty, their other axes decide. */
+    int64_t total = shape_count(shape) ? shape_count(source) : count_without_zeros(source);
+    if (total % count_without_zeros(shape))
+        refuse(job, "cannot reshape %s to %s", shape_text(job, source), shape_text(job, asked));
+    shape.dims[open] = total / count_without_zeros(shape);
+    return build_reshape(graph, x, shape);
+}
+
 Node *op_insert_axes(Graph *graph, Node *x, unsigned axes)
 {
     Shape shape = {0};

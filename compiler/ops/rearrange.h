@@ -4,6 +4,9 @@
 
 #include "ir/build.h"
 
+/* One dimension may be -1, and then takes what the others leave. */
+Node *op_reshape(Graph *graph, Node *x, Shape shape);
+
 /* A bit per axis: of the result, for those to insert; of x, for those to drop, which must have size 1. */
 Node *op_insert_axes(Graph *graph, Node *x, unsigned axes);
 Node *op_drop_axes(Graph *graph, Node *x, unsigned axes);

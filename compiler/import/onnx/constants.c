@@ -1,5 +1,6 @@
 /* Operators whose result is known at compile time. */
 #include "import/onnx/lowering.h"
+#include "ops/arithmetic.h"
 #include "ops/common.h"
 #include "ops/indexing.h"
 #include "support/numbers.h"
@@ -45,30 +46,18 @@ static Node *lower_size(OnnxNode *node)
     return build_integer(node->graph, I64, shape_count(onnx_input(node, 0)->type.shape));
 }
 
-static Tensor *integer_range(OnnxNode *node, Element element)
-{
-    int64_t start = onnx_constant_int(node, 0, 0);
-    int64_t limit = onnx_constant_int(node, 1, 0);
-    int64_t step = onnx_constant_int(node, 2, 0);
-    uint64_t span = step > 0 ? (uint64_t)limit - (uint64_t)start : (uint64_t)start - (uint64_t)limit;
-    uint64_t stride = step > 0 ? (uint64_t)step : -(uint64_t)step;
-    uint64_t count = (step > 0 ? start < limit : start > limit) ? (span - 1) / stride + 1 : 0;
-    Tensor *range = table_tensor(node->job, element, SHAPE(count > INT64_MAX ? INT64_MAX : (int64_t)count));
-    for (uint64_t i = 0; i < count; i++)
-        tensor_set_integer(range, (int64_t)i, (int64_t)((uint64_t)start + i * (uint64_t)step));
-    return range;
-}
-
-static Tensor *real_range(OnnxNode *node, Element element)
+static Node *real_range(OnnxNode *node, Element element)
 {
     double start = onnx_constant_real(node, 0, 0);
     double step = onnx_constant_real(node, 2, 0);
+    if (step == 0)
+        refuse(node->job, "the step cannot be 0");
     double steps = ceil((onnx_constant_real(node, 1, 0) - start) / step);
     int64_t count = steps > 0 ? (int64_t)fmin(steps, 0x1p62) : 0;
     Tensor *range = table_tensor(node->job, element, SHAPE(count));
     for (int64_t i = 0; i < count; i++)
         tensor_set_real(range, i, start + (double)i * step);
-    return range;
+    return build_const(node->graph, range);
 }
 
 static Node *lower_range(OnnxNode *node)
@@ -77,10 +66,11 @@ static Node *lower_range(OnnxNode *node)
     onnx_ignore(node, "stash_type"); /* each element is rounded once, from a double */
     if (onnx_input(node, 1)->type.element != element || onnx_input(node, 2)->type.element != element)
         refuse(node->job, "the start, the limit and the step must have one type");
-    if (onnx_constant_real(node, 2, 0) == 0)
-        refuse(node->job, "the step cannot be 0");
-    return build_const(node->graph,
-                       is_float(element) ? real_range(node, element) : integer_range(node, element));
+    if (is_float(element))
+        return real_range(node, element);
+    int64_t start = onnx_constant_int(node, 0, 0);
+    int64_t limit = onnx_constant_int(node, 1, 0);
+    return op_integer_range(node->graph, element, start, limit, onnx_constant_int(node, 2, 0));
 }
 
 static Node *lower_eye_like(OnnxNode *node)

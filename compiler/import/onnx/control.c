@@ -84,21 +84,31 @@ typedef struct Looping {
     bool folds;            /* unrolling it would give constants, at little cost */
 } Looping;
 
+/* A body may declare its iteration and its condition as lists of one. */
+static OnnxValue as_body_declares(OnnxNode *node, Graph *graph, size_t position, Node *value)
+{
+    const Wire__Graph *body = onnx_body(node, "body");
+    const Wire__Type *type = position < body->n_inputs ? body->inputs[position]->type : NULL;
+    bool is_list = type && type->tensor && type->tensor->shape && type->tensor->shape->n_dims == 1;
+    return (OnnxValue){.tensor = is_list ? build_reshape(graph, value, SHAPE(1)) : value};
+}
+
 /* The body gives the condition, the next values, and then those to stack. A trip is only made if the
  * condition holds, so the body always sees it true. */
 static OnnxValueList take_trip(const Looping *loop, Graph *graph, Node *iteration, OnnxValueList values)
 {
     OnnxNode *node = loop->node;
     OnnxValueList inputs = {0};
-    PUSH(node->job, inputs, (OnnxValue){.tensor = iteration});
-    PUSH(node->job, inputs, (OnnxValue){.tensor = build_integer(graph, BOOL, 1)});
+    Node *holds = build_integer(graph, BOOL, 1);
+    PUSH(node->job, inputs, as_body_declares(node, graph, 0, iteration));
+    PUSH(node->job, inputs, as_body_declares(node, graph, 1, holds));
     for (int i = 0; i < values.count; i++)
         PUSH(node->job, inputs, values.items[i]);
     OnnxValueList outputs = onnx_expand_body(node, "body", graph, inputs);
     if (outputs.count <= values.count)
         refuse(node->job, "its body must give a condition and %d carried values", values.count);
     outputs.items[0].tensor =
-        loop->listens ? scalar(node, graph, tensor_of(node, outputs.items[0]), BOOL) : inputs.items[1].tensor;
+        loop->listens ? scalar(node, graph, tensor_of(node, outputs.items[0]), BOOL) : holds;
     return outputs;
 }
 

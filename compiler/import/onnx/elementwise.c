@@ -33,7 +33,12 @@ static Node *lower_variadic(OnnxNode *node)
 
 static Node *lower_mean(OnnxNode *node)
 {
-    return build_with_number(node->graph, FN_DIV, lower_variadic(node), node->input_count);
+    Graph *graph = node->graph;
+    Node *first = onnx_input(node, 0);
+    Node *sum = op_widen(graph, first);
+    for (int i = 1; i < node->input_count; i++)
+        sum = build_binary(graph, FN_ADD, sum, op_widen(graph, onnx_input(node, i)));
+    return build_cast(graph, build_with_number(graph, FN_DIV, sum, node->input_count), first->type.element);
 }
 
 static Node *lower_round(OnnxNode *node)
@@ -221,7 +226,7 @@ const OnnxOperator onnx_elementwise_operators[] = {
     {"", "LessOrEqual", lower_binary, FN_LESS_EQUAL},
     {"", "Log", lower_unary, FN_LOG},
     {"", "Max", lower_variadic, FN_MAX},
-    {"", "Mean", lower_mean, FN_ADD},
+    {"", "Mean", lower_mean, 0},
     {"", "Min", lower_variadic, FN_MIN},
     {"", "Mod", lower_mod, 0},
     {"", "Mul", lower_binary, FN_MUL},

@@ -31,35 +31,14 @@ static OnnxInts listed_axes(OnnxNode *node, OnnxInts axes, Shape shape, int usua
 
 static Node *lower_reshape(OnnxNode *node)
 {
-    Job *job = node->job;
     Node *x = onnx_input(node, 0);
     Shape source = x->type.shape;
     Shape shape = onnx_constant_shape(node, 1);
-    Shape asked = shape;
     bool zero_copies = !onnx_flag(node, "allowzero", false);
-    int inferred = -1;
-    for (int axis = 0; axis < shape.rank; axis++) {
-        if (!shape.dims[axis] && zero_copies) {
-            shape.dims[axis] = source.dims[shape_axis(job, source, axis)];
-        } else if (shape.dims[axis] == -1 && inferred < 0) {
-            inferred = axis;
-            shape.dims[axis] = 1;
-        }
-    }
-    shape_check(job, shape);
-    if (inferred >= 0) {
-        /* Of an empty tensor, the axes that are not empty decide. */
-        int64_t total = 1;
-        int64_t known = 1;
-        for (int axis = 0; axis < source.rank; axis++)
-            total *= shape_count(shape) ? source.dims[axis] : max64(source.dims[axis], 1);
-        for (int axis = 0; axis < shape.rank; axis++)
-            known *= max64(shape.dims[axis], 1);
-        if (total % known)
-            refuse(job, "cannot reshape %s to %s", shape_text(job, source), shape_text(job, asked));
-        shape.dims[inferred] = total / known;
-    }
-    return build_reshape(node->graph, x, shape);
+    for (int axis = 0; axis < shape.rank; axis++)
+        if (!shape.dims[axis] && zero_copies)
+            shape.dims[axis] = source.dims[shape_axis(node->job, source, axis)];
+    return op_reshape(node->graph, x, shape);
 }
 
 static Node *lower_flatten(OnnxNode *node)
@@ -167,9 +146,13 @@ static Node *lower_slice(OnnxNode *node)
     require_count(node, "axes", axes, starts.count);
     if (steps.count)
         require_count(node, "steps", steps, starts.count);
-    for (int i = 0; i < starts.count; i++)
-        x = op_slice(node->graph, x, (int)axes.items[i], starts.items[i], ends.items[i],
-                     steps.count ? steps.items[i] : 1);
+    for (int i = 0; i < starts.count; i++) {
+        int64_t step = steps.count ? steps.items[i] : 1;
+        /* To ONNX Runtime the largest integer means "to the end", whichever way the slice runs. */
+        bool to_first = step < 0 && (ends.items[i] == INT32_MAX || ends.items[i] == INT64_MAX);
+        x = op_slice(node->graph, x, (int)axes.items[i], starts.items[i],
+                     to_first ? INT64_MIN : ends.items[i], step);
+    }
     return x;
 }
 

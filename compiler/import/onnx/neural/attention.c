@@ -71,15 +71,17 @@ static Node *hide(Graph *graph, Node *hidden, Node *scores)
     return build_select(graph, hidden, build_real(graph, scores->type.element, -INFINITY), scores);
 }
 
-/* Keys beyond the end of a short mask are hidden. */
-static Node *apply_mask(Graph *graph, Node *scores, Node *mask)
+/* Keys beyond the end of a short mask are hidden, but in opset 23 a mask of one key is broadcast. */
+static Node *apply_mask(OnnxNode *node, Node *scores, Node *mask)
 {
+    Graph *graph = node->graph;
     Element element = scores->type.element;
     if (mask->type.element == BOOL)
         mask = hide(graph, build_unary(graph, FN_NOT, mask), build_real(graph, element, 0));
     mask = build_cast(graph, mask, element);
     int64_t missing = shape_channels(scores->type.shape) - shape_channels(mask->type.shape);
-    if (missing > 0 && mask->type.shape.rank) {
+    bool broadcasts = !mask->type.shape.rank || (node->opset < 24 && shape_channels(mask->type.shape) == 1);
+    if (missing > 0 && !broadcasts) {
         Pad pad = {0};
         pad.after[mask->type.shape.rank - 1] = missing;
         mask = build_pad(graph, mask, build_real(graph, element, -INFINITY), pad);
@@ -93,18 +95,34 @@ static Node *masked_scores(OnnxNode *node, Node *scores, int64_t past_length)
     Shape shape = scores->type.shape;
     Node *keys = build_iota(graph, I32, shape.dims[3]);
     if (onnx_has_input(node, 3))
-        scores = apply_mask(graph, scores, onnx_input(node, 3));
-    if (onnx_flag(node, "is_causal", false)) {
-        Node *newest =
-            build_with_number(graph, FN_ADD, build_iota(graph, I32, shape.dims[2]), (double)past_length);
-        scores = hide(graph, build_binary(graph, FN_LESS, op_along_axis(graph, newest, 2, 4), keys), scores);
-    }
+        scores = apply_mask(node, scores, onnx_input(node, 3));
+    Node *earlier = build_integer(graph, I32, past_length); /* how many keys come before the first query */
     if (onnx_has_input(node, 6)) {
+        if (onnx_has_input(node, 4))
+            refuse(node->job, "it cannot have both past_key and nonpad_kv_seqlen");
         Node *lengths = op_along_axis(graph, build_cast(graph, onnx_input(node, 6), I32), 0, 4);
         scores = hide(graph, build_binary(graph, FN_LESS_EQUAL, lengths, keys), scores);
+        earlier = build_with_number(graph, FN_SUB, lengths, (double)shape.dims[2]);
+    }
+    if (onnx_flag(node, "is_causal", false)) {
+        Node *queries = op_along_axis(graph, build_iota(graph, I32, shape.dims[2]), 2, 4);
+        Node *newest = build_binary(graph, FN_ADD, queries, earlier);
+        scores = hide(graph, build_binary(graph, FN_LESS, newest, keys), scores);
     }
     onnx_expect_shape(node, "the masked scores", scores, shape);
     return scores;
+}
+
+/* A query from which every key is hidden attends to none. */
+static Node *attention_weights(OnnxNode *node, Node *scores)
+{
+    Graph *graph = node->graph;
+    Node *weights = op_softmax(graph, scores, -1);
+    if (!onnx_has_input(node, 3) && !onnx_has_input(node, 6))
+        return weights;
+    Node *best = build_reduce(graph, scores, REDUCE_MAX, 1U << 3, NO_ELEMENT);
+    return build_select(graph, build_with_number(graph, FN_EQUAL, best, -INFINITY),
+                        build_real(graph, weights->type.element, 0), weights);
 }
 
 static Node *soft_capped(Graph *graph, Node *scores, double cap)
@@ -128,7 +146,7 @@ static Node *lower_attention(OnnxNode *node)
     Node *stages[4] = {scaled_scores(node, query, keys)};
     stages[1] = soft_capped(graph, stages[0], onnx_real(node, "softcap", 0));
     stages[2] = masked_scores(node, stages[1], keys->type.shape.dims[2] - new_keys->type.shape.dims[2]);
-    stages[3] = op_softmax(graph, stages[2], -1);
+    stages[3] = attention_weights(node, stages[2]);
     int64_t shown = onnx_int(node, "qk_matmul_output_mode", 0);
     if (shown < 0 || shown >= COUNT_OF(stages))
         refuse(node->job, "'qk_matmul_output_mode' must be 0 to 3, not %" PRId64, shown);

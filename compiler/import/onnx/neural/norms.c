@@ -32,6 +32,17 @@ static Node *running_statistic(OnnxNode *node, int index, Node *current, double 
                       build_binary(graph, FN_ADD, build_with_number(graph, FN_MUL, old, momentum), share));
 }
 
+/* Before opset 14, asking for the statistics is what selects it. */
+static bool is_in_training_mode(OnnxNode *node)
+{
+    if (node->opset >= 14)
+        return onnx_flag(node, "training_mode", false);
+    bool asks = false;
+    for (int i = 1; i < node->output_count; i++)
+        asks = asks || onnx_wants_output(node, i);
+    return asks;
+}
+
 static Node *lower_batch_norm(OnnxNode *node)
 {
     Graph *graph = node->graph;
@@ -43,8 +54,8 @@ static Node *lower_batch_norm(OnnxNode *node)
     /* With spatial = 0 the parameters have a value for every position, and so broadcast as they are. */
     bool moved = x->type.shape.rank > 1 && (onnx_flag(node, "spatial", true) || mean->type.shape.rank == 1);
     x = moved ? onnx_channels_last(node, x) : x;
-    if (onnx_flag(node, "training_mode", false)) {
-        Moments moments = op_moments(graph, x, axes_from(node->job, x->type.shape, 0) >> moved);
+    if (is_in_training_mode(node)) {
+        Moments moments = op_moments(graph, x, moved ? axes_from(node->job, x->type.shape, 0) >> 1 : 1);
         mean = moments.mean;
         variance = moments.variance;
         onnx_set_output(node, 1, running_statistic(node, 3, mean, momentum));

@@ -97,33 +97,43 @@ static Node *lower_global_pool(OnnxNode *node)
     return onnx_channels_first(node, op_lp_pool(graph, x, pool, (double)onnx_int(node, "p", 2)));
 }
 
-/* The indices count within the shape that the attributes give; output_shape only adds zeros at the ends. */
+static Node *unpooled(OnnxNode *node, Shape shape)
+{
+    Graph *graph = node->graph;
+    Node *x = onnx_input(node, 0);
+    Shape flat = SHAPE(shape_count(x->type.shape));
+    Node *y = build_scatter(graph, op_zeros(graph, x->type.element, SHAPE(shape_count(shape))),
+                            build_reshape(graph, onnx_input(node, 1), flat), build_reshape(graph, x, flat),
+                            REDUCE_REPLACE);
+    return build_reshape(graph, y, shape);
+}
+
+/* A MaxPool's indices count within output_shape. In ONNX's node case they are an input of the model, and
+ * count within the shape that the attributes give, so there output_shape only adds zeros. */
 static Node *lower_max_unpool(OnnxNode *node)
 {
     Graph *graph = node->graph;
     Pool pool = onnx_pool(node);
     Node *x = onnx_input(node, 0);
+    Node *indices = onnx_input(node, 1);
     onnx_expect_rank(node, "X", x, pool.geometry.rank + 2);
-    onnx_expect_shape(node, "I", onnx_input(node, 1), x->type.shape);
+    onnx_expect_shape(node, "I", indices, x->type.shape);
     Shape shape = x->type.shape;
     for (int i = 0; i < pool.geometry.rank; i++) {
         Slide slide = pool.geometry.axes[i];
         shape.dims[2 + i] = (shape.dims[2 + i] - 1) * slide.stride + slide.size - slide.before - slide.after;
     }
     shape_check(node->job, shape);
-    Shape flat = SHAPE(shape_count(x->type.shape));
-    Node *y = build_scatter(graph, op_zeros(graph, x->type.element, SHAPE(shape_count(shape))),
-                            build_reshape(graph, onnx_input(node, 1), flat), build_reshape(graph, x, flat),
-                            REDUCE_REPLACE);
-    y = build_reshape(graph, y, shape);
     if (!onnx_has_input(node, 2))
-        return y;
+        return unpooled(node, shape);
     Shape wanted = onnx_dimensions(node, onnx_constant_ints(node, 2));
     onnx_expect_rank(node, "X", x, wanted.rank);
+    if (indices->op != OP_INPUT || indices->graph->parent)
+        return unpooled(node, wanted);
     Pad pad = {0};
     for (int axis = 0; axis < shape.rank; axis++)
         pad.after[axis] = wanted.dims[axis] - shape.dims[axis];
-    return build_pad(graph, y, build_integer(graph, x->type.element, 0), pad);
+    return build_pad(graph, unpooled(node, shape), build_integer(graph, x->type.element, 0), pad);
 }
 
 const OnnxOperator onnx_pool_operators[] = {

@@ -131,6 +131,17 @@ static void read_region(OnnxNode *node, Resize *resize, Axes axes)
     }
 }
 
+/* These modes put the last output on a corner, whatever scale gave the size. ONNX's node cases do not where
+ * an axis shrinks. */
+static void keep_corners(Resize *resize)
+{
+    if (resize->coordinates != COORDINATES_ALIGN_CORNERS && resize->coordinates != COORDINATES_CROP)
+        return;
+    for (int axis = 0; axis < MAX_RANK; axis++)
+        if (resize->axes[axis].scale > 1)
+            resize->axes[axis].scale = 0;
+}
+
 static Node *lower_resize(OnnxNode *node)
 {
     if (node->opset < 11)
@@ -146,6 +157,7 @@ static Node *lower_resize(OnnxNode *node)
         refuse(node->job, "it needs exactly one of 'scales' and 'sizes'");
     shape = scales ? apply_scales(node, &resize, shape, axes, scales)
                    : apply_sizes(node, &resize, shape, axes, sizes, policy);
+    keep_corners(&resize);
     return resized(node, shape, &resize);
 }
 

@@ -2,6 +2,7 @@
 #include "import/onnx/neural/windows.h"
 #include "ops/common.h"
 #include "ops/matmul.h"
+#include "ops/rearrange.h"
 #include "ops/sample.h"
 
 #include <inttypes.h>
@@ -10,14 +11,6 @@
 static Node *affine(Graph *graph, Node *x, double factor, double offset)
 {
     return build_with_number(graph, FN_ADD, build_with_number(graph, FN_MUL, x, factor), offset);
-}
-
-/* Index `index` of the last axis, which is dropped. */
-static Node *component(Graph *graph, Node *x, int64_t index)
-{
-    Shape shape = x->type.shape;
-    shape.rank--;
-    return build_reshape(graph, build_slice(graph, x, -1, index, 1, 1), shape);
 }
 
 static Node *image_input(OnnxNode *node)
@@ -52,7 +45,7 @@ static Node *lower_grid_sample(OnnxNode *node)
     if (sampling.outside == OUTSIDE_MIRROR_EDGES && aligned)
         sampling.outside = OUTSIDE_MIRROR_CENTERS;
     for (int i = 0; i < image.rank; i++) {
-        Node *from_start = build_with_number(graph, FN_ADD, component(graph, grid, image.rank - 1 - i), 1);
+        Node *from_start = build_with_number(graph, FN_ADD, op_pick(graph, grid, -1, image.rank - 1 - i), 1);
         sampling.positions[i] =
             affine(graph, from_start, (double)(image.dims[i] - aligned) / 2, aligned ? 0 : -0.5);
     }
@@ -145,7 +138,7 @@ static Node *lower_deform_conv(OnnxNode *node)
         .outside = OUTSIDE_ZERO,
         .images = build_reshape(graph, build_iota(graph, I32, batch * sets), SHAPE(batch, 1, 1, sets))};
     for (int i = 0; i < image.rank; i++)
-        sampling.positions[i] = build_binary(graph, FN_ADD, component(graph, offsets, i),
+        sampling.positions[i] = build_binary(graph, FN_ADD, op_pick(graph, offsets, -1, i),
                                              tap_positions(graph, x->type.element, &geometry, windows, i));
     Node *images =
         build_reshape(graph, x, shape_after_two(node->job, batch * sets, shape.dims[1] / sets, image));
@@ -331,7 +324,7 @@ static Node *lower_max_roi_pool(OnnxNode *node)
     Shape pooled = onnx_dimensions(node, onnx_ints(node, "pooled_shape"));
     if (pooled.rank != 2)
         refuse(node->job, "'pooled_shape' must hold a height and a width");
-    Node *y = build_gather(graph, x, build_cast(graph, component(graph, regions, 0), I32), 0, 0);
+    Node *y = build_gather(graph, x, build_cast(graph, op_pick(graph, regions, -1, 0), I32), 0, 0);
     for (int axis = 0; axis < 2; axis++)
         y = pool_bins(node, y, regions, axis, pooled.dims[axis]);
     return image_output(node, zero_where_empty(graph, y));

@@ -6,6 +6,7 @@
 #include "ops/activation.h"
 #include "ops/common.h"
 #include "ops/pooling.h"
+#include "ops/rearrange.h"
 #include "support/numbers.h"
 
 #include <inttypes.h>
@@ -129,10 +130,14 @@ static Node *lower_dequantize(OnnxNode *node)
     Graph *graph = node->graph;
     Node *x = onnx_input(node, 0);
     Node *scale = onnx_scale(node, 1);
-    scale = build_cast(graph, scale, onnx_element(node, "output_dtype", scale->type.element));
+    Element element = onnx_element(node, "output_dtype", scale->type.element);
+    /* A narrower type may hold the products, but not the scale. */
+    if (element != scale->type.element)
+        scale = element == F64 ? build_cast(graph, scale, F64) : op_widen(graph, scale);
     Quantized parts =
         with_granularity(node, (Quantized){x, scale, onnx_zero_point(node, 2, x->type.element)});
-    return build_reshape(graph, build_dequantize(graph, parts.codes, parts.scale, parts.zero), x->type.shape);
+    Node *real = build_cast(graph, build_dequantize(graph, parts.codes, parts.scale, parts.zero), element);
+    return build_reshape(graph, real, x->type.shape);
 }
 
 static Node *lower_dynamic_quantize(OnnxNode *node)
@@ -234,11 +239,7 @@ static unsigned reduced_axes(OnnxNode *node, int rank)
 
 static Node *drop_axes_unless_kept(OnnxNode *node, Node *y, unsigned axes)
 {
-    Shape kept = {0};
-    for (int axis = 0; axis < y->type.shape.rank; axis++)
-        if (onnx_flag(node, "keepdims", true) || !(axes >> axis & 1))
-            shape_append(node->job, &kept, y->type.shape.dims[axis]);
-    return build_reshape(node->graph, y, kept);
+    return onnx_flag(node, "keepdims", true) ? y : op_drop_axes(node->graph, y, axes);
 }
 
 static Node *lower_reduce_mean(OnnxNode *node)

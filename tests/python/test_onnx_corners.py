@@ -1,0 +1,122 @@
+"""Valid ONNX that neither the node cases nor the random models reach."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "onnx"))
+from drafts import plain_session
+from running import Refusal, mismatch, run_model
+
+
+def floats(values, shape=None):
+    return np.array(values, np.float32).reshape(shape or np.shape(values))
+
+
+def constant(name, kind, *values):
+    return f"{name} = Constant <value = {kind} {{{', '.join(map(str, values))}}}> ()\n"
+
+
+def model_of(opset, nodes, inputs):
+    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}]> g () => () {{ {nodes} }}')
+    for name, array in inputs.items():
+        model.graph.input.append(
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
+        )
+    model.graph.output.append(onnx.ValueInfoProto(name="y"))
+    return model
+
+
+@pytest.fixture
+def result(tmp_path):
+    def result(opset, nodes, **inputs):
+        onnx.save(model_of(opset, nodes, inputs), tmp_path / "model.onnx")
+        return run_model(tmp_path / "model.onnx", inputs, ["--interpret", "--pass", "default"])
+
+    return result
+
+
+@pytest.fixture
+def check(result):
+    """Both Tenon and ONNX Runtime must give the wanted y."""
+
+    def check(opset, nodes, wanted, **inputs):
+        assert mismatch([wanted], plain_session(model_of(opset, nodes, inputs)).run(None, inputs)) == ""
+        assert mismatch([wanted], result(opset, nodes, **inputs)) == ""
+
+    return check
+
+
+@pytest.mark.parametrize("opset", [7, 9])
+def test_an_old_batch_norm_that_gives_statistics_uses_them(check, opset):
+    nodes = "y, a, b, c, d = BatchNormalization(x, scale, bias, mean, variance)"
+    parameters = {"scale": floats([1]), "bias": floats([0]), "mean": floats([0]), "variance": floats([1])}
+    check(opset, nodes, floats([[-1], [1]]), x=floats([[2], [6]]), **parameters)
+
+
+@pytest.mark.parametrize("end", [2**31 - 1, 2**63 - 1])
+def test_a_backward_slice_to_the_largest_integer(check, end):
+    nodes = constant("back", "int64[1]", -1) + constant("end", "int64[1]", end)
+    check(18, nodes + "y = Slice(x, back, end, back, back)", floats([2, 1]), x=floats([1, 2]))
+
+
+def test_a_mean_of_halves_whose_sum_they_cannot_hold(check):
+    x = np.array([60000], np.float16)
+    check(13, "y = Mean(x, x)", x, x=x)
+
+
+@pytest.mark.parametrize(("stacked", "wanted"), [("i", [[0], [1]]), ("c", [[1], [1]])])
+def test_a_loop_body_that_declares_lists_of_one(check, stacked, wanted):
+    body = f"(int64[1] i, bool[1] c) => (bool[1] d, int64[1] e) {{ d = Identity(c) e = Cast <to = 7> ({stacked}) }}"
+    nodes = constant("n", "int64", 2) + f'y = Loop(n, "") <body = body {body}>'
+    check(18, nodes, np.array(wanted, np.int64))
+
+
+def test_unpooling_puts_the_maxima_back_in_an_image_of_odd_size(check):
+    window = "<kernel_shape = [2, 2], strides = [2, 2]>"
+    nodes = f"p, i = MaxPool {window} (x) s = Shape(x) y = MaxUnpool {window} (p, i, s)"
+    x = floats([[1, 2, 0], [3, 4, 0]], (1, 1, 2, 3))
+    check(18, nodes, x * (x == 4), x=x)
+
+
+@pytest.mark.parametrize("mode", ["align_corners", "tf_crop_and_resize"])
+def test_corners_meet_when_a_scale_gives_no_whole_size(check, mode):
+    nodes = constant("r", "float[4]", 0, 0, 1, 1) + constant("s", "float[2]", 1, 1.5)
+    nodes += f'y = Resize <mode = "linear", coordinate_transformation_mode = "{mode}"> (x, r, s)'
+    check(18, nodes, floats([[0, 2, 4, 6]]), x=floats([[0, 3, 6]]))
+
+
+def test_a_scale_too_small_for_the_dequantized_type(check):
+    nodes = "y = DequantizeLinear <output_dtype = 10> (x, s)"
+    check(23, nodes, np.array([2**-12], np.float16), x=np.array([2**14], np.int16), s=floats(2**-26))
+
+
+# Two queries and three keys. All scores are equal, so a query gives the mean of the values that it sees.
+HEAD = {"q": floats([0, 0], (1, 1, 2, 1)), "k": floats([0, 0, 0], (1, 1, 3, 1)), "v": floats([2, 4, 9], (1, 1, 3, 1))}
+
+
+@pytest.mark.parametrize(("length", "wanted"), [(3, [3, 5]), (2, [2, 3]), (1, [0, 2])])
+def test_causal_queries_are_the_last_of_a_padded_cache(check, length, wanted):
+    nodes = 'y = Attention <is_causal = 1> (q, k, v, "", "", "", n)'
+    check(24, nodes, floats(wanted, (1, 1, 2, 1)), **HEAD, n=np.array([length]))
+
+
+@pytest.mark.parametrize("mask", [np.array([[False] * 3, [True] * 3]), floats([[-np.inf] * 3, [0] * 3])])
+def test_a_query_that_sees_no_key_gives_zeros(check, mask):
+    check(23, "y = Attention(q, k, v, m)", floats([0, 5], (1, 1, 2, 1)), **HEAD, m=mask)
+
+
+@pytest.mark.parametrize(("opset", "wanted"), [(23, 5), (24, 2)])
+def test_a_mask_of_one_key_is_broadcast_before_it_came_to_be_padded(result, opset, wanted):
+    """ONNX Runtime refuses such a mask."""
+    actual = result(opset, "y = Attention(q, k, v, m)", **HEAD, m=floats([[0], [0]]))
+    assert mismatch([floats([wanted] * 2, (1, 1, 2, 1))], actual) == ""
+
+
+def test_attention_with_two_kinds_of_cache_is_refused(result):
+    with pytest.raises(Refusal, match="both past_key and nonpad_kv_seqlen"):
+        result(24, 'y = Attention(q, k, v, "", k, v, n)', **HEAD, n=np.array([3]))
