@@ -41,6 +41,8 @@ static Node *lower_assign_variable(Step *step)
 
 static Node *lower_call_once(Step *step)
 {
+    if (step->graph->parent)
+        refuse(step->job, "it cannot be inside a branch or a loop; move it to the start of the model");
     step->scope->reader->initializing = true;
     run_subgraph(step, step->graph, 0, (ValueList){0});
     return NULL;
@@ -94,10 +96,12 @@ static Node *lower_if(Step *step)
         PUSH(step->job, targets, &value->node);
     }
     for (int i = 0; i < reader->variables.count; i++) {
-        if (saved_value(reader, after[0], i) == saved_value(reader, after[1], i))
+        Variable *variable = reader->variables.items[i];
+        variable->value = saved_value(reader, after[0], i);
+        if (variable->value == saved_value(reader, after[1], i))
             continue;
-        add_result(step, bodies, saved_value(reader, after[0], i), saved_value(reader, after[1], i));
-        PUSH(step->job, targets, &reader->variables.items[i]->value);
+        add_result(step, bodies, variable->value, saved_value(reader, after[1], i));
+        PUSH(step->job, targets, &variable->value);
     }
     Node *branch = build_branch(step->graph, condition, bodies[0], bodies[1]);
     for (int i = 0; i < targets.count; i++)

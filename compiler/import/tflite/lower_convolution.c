@@ -35,12 +35,6 @@ static Node *read_weights(Step *step, const Node *x, int rank, const int *order)
     Node *weights = step_weights(step, 1, x, true);
     require_rank(step, x, rank);
     require_rank(step, weights, rank);
-    const Quantization *quantization = weights->type.quantization;
-    if (is_signed(weights->type.element) &&
-        (!tensor_is_uniform(quantization->zero_point) || tensor_integer(quantization->zero_point, 0)))
-        refuse(
-            step->job,
-            "the weights have a zero point, which TensorFlow Lite would ignore; quantize them symmetrically");
     return order ? transposed_codes(step->graph, weights, order) : weights;
 }
 

@@ -30,6 +30,7 @@ typedef struct Plan {
 typedef struct Trial {
     Graph *body;
     Node *condition;
+    bool condition_assigns; /* a variable, so that it must run however the trips are counted */
     ValueList values, next; /* at the start of a trip, and at its end */
     LIST(Node **) places;   /* of the carried nodes, in the loop's order */
 } Trial;
@@ -154,7 +155,9 @@ static Node **begin_trial(const Plan *plan, Trial *trial)
 {
     Step *step = plan->step;
     if (plan->trips == UNBOUNDED_TRIPS) {
+        NodeList before = save_variables(step->scope->reader);
         trial->condition = run_condition(step, step->graph, plan->first);
+        trial->condition_assigns = assigns_variables(step->scope->reader, before);
         PUSH(step->job, trial->places, &trial->condition);
     }
     trial->values = step_values(step, 0);
@@ -214,7 +217,7 @@ static bool try_loop(Plan *plan)
     NodeList at_end = save_variables(reader);
     bool learned = learn_variables(plan, at_start) || (is_counted && learn_stacked(plan, &trial));
     restore_variables(reader, at_start);
-    if (learned || (!is_counted && learn_trips(plan, &trial))) {
+    if (learned || (!is_counted && !trial.condition_assigns && learn_trips(plan, &trial))) {
         restore_variables(reader, before);
         return false;
     }

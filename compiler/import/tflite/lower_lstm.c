@@ -64,6 +64,9 @@ static Lstm read_lstm(Step *step, const Node *x, int first, int states, int norm
                  .states = {step_input(step, states)->type, step_input(step, states + 1)->type}};
     lstm.weights = stack_weights(&lstm, first, x);
     lstm.recurrent_weights = stack_weights(&lstm, first + RECURRENT_WEIGHTS, x);
+    if (lstm.recurrent_weights->type.shape.rank == 1 && is_quantized(lstm.recurrent_weights))
+        refuse(step->job,
+               "diagonal recurrent weights must be floats; store them as full matrices to quantize them");
     bool normalizes = norms && step_optional_input(step, norms + FORGET_GATE);
     for (int gate = (int)lstm.first_gate; gate < GATE_COUNT; gate++) {
         lstm.biases[gate] = per_cell(&lstm, step_input(step, first + BIASES + gate));
@@ -153,13 +156,11 @@ static Node *run_lstm(const Lstm *lstm, Node *x, Node *side_drives, Sequence seq
 
 static Node *lower_lstm(Step *step)
 {
-    enum { TIME_MAJOR = 3, KERNEL = 3, ASYMMETRIC, DIAGONAL };
+    enum { TIME_MAJOR = 3, KERNEL = 3, ASYMMETRIC };
     enum { STATES = 1 + DIRECTION_INPUTS, NORMS = STATES + 2 };
     bool is_sequence = step->variant;
     if (!is_sequence && flat_byte(step->options, KERNEL))
         refuse(step->job, "the basic kernel is not supported; convert the model with the full one");
-    if (is_sequence && flat_byte(step->options, DIAGONAL))
-        refuse(step->job, "diagonal recurrent weights are not supported; store them as full matrices");
     Node *x = step_input(step, 0);
     Lstm lstm = read_lstm(step, x, 1, STATES, NORMS);
     lstm.asymmetric = flat_byte(step->options, ASYMMETRIC);

@@ -10,7 +10,7 @@ static Node *lower_fully_connected(Step *step)
     enum { ACTIVATION, WEIGHTS_FORMAT, KEEP_AXES, ASYMMETRIC, BIAS_TYPE };
     Graph *graph = step->graph;
     Node *x = step_input(step, 0);
-    Node *weights = step_weights(step, 1, x, true);
+    Node *weights = step_matrix_weights(step, x);
     require_rank(step, weights, 2);
     if (flat_byte(step->options, WEIGHTS_FORMAT))
         refuse(step->job, "shuffled weights are not supported; convert the model with the default format");
@@ -40,8 +40,11 @@ static Node *lower_batch_matmul(Step *step)
     enum { TRANSPOSE_LEFT, TRANSPOSE_RIGHT, ASYMMETRIC };
     Graph *graph = step->graph;
     Node *a = matrices(step, step_input(step, 0), TRANSPOSE_LEFT);
-    Node *b = matrices(step, step_input(step, 1), TRANSPOSE_RIGHT);
     Encoding result = step_encoding(step, NO_ACTIVATION);
+    Node *b = matrices(step, result.element == I32 ? step_input(step, 1) : step_matrix_weights(step, a),
+                       TRANSPOSE_RIGHT);
+    if (is_hybrid(a, b) && step_input(step, 1)->type.element == U8)
+        refuse_types(step);
     if (is_float(b->type.element))
         return op_matmul(graph, a, b);
 

@@ -37,12 +37,12 @@ static Node *lower_tile(Step *step)
 static Node *in_result_codes(Step *step, Node *part)
 {
     Encoding result = step_encoding(step, NO_ACTIVATION);
-    if (!is_quantized(part) || !result.quantization ||
-        quantization_equal(part->type.quantization, result.quantization))
+    bool converts = part->type.element == U8 && result.element == U8 && is_quantized(part) &&
+                    result.quantization && !quantization_equal(part->type.quantization, result.quantization);
+    if (!converts) {
+        require_output_codes(step, part, 0);
         return part;
-    if (part->type.element != U8 || result.element != U8)
-        refuse(step->job,
-               "an input's scale or zero point differs from the output's; add a QUANTIZE between them");
+    }
     Affine from = quantized_affine(step->job, part->type.quantization);
     Affine to = quantized_affine(step->job, result.quantization);
     float ratio = from.scale * (1 / to.scale);
@@ -74,6 +74,8 @@ static Node *lower_concatenation(Step *step)
 static Node *lower_pack(Step *step)
 {
     NodeList parts = step_inputs(step);
+    for (int i = 0; i < parts.count; i++)
+        require_output_codes(step, parts.items[i], 0);
     return op_stack(step->graph, parts.items, parts.count, flat_int(step->options, 1));
 }
 
@@ -84,8 +86,10 @@ static Node *lower_unpack(Step *step)
     if (x->type.shape.dims[axis] != step->outputs.count)
         refuse(step->job, "axis %d of %s does not make %d outputs", axis, type_text(step->job, x->type),
                step->outputs.count);
-    for (int i = 0; i < step->outputs.count; i++)
+    for (int i = 0; i < step->outputs.count; i++) {
+        require_output_codes(step, x, i);
         step_set_output(step, i, op_pick(step->graph, x, axis, i));
+    }
     return NULL;
 }
 
@@ -156,6 +160,8 @@ static Node *lower_pad(Step *step)
     Node *x = step_input(step, 0);
     Pad pad = read_pad(step, 1, 0, x->type.shape.rank);
     Node *value = step_optional_input(step, 2);
+    if (value)
+        require_output_codes(step, value, 0);
     return op_pad(step->graph, x, pad, BORDER_CONSTANT, value ? value : code_of_zero(step));
 }
 

@@ -75,6 +75,7 @@ static Node *lower_reduce(Step *step)
         refuse_types(step);
     if (is_quantized(x) && step->variant == REDUCE_SUM)
         return keep_or_drop(step, quantized_sum(graph, x, axes, step_encoding(step, NO_ACTIVATION)), axes);
+    require_output_codes(step, x, 0);
     Node *reduced = build_reduce(graph, as_number(graph, x), step->variant, axes, NO_ELEMENT);
     return keep_or_drop(step, build_cast(graph, reduced, x->type.element), axes);
 }

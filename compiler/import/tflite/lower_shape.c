@@ -1,6 +1,7 @@
 /* Operators that make shapes, or change only a shape. */
 #include "import/tflite/step.h"
 
+#include "ops/arithmetic.h"
 #include "ops/common.h"
 #include "ops/rearrange.h"
 
@@ -27,15 +28,7 @@ static Shape requested_shape(Step *step)
 
 static Node *reshaped(Step *step, Node *x)
 {
-    Shape shape = requested_shape(step);
-    for (int axis = 0; axis < shape.rank; axis++) {
-        if (shape.dims[axis] != -1)
-            continue;
-        shape.dims[axis] = 1;
-        shape_check(step->job, shape);
-        shape.dims[axis] = shape_count(shape) ? shape_count(x->type.shape) / shape_count(shape) : 0;
-    }
-    return build_reshape(step->graph, x, shape);
+    return op_reshape(step->graph, x, requested_shape(step));
 }
 
 static Node *squeezed(Step *step, Node *x)
@@ -100,6 +93,8 @@ static Node *lower_rank(Step *step)
 static Node *lower_broadcast(Step *step)
 {
     Node *x = step_input(step, step->variant);
+    if (step->variant)
+        require_output_codes(step, x, 0);
     return build_broadcast(step->graph, x, step_shape(step, !step->variant));
 }
 
@@ -109,31 +104,38 @@ static Node *lower_zeros_like(Step *step)
     return build_broadcast(step->graph, build_integer(step->graph, type.element, 0), type.shape);
 }
 
-static double real_scalar(Step *step, int index)
+static const Tensor *one_number(Step *step, int index)
 {
     const Tensor *value = step_constant(step, index);
     if (tensor_count(value) != 1)
         refuse(step->job, "input %d must hold one number, not %s", index, type_text(step->job, value->type));
-    return tensor_real(value, 0);
+    return value;
 }
 
 /* Floats are summed step by step, as in the reference. */
-static Node *lower_range(Step *step)
+static Node *float_range(Step *step, float value, float limit, float delta)
 {
-    Element element = step_output_type(step, 0).element;
-    double value = real_scalar(step, 0);
-    double span =
-        scalar_narrow((Scalar){.real = real_scalar(step, 1) - value}, element == F32 ? F32 : F64).real;
-    double delta = real_scalar(step, 2);
-    double count = ceil(element == F32 ? (float)(span / delta) : span / delta);
+    float count = ceilf((limit - value) / delta);
     if (!(count >= 0 && count <= (double)MAX_ELEMENTS))
-        refuse(step->job, "a range cannot cover %g in steps of %g", span, delta);
-    Tensor *values = table_tensor(step->job, element, SHAPE((int64_t)count));
+        refuse(step->job, "a range cannot cover %g in steps of %g", limit - value, delta);
+    Tensor *values = table_tensor(step->job, F32, SHAPE((int64_t)count));
     for (int64_t i = 0; i < (int64_t)count; i++) {
         tensor_set_real(values, i, value);
-        value = tensor_real(values, i) + delta;
+        value += delta;
     }
     return build_const(step->graph, values);
+}
+
+static Node *lower_range(Step *step)
+{
+    const Tensor *start = one_number(step, 0);
+    const Tensor *limit = one_number(step, 1);
+    const Tensor *delta = one_number(step, 2);
+    if (is_integer(start->type.element))
+        return op_integer_range(step->graph, start->type.element, tensor_integer(start, 0),
+                                tensor_integer(limit, 0), tensor_integer(delta, 0));
+    return float_range(step, (float)tensor_real(start, 0), (float)tensor_real(limit, 0),
+                       (float)tensor_real(delta, 0));
 }
 
 const Builtin tflite_shape_builtins[] = {

@@ -14,6 +14,12 @@ Node *step_weights(Step *step, int index, const Node *x, bool required)
         return weights;
     if (!is_quantized(weights) || !(is_quantized(x) || x->type.element == F32))
         refuse_types(step);
+    const Tensor *zeros = weights->type.quantization->zero_point;
+    bool is_symmetric = tensor_is_uniform(zeros) && !tensor_integer(zeros, 0);
+    if (!is_symmetric && (is_signed(weights->type.element) || is_hybrid(x, weights)))
+        refuse(
+            step->job,
+            "the weights have a zero point, which TensorFlow Lite would ignore; quantize them symmetrically");
     if (!is_hybrid(x, weights) || weights->type.element != U8)
         return weights;
 
@@ -22,6 +28,13 @@ Node *step_weights(Step *step, int index, const Node *x, bool required)
     Node *signed_weights = build_bitcast(step->graph, weights, I8);
     signed_weights->type.quantization = quantization_per_tensor(step->job, scale, 0);
     return signed_weights;
+}
+
+Node *step_matrix_weights(Step *step, const Node *x)
+{
+    Node *weights = step_input(step, 1);
+    bool per_tensor = is_quantized(weights) && tensor_count(weights->type.quantization->scale) == 1;
+    return is_quantized(x) && per_tensor ? weights : step_weights(step, 1, x, true);
 }
 
 Node *step_bias(Step *step, int index, const Node *x, const Node *weights, int type_field)

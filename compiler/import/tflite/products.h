@@ -7,8 +7,12 @@
 /* Floats times integer weights. */
 bool is_hybrid(const Node *x, const Node *weights);
 
-/* Input `index` as weights for x, or NULL if it is left out and not `required`. */
+/* Input `index` as weights for x, or NULL if it is left out and not `required`. Signed ones must be
+ * symmetric. */
 Node *step_weights(Step *step, int index, const Node *x, bool required);
+
+/* Likewise for the matrix products, whose integer kernels do take one zero point for all the weights. */
+Node *step_matrix_weights(Step *step, const Node *x);
 
 /* Input `index`, or NULL. With no bias, the option in `type_field` can ask for 32-bit sums of 16-bit codes:
  * it then gives zeros of that type. A negative field is absent. */

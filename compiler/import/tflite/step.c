@@ -210,6 +210,14 @@ bool is_quantized(const Node *node)
     return node->type.quantization && element_bits(node->type.element) <= 16;
 }
 
+void require_output_codes(Step *step, const Node *input, int output)
+{
+    const Quantization *quantization = step_output_type(step, output).quantization;
+    if (is_quantized(input) && quantization && !quantization_equal(input->type.quantization, quantization))
+        refuse(step->job,
+               "an input's scale or zero point differs from the output's; add a QUANTIZE between them");
+}
+
 void require_rank(Step *step, const Node *node, int rank)
 {
     if (node->type.shape.rank != rank)

@@ -86,6 +86,9 @@ Padding step_padding(Step *step, int field);
 /* Of at most 16 bits, with a scale. */
 bool is_quantized(const Node *node);
 
+/* For operators that copy codes, and that TensorFlow Lite refuses if the copies would mean other numbers. */
+void require_output_codes(Step *step, const Node *input, int output);
+
 void require_rank(Step *step, const Node *node, int rank);
 _Noreturn void refuse_types(Step *step);
 

@@ -1,0 +1,154 @@
+"""TensorFlow Lite models that the random ones do not reach."""
+
+import numpy as np
+import pytest
+from cases import Case, run_reference
+from draft import RUNS, Draft, Graph, Tensor, integers, like
+from judge import faults_in, save
+from recipes_state import TANH, handle, variable
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:tensorflow.lite.python.interpreter")
+
+
+@pytest.fixture
+def d():
+    return Draft("float32", [0])
+
+
+@pytest.fixture
+def refusal(d, tenon, tmp_path):
+    def refusal(*outputs):
+        d.outputs = list(outputs)
+        save([Case("", d.form, 0, d, [])], tmp_path)
+        return tenon("opt", "model.tflite", status=1).stderr
+
+    return refusal
+
+
+def check(d, y, wanted):
+    """Both TensorFlow and Tenon must give the wanted values, one for each run."""
+    d.outputs = [y]
+    reference = run_reference(d)
+    assert reference[0].tolist() == wanted
+    assert faults_in([Case("", d.form, 0, d, reference)], ["--interpret"]) == [""]
+
+
+def floats(values):
+    return integers(values, "float32")
+
+
+def codes(values, scale=1.0, zero=0, dtype="int8"):
+    data = np.array(values, dtype)
+    return Tensor(dtype, list(data.shape), scale, zero, data=data)
+
+
+def assign(graph, value):
+    graph.add_many("ASSIGN_VARIABLE", [handle(graph, "v"), value], [])
+
+
+def read(graph, x):
+    return graph.add("READ_VARIABLE", [handle(graph, "v")], like(x))
+
+
+def branch(d, x, fill_body):
+    body = Graph([like(x)])
+    fill_body(body)
+    body.outputs = [body.add("NEG", body.inputs, like(x))]
+    condition = d.feed(Tensor("bool"), [True, False, True])
+    return d.add("IF", [condition, x], like(x), "If", thenSubgraphIndex=body, elseSubgraphIndex=body)
+
+
+def test_both_branches_assign_the_same_tensor(d):
+    x = d.feed(Tensor("float32"), [1, 2, 3])
+    assign(d, floats(0))
+    branch(d, x, lambda body: assign(body, body.inputs[0]))
+    check(d, read(d, x), [1, 2, 3])
+
+
+def test_the_condition_of_a_counted_loop_assigns(d):
+    x = d.feed(Tensor("float32"), [1, 2, 3])
+    assign(d, floats(0))
+    operands = [integers(0), x]
+    condition, body = (Graph([like(each) for each in operands]) for _ in range(2))
+    assign(condition, condition.inputs[1])
+    condition.outputs = [condition.add("LESS", [condition.inputs[0], integers(2)], Tensor("bool"))]
+    body.outputs = [body.add("ADD", [body.inputs[0], integers(1)], Tensor("int32"), "Add"), body.inputs[1]]
+    outputs = [like(each) for each in operands]
+    d.add_many("WHILE", operands, outputs, "While", condSubgraphIndex=condition, bodySubgraphIndex=body)
+    check(d, read(d, x), [1, 2, 3])
+
+
+def test_an_initializer_that_may_not_run_is_refused(d, refusal):
+    start = Graph()
+    assign(start, floats(1))
+    y = branch(d, d.input([]), lambda body: body.add_many("CALL_ONCE", [], [], "CallOnce", initSubgraphIndex=start))
+    assert "(CALL_ONCE): it cannot be inside a branch or a loop" in refusal(y)
+
+
+def test_an_open_dimension_of_an_empty_tensor(d):
+    empty = d.add("RESHAPE", [d.input([0, 6]), integers([0, -1])], Tensor("float32"))
+    check(d, d.add("SHAPE", [empty], Tensor("int32"), "Shape", outType=2), [[0, 6]] * RUNS)
+
+
+def test_a_range_of_integers_that_no_double_holds(d):
+    first = 2**60 + 1
+    y = d.add("RANGE", [integers(each, "int64") for each in (first, first + 2, 1)], Tensor("int64"))
+    check(d, d.add("ADD", [y, d.feed(Tensor("int64"), [0] * RUNS)], like(y), "Add"), [[first, first + 1]] * RUNS)
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after"),
+    [
+        ("FILL", [integers([1])], []),
+        ("PACK", [], []),
+        ("PADV2", [codes([1], 2.0), integers([[1, 0]])], []),
+        ("REDUCE_MAX", [], [integers([0])]),
+        ("REDUCE_MIN", [], [integers([0])]),
+        ("UNPACK", [], []),
+    ],
+)
+def test_codes_are_not_copied_into_another_scale(d, refusal, name, before, after):
+    x = d.input_like(codes(0), [] if before else [1])
+    y = d.add(name, [*before, x, *after], Tensor("int8", [], 2.0))
+    assert "an input's scale or zero point differs from the output's" in refusal(y)
+
+
+@pytest.mark.parametrize(
+    ("name", "x", "weights"),
+    [
+        ("BATCH_MATMUL", floats(0), codes([[1], [1]], zero=1)),
+        ("CONV_2D", codes(0), codes([[[[1, 1]]]], zero=1)),
+        ("FULLY_CONNECTED", floats(0), codes([[1, 1]], zero=1)),
+        ("FULLY_CONNECTED", floats(0), codes([[1, 1]], zero=128, dtype="uint8")),
+        ("FULLY_CONNECTED", codes(0), codes([[1, 1]] * 2, np.array([1.0, 2.0]), zero=1)),
+        ("RNN", floats(0), codes([[1, 1]], zero=1)),
+    ],
+)
+def test_a_zero_point_that_tensorflow_would_ignore_is_refused(d, refusal, name, x, weights):
+    shape = [1] * (len(weights.shape) - 1) + [2]
+    assert "the weights have a zero point" in refusal(d.add(name, [d.input_like(x, shape), weights], like(x)))
+
+
+def test_unsigned_weights_in_a_hybrid_batch_product_are_refused(d, refusal):
+    y = d.add("BATCH_MATMUL", [d.input([1, 1]), codes([[200]], dtype="uint8")], Tensor("float32"))
+    assert "it is not supported from f32, u8 to f32" in refusal(y)
+
+
+def diagonal_lstm(d, x, weights):
+    matrices = [weights([[1, 0], [0, -1]]) for _ in range(4)]
+    diagonals = [weights([gate + 1, -2]) for gate in range(4)]
+    biases = [floats([0, 0]) if x.scale is None else integers([0, 0]) for _ in range(4)]
+    states = [variable(x, 1, 2), variable(x if x.scale is None else Tensor("int16", [], 2**-11), 1, 2)]
+    operands = [x, *matrices, *diagonals, None, None, None, *biases, None, None, *states]
+    options = {"fusedActivationFunction": TANH, "diagonalRecurrentTensors": True}
+    return d.add("UNIDIRECTIONAL_SEQUENCE_LSTM", operands, like(x), "UnidirectionalSequenceLSTM", **options)
+
+
+def test_diagonal_recurrent_weights_in_floats(d):
+    d.outputs = [diagonal_lstm(d, d.input([1, 3, 2]), floats)]
+    assert faults_in([Case("", d.form, 0, d, run_reference(d))], ["--interpret"]) == [""]
+
+
+@pytest.mark.parametrize("x", [floats(0), codes(0)])
+def test_quantized_diagonal_recurrent_weights_are_refused(d, refusal, x):
+    assert "diagonal recurrent weights must be floats" in refusal(diagonal_lstm(d, d.input_like(x, [1, 3, 2]), codes))
