@@ -32,8 +32,8 @@ TN_INLINE tn_index tn_share(int64_t count, int part, int parts)
 
 TN_INLINE int32_t tn_clamp32(int32_t x, int32_t low, int32_t high)
 {
-#if defined(__GNUC__) && defined(__ARM_FEATURE_SAT) && defined(__thumb2__) /* clang claims it of an M23 too \
-                                                                            */
+/* clang defines __ARM_FEATURE_SAT for a Cortex-M23 too, which lacks it. */
+#if defined(__GNUC__) && defined(__ARM_FEATURE_SAT) && defined(__thumb2__)
     /* gcc misses this instruction once it has put the bounds in registers. */
     if (__builtin_constant_p(low) && __builtin_constant_p(high) && low == INT8_MIN && high == INT8_MAX) {
         __asm__("ssat %0, #8, %1" : "=r"(x) : "r"(x));

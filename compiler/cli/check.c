@@ -91,6 +91,11 @@ static void add_refusal(const Check *check, const char *name, const char *messag
     add_test_result(check->report, (TestResult){check->label, name, TEST_REFUSED, message});
 }
 
+void refuse_lack_of_worst_case(Job *job, const Suite *suite)
+{
+    refuse(job, "%s: --worst-case: the model's inputs control no integer sum; use --random N", suite->model);
+}
+
 static void check_cases(void *argument)
 {
     Check *check = argument;
@@ -107,6 +112,8 @@ static void check_cases(void *argument)
     CaseList made_up = made_up_cases(graph, &check->options);
     for (int i = 0; i < made_up.count; i++)
         PUSH(job, cases, made_up.items[i]);
+    if (!cases.count && check->options.worst_case)
+        refuse_lack_of_worst_case(job, suite);
     if (!cases.count)
         refuse(job,
                "%s: there are no test_* folders in '%s'; write some with --record, or compare with the "

@@ -89,6 +89,21 @@ static const Option *option_with_code(OptionList known, int code)
     return NULL;
 }
 
+static _Noreturn void reject_long_option(Job *job, OptionList known, const char *word)
+{
+    Suggestion suggestion = {.typed = copy_string(job, word, strcspn(word, "="))};
+    for (int i = 0; i < known.count; i++)
+        suggestion_consider(&suggestion, format(job, "--%s", known.items[i]->name));
+    misuse("%s has no option %s%s", current_command->name, suggestion.typed,
+           suggestion_text(job, &suggestion));
+}
+
+/* getopt_long takes a name cut short, which a later release's new option would make ambiguous. */
+static bool is_cut_short(const Option *option, const char *word)
+{
+    return !strncmp(word, "--", 2) && strcspn(word + 2, "=") != strlen(option->name);
+}
+
 static _Noreturn void reject_option(Job *job, OptionList known, const char *word)
 {
     const Option *option = option_with_code(known, optopt);
@@ -98,11 +113,7 @@ static _Noreturn void reject_option(Job *job, OptionList known, const char *word
         misuse("--%s takes no value", option->name);
     if (optopt)
         misuse("%s has no option -%c", current_command->name, optopt);
-    Suggestion suggestion = {.typed = copy_string(job, word, strcspn(word, "="))};
-    for (int i = 0; i < known.count; i++)
-        suggestion_consider(&suggestion, format(job, "--%s", known.items[i]->name));
-    misuse("%s has no option %s%s", current_command->name, suggestion.typed,
-           suggestion_text(job, &suggestion));
+    reject_long_option(job, known, word);
 }
 
 static void apply_parsed(void *argument)
@@ -119,13 +130,15 @@ Options parse_command_line(Job *job, const Command *command, int count, char **w
     const char *letters = short_options(job, parser.known);
     StringList operands = {0};
     const Option *option = NULL;
-    for (int code; (code = getopt_long(count, words, letters, table, NULL)) != -1;) {
+    for (int code, at = optind; (code = getopt_long(count, words, letters, table, NULL)) != -1; at = optind) {
         if (code == 'h') {
             print_command_help(job, command);
             exit(STATUS_SUCCESS);
         }
         if (code != OPERAND && !(option = option_with_code(parser.known, code)))
             reject_option(job, parser.known, words[optind - 1]);
+        if (code != OPERAND && is_cut_short(option, words[at]))
+            reject_long_option(job, parser.known, words[at]);
         if (code == OPERAND && !(option && option->kind == SOME_TENSORS && is_sample_file(optarg)))
             option = NULL;
         if (option)

@@ -53,8 +53,7 @@ void record_suite(Job *job, const Suite *suite)
         PUSH(job, cases, old);
     }
     if (!cases.count)
-        refuse(job, "%s: --worst-case: the model's inputs control no integer sum; use --random N",
-               suite->model);
+        refuse_lack_of_worst_case(job, suite);
 
     /* The interpreter defines the results, but cannot call the user's kernels. */
     options.interpret = !options.build.sources.count;

@@ -24,6 +24,8 @@ typedef LIST(Case) CaseList;
 /* Those of --random and --worst-case. The graph has been through the passes. */
 CaseList made_up_cases(Graph *graph, const Options *options);
 
+_Noreturn void refuse_lack_of_worst_case(Job *job, const Suite *suite);
+
 /* A refusal becomes a result. */
 void check_suite(Job *job, const Suite *suite, TestReport *report);
 void record_suite(Job *job, const Suite *suite);

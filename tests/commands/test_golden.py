@@ -98,8 +98,9 @@ def test_recorded_cases_include_the_worst_and_catch_a_change(tenon, tmp_path):
     tenon("test", "m.tenon", "--interpret")
 
 
-def test_recording_nothing_is_a_failure(tenon, tmp_path):
+def test_a_worst_case_that_does_not_exist_is_a_failure(tenon, tmp_path):
     write(tmp_path / "m.tenon", SCALE)
+    assert "no integer sum" in tenon("test", "m.tenon", "--worst-case", status=1).stderr
     assert "no integer sum" in tenon("test", "m.tenon", "--record", "--worst-case", status=1).stderr
 
 

@@ -34,6 +34,8 @@ def test_every_option_is_documented(tenon):
         ("frobnicate", "no command 'frobnicate'"),
         ("quantise m.tenon", "did you mean 'quantize'?"),
         ("compile m.tenon --favour=ram", "no option --favour; did you mean '--favor'?"),
+        ("compile m.tenon --thread 2", "no option --thread; did you mean '--threads'?"),
+        ("compile m.tenon --fav=ram", "no option --fav"),
         ("compile", "usage: tenon compile MODEL"),
         ("compile m.tenon extra.tenon", "usage"),
         ("compile m.tenon --interpret", "compile has no option --interpret"),

@@ -90,6 +90,27 @@ def test_corners_meet_when_a_scale_gives_no_whole_size(check, mode):
     check(18, nodes, floats([[0, 2, 4, 6]]), x=floats([[0, 3, 6]]))
 
 
+def shrinking(mode, scale):
+    nodes = constant("r", "float[4]", 0, 0, 1, 1) + constant("s", "float[2]", 1, scale)
+    return nodes + f'y = Resize <mode = "linear", coordinate_transformation_mode = "{mode}"> (x, r, s)'
+
+
+@pytest.mark.parametrize(("mode", "scale"), [("align_corners", 0.6), ("tf_crop_and_resize", 0.7)])
+def test_corners_meet_when_an_axis_shrinks(check, mode, scale):
+    check(18, shrinking(mode, scale), floats([[0, 2, 4]]), x=floats([[0, 1, 2, 3, 4]]))
+
+
+def test_corners_on_which_runtimes_disagree_are_refused(result):
+    with pytest.raises(Refusal, match=r"axis 1 shrinks to 3\.5 positions.*'sizes'"):
+        result(18, shrinking("align_corners", 0.7), x=floats([[0, 1, 2, 3, 4]]))
+
+
+def test_indices_that_could_count_within_two_shapes_are_refused(result):
+    nodes = constant("s", "int64[3]", 1, 1, 5) + "y = MaxUnpool <kernel_shape = [2], strides = [2]> (x, i, s)"
+    with pytest.raises(Refusal, match=r"within \[1, 1, 4\] or \[1, 1, 5\]"):
+        result(18, nodes, x=floats([[[1, 2]]]), i=np.array([[[0, 3]]]))
+
+
 def test_a_scale_too_small_for_the_dequantized_type(check):
     nodes = "y = DequantizeLinear <output_dtype = 10> (x, s)"
     check(23, nodes, np.array([2**-12], np.float16), x=np.array([2**14], np.int16), s=floats(2**-26))

@@ -126,8 +126,12 @@ static void time_runs(int64_t duration)
     get_inputs();
     run_model();
     int64_t runs = 1;
-    for (time_batch(runs); spent[WHOLE] < BATCH_NANOSECONDS && runs < BATCH_NANOSECONDS; time_batch(runs))
-        runs *= 2;
+    /* One long batch may only have been interrupted. */
+    for (int long_batches = 0; long_batches < 2 && runs < BATCH_NANOSECONDS;) {
+        time_batch(runs);
+        long_batches = spent[WHOLE] < BATCH_NANOSECONDS ? 0 : long_batches + 1;
+        runs *= long_batches ? 1 : 2;
+    }
     int64_t batches = 0;
     for (int64_t start = nanoseconds(); batches < FEWEST_BATCHES || nanoseconds() - start < duration;
          batches++) {

@@ -108,11 +108,10 @@ static Node *unpooled(OnnxNode *node, Shape shape)
     return build_reshape(graph, y, shape);
 }
 
-/* A MaxPool's indices count within output_shape. In ONNX's node case they are an input of the model, and
- * count within the shape that the attributes give, so there output_shape only adds zeros. */
+/* A MaxPool's indices count within output_shape. Those from outside the model may instead count within the
+ * shape that the attributes give, as they do in ONNX's node case. */
 static Node *lower_max_unpool(OnnxNode *node)
 {
-    Graph *graph = node->graph;
     Pool pool = onnx_pool(node);
     Node *x = onnx_input(node, 0);
     Node *indices = onnx_input(node, 1);
@@ -128,12 +127,12 @@ static Node *lower_max_unpool(OnnxNode *node)
         return unpooled(node, shape);
     Shape wanted = onnx_dimensions(node, onnx_constant_ints(node, 2));
     onnx_expect_rank(node, "X", x, wanted.rank);
-    if (indices->op != OP_INPUT || indices->graph->parent)
-        return unpooled(node, wanted);
-    Pad pad = {0};
-    for (int axis = 0; axis < shape.rank; axis++)
-        pad.after[axis] = wanted.dims[axis] - shape.dims[axis];
-    return build_pad(graph, unpooled(node, shape), build_integer(graph, x->type.element, 0), pad);
+    if (indices->op == OP_INPUT && !indices->graph->parent && !shape_equal(shape, wanted))
+        refuse(node->job,
+               "its indices are an input of the model, and runtimes disagree on whether they count within %s "
+               "or %s; keep the MaxPool in the model, or use ScatterElements",
+               shape_text(node->job, shape), shape_text(node->job, wanted));
+    return unpooled(node, wanted);
 }
 
 const OnnxOperator onnx_pool_operators[] = {

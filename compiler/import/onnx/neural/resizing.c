@@ -131,15 +131,27 @@ static void read_region(OnnxNode *node, Resize *resize, Axes axes)
     }
 }
 
-/* These modes put the last output on a corner, whatever scale gave the size. ONNX's node cases do not where
- * an axis shrinks. */
+/* ONNX's text puts the last output on a corner, and its node cases put it short of one. */
+static void refuse_disputed_corners(OnnxNode *node, const Resize *resize, Shape from, Shape to)
+{
+    for (int axis = 0; axis < from.rank; axis++) {
+        double scale = resize->axes[axis].scale;
+        double length = scale * (double)from.dims[axis];
+        if (scale > 0 && scale < 1 && to.dims[axis] > 1 && (float)length != (float)to.dims[axis])
+            refuse(node->job,
+                   "axis %d shrinks to %g positions, where runtimes disagree on align_corners; give 'sizes' "
+                   "instead of 'scales' (in PyTorch, size= or recompute_scale_factor=True)",
+                   axis, length);
+    }
+}
+
+/* These modes put the last output on a corner, whatever scale gave the size. */
 static void keep_corners(Resize *resize)
 {
     if (resize->coordinates != COORDINATES_ALIGN_CORNERS && resize->coordinates != COORDINATES_CROP)
         return;
     for (int axis = 0; axis < MAX_RANK; axis++)
-        if (resize->axes[axis].scale > 1)
-            resize->axes[axis].scale = 0;
+        resize->axes[axis].scale = 0;
 }
 
 static Node *lower_resize(OnnxNode *node)
@@ -155,10 +167,12 @@ static Node *lower_resize(OnnxNode *node)
     const Tensor *sizes = list_input(node, 3, "sizes", axes.count);
     if (!scales == !sizes)
         refuse(node->job, "it needs exactly one of 'scales' and 'sizes'");
-    shape = scales ? apply_scales(node, &resize, shape, axes, scales)
-                   : apply_sizes(node, &resize, shape, axes, sizes, policy);
+    Shape wanted = scales ? apply_scales(node, &resize, shape, axes, scales)
+                          : apply_sizes(node, &resize, shape, axes, sizes, policy);
+    if (scales && resize.coordinates == COORDINATES_ALIGN_CORNERS)
+        refuse_disputed_corners(node, &resize, shape, wanted);
     keep_corners(&resize);
-    return resized(node, shape, &resize);
+    return resized(node, wanted, &resize);
 }
 
 const OnnxOperator onnx_resize_operators[] = {
