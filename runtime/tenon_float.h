@@ -102,7 +102,13 @@ TN_INLINE uint64_t tn_truncate_unsigned(double x)
 /* rintf() up to 2^22, with no call. A larger value stays large. */
 TN_INLINE float tn_round_small(float x)
 {
+#ifdef __clang__
+    /* Its -ffp-contract=fast ignores pragmas, and would fuse the sum with a product that gave x. */
+    return FLT_EVAL_METHOD == 0 ? __builtin_copysignf(__builtin_fabsf(x) + 0x1.8p23f - 0x1.8p23f, x)
+                                : rintf(x);
+#else
     return FLT_EVAL_METHOD == 0 ? x + 0x1.8p23f - 0x1.8p23f : rintf(x);
+#endif
 }
 
 /* A whole number into its range. NaN gives `low`. */

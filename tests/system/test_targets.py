@@ -116,6 +116,16 @@ def test_unsafe_math_leaves_rounding_alone(tenon, tmp_path, compiler):
     assert "[2, -3]" in tenon(*words, env={"CFLAGS": "-funsafe-math-optimizations"}).stdout
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
+def test_contraction_leaves_ties_alone(tenon, tmp_path, compiler):
+    """Each product is a tie in f32, and just past one if it is not rounded."""
+    body = "y = @quantize(x * 0.1, f32(1), i8(0), to = i8)"
+    (tmp_path / "m.tenon").write_text(f"tenon 1\nmodel m(x: f32[3]) -> (y) {{ {body} }}")
+    np.save(tmp_path / "x.npy", np.float32([5, 25, -45]))
+    words = ("run", "m.tenon", "x.npy", "--target", "portable", "--cc", compiler)
+    assert "[0, 2, -4]" in tenon(*words, env={"CFLAGS": "-march=native -ffp-contract=fast"}).stdout
+
+
 @pytest.mark.parametrize("case", ["byte_convolutions", "byte_depthwise"])
 def test_avx_vnni_is_exact_in_the_encoding_of_avx512(tenon, tmp_path, case):
     """For the processors that have only that encoding, on which `--target all` leaves this target out."""
