@@ -7,14 +7,40 @@ import flatbuffers
 import numpy as np
 from draft import Draft, Tensor, like
 from tensorflow.lite.python import schema_py_generated as schema
-from writer import Writer
+from writer import Writer, serialize
+
+BUILTINS = (Path(__file__).resolve().parents[2] / "compiler/import/tflite/schema.c").read_text()
 
 
 def test_operators_have_their_codes():
-    source = (Path(__file__).resolve().parents[2] / "compiler/import/tflite/builtin_names.c").read_text()
-    ours = re.findall(r'"([A-Z0-9_]+)"', source)
+    ours = re.findall(r'"([A-Z0-9_]+)"', BUILTINS)
     theirs = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
     assert ours[: len(theirs)] == [theirs[code] for code in range(len(theirs))]
+
+
+def test_options_have_their_counts_of_fields():
+    ours = dict(enumerate(re.findall(r"\d+", re.search(r"field_counts\[\] = {(.*?)}", BUILTINS, re.DOTALL)[1])))
+    for name, tag in vars(schema.BuiltinOptions).items():
+        if name.endswith("Options"):
+            builder = flatbuffers.Builder()
+            getattr(schema, name + "Start")(builder)
+            assert int(ours.get(tag, 0)) == len(builder.current_vtable), name
+
+
+def test_an_option_from_a_later_schema_is_refused(tenon, tmp_path, monkeypatch):
+    def start_with_a_sixth_field(builder):
+        builder.StartObject(6)
+        builder.PrependInt8Slot(5, 1, 0)
+
+    d = Draft("float32", [0])
+    x = d.input([1, 1])
+    weights = Tensor("float32", [1, 1], data=np.float32([[2]]))
+    d.outputs = [d.add("FULLY_CONNECTED", [x, weights, None], like(x), "FullyConnected")]
+    (tmp_path / "known.tflite").write_bytes(serialize(d))
+    monkeypatch.setattr(schema, "FullyConnectedOptionsStart", start_with_a_sixth_field)
+    (tmp_path / "later.tflite").write_bytes(serialize(d))
+    tenon("opt", "known.tflite")
+    assert "an option that TensorFlow 2.19 lacks" in tenon("opt", "later.tflite", status=1).stderr
 
 
 def test_weights_and_custom_options_after_the_flatbuffer(tenon, tmp_path):

@@ -43,17 +43,32 @@ FlatTable flat_root(const FlatFile *file)
     return (FlatTable){file, follow(file, 0)};
 }
 
+/* Two sizes, then an offset for each field, all of 2 bytes. */
+static int64_t layout_position(FlatTable table)
+{
+    return table.position - read_signed(table.file, table.position, 4);
+}
+
+static int field_count(FlatTable table)
+{
+    return table.position ? (int)read_unsigned(table.file, layout_position(table), 2) / 2 - 2 : 0;
+}
+
 /* 0 if it is absent. */
 static int64_t field_position(FlatTable table, int field)
 {
-    if (!table.position)
+    if (field >= field_count(table))
         return 0;
-    int64_t layout = table.position - read_signed(table.file, table.position, 4);
-    int64_t entry = 4 + 2 * (int64_t)field;
-    if (entry + 2 > (int64_t)read_unsigned(table.file, layout, 2))
-        return 0;
-    int64_t offset = (int64_t)read_unsigned(table.file, layout + entry, 2);
+    int64_t offset = (int64_t)read_unsigned(table.file, layout_position(table) + 4 + 2 * (int64_t)field, 2);
     return offset ? table.position + offset : 0;
+}
+
+bool flat_has_field_from(FlatTable table, int first)
+{
+    for (int field = first; field < field_count(table); field++)
+        if (field_position(table, field))
+            return true;
+    return false;
 }
 
 int64_t flat_integer(FlatTable table, int field, int size, int64_t absent)

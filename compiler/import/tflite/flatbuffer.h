@@ -38,6 +38,8 @@ FlatTable flat_table(FlatTable table, int field);
 FlatVector flat_vector(FlatTable table, int field, int item_size); /* 4 for a vector of tables */
 const char *flat_string(FlatTable table, int field);               /* "" if absent */
 
+bool flat_has_field_from(FlatTable table, int first);
+
 /* Bytes that are in the vector `field`, or else after the FlatBuffer, where `offset_field` and the size that
  * follows it say. */
 FlatVector flat_attachment(FlatTable table, int field, int offset_field);

@@ -1,5 +1,4 @@
 libcompiler_a_SOURCES += \
-	compiler/import/tflite/builtin_names.c \
 	compiler/import/tflite/detection.c \
 	compiler/import/tflite/detection.h \
 	compiler/import/tflite/flatbuffer.c \
@@ -26,6 +25,7 @@ libcompiler_a_SOURCES += \
 	compiler/import/tflite/reader.h \
 	compiler/import/tflite/row_update.c \
 	compiler/import/tflite/row_update.h \
+	compiler/import/tflite/schema.c \
 	compiler/import/tflite/schema.h \
 	compiler/import/tflite/scope.c \
 	compiler/import/tflite/sequence.c \

@@ -15,7 +15,8 @@ enum {
     OPERATOR_CODE,
     OPERATOR_INPUTS,
     OPERATOR_OUTPUTS,
-    OPERATOR_OPTIONS = 4,
+    OPERATOR_OPTIONS_TAG,
+    OPERATOR_OPTIONS,
     OPERATOR_CUSTOM_OPTIONS,
     OPERATOR_INTERMEDIATES = 8,
     OPERATOR_CUSTOM_OFFSET,
@@ -35,6 +36,7 @@ enum {
 };
 
 const char *tflite_builtin_name(int64_t code); /* NULL if it is unknown */
+int tflite_option_count(int tag);              /* the fields that we know in that kind of options */
 
 /* These take a Tensor table. A type is as the file declares it, and one that we lack is refused. */
 Type tflite_type(FlatTable tensor);

@@ -126,6 +126,9 @@ static void lower_step(void *argument)
     const Builtin *builtin = find_builtin(step->scope->reader, step->op);
     if (!builtin)
         refuse(step->job, "%s", advice_on(step->op));
+    if (flat_has_field_from(flat_table(step->table, OPERATOR_OPTIONS),
+                            tflite_option_count(flat_byte(step->table, OPERATOR_OPTIONS_TAG))))
+        refuse(step->job, "it has an option that TensorFlow 2.19 lacks, which could change its result");
     step->variant = builtin->variant;
     Node *result = builtin->lower(step);
     if (result)

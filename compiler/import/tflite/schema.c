@@ -40,6 +40,18 @@ static const char *const names[] = {
     /* clang-format on */
 };
 
+/* Of each kind of options in TensorFlow 2.19, in the order of their tags. The kinds after these have none. */
+static const uint8_t field_counts[] = {0, 7, 7, 3, 1, 6, 3, 2, 5, 1, 2, 2, 1, 4, 5, 4, 1, 1, 3, 1, 1, 1, 0, 2,
+                                       0, 0, 0, 1, 2, 1, 1, 3, 6, 0, 0, 1, 0, 2, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0,
+                                       0, 5, 1, 0, 0, 0, 0, 1, 0, 1, 4, 2, 0, 1, 0, 0, 2, 0, 0, 0, 0, 6, 4, 6,
+                                       0, 0, 2, 1, 0, 1, 0, 1, 1, 0, 0, 0, 0, 0, 0, 2, 0, 0, 0, 0, 2, 2, 1, 0,
+                                       0, 0, 0, 0, 0, 3, 2, 1, 0, 0, 8, 3, 0, 0, 0, 2, 0, 0, 2, 1, 1};
+
+int tflite_option_count(int tag)
+{
+    return tag >= 0 && tag < COUNT_OF(field_counts) ? field_counts[tag] : 0;
+}
+
 const char *tflite_builtin_name(int64_t code)
 {
     return code >= 0 && code < COUNT_OF(names) ? names[code] : NULL;
