@@ -56,12 +56,33 @@ def normal(*shape, seed=0):
     return np.random.default_rng(seed).normal(size=shape).astype(f32)
 
 
+# The positions of each operator's weights and their zero points.
+WEIGHT_INPUTS = {
+    "DynamicQuantizeLSTM": (1, 2, 9, 11),
+    "MatMulInteger": (1, 3),
+    "QAttention": (1, 7),
+    "QGemm": (3, 5),
+    "QLinearConv": (3, 5),
+    "QLinearMatMul": (3, 5),
+}
+
+
+def with_unsigned_weights(model):
+    """The same function. Without VNNI, ONNX Runtime's sums of uint8 times int8 saturate at 16 bits."""
+    names = {node.input[k] for node in model.graph.node for k in WEIGHT_INPUTS.get(node.op_type, ())}
+    for tensor in model.graph.initializer:
+        if tensor.name in names and tensor.data_type == onnx.TensorProto.INT8:
+            shifted = numpy_helper.to_array(tensor).astype(np.int16) + 128
+            tensor.CopyFrom(numpy_helper.from_array(np.asarray(shifted, np.uint8), tensor.name))
+    return model
+
+
 def reference(path, x):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
-    options.add_session_config_entry("session.x64quantprecision", "1")
-    return onnxruntime.InferenceSession(path, options).run(None, {"x": x})[0]
+    model = with_unsigned_weights(onnx.load(path))
+    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, {"x": x})[0]
 
 
 @pytest.fixture
