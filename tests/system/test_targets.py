@@ -77,6 +77,15 @@ def test_the_assembly_has_the_instruction(tenon, tmp_path, target, model, instru
         assert re.search(rf"^\s+{instruction}\b", done.stdout, re.MULTILINE), instruction
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("target", ["x86-avx2", "x86-avx-vnni", "x86-avx512", *EMULATED])
+def test_a_debug_build_has_no_warning(tenon, tmp_path, target, compiler):
+    """At -O0, gcc inlines the loads of whole and partial vectors, and keeps their dead branches."""
+    tenon("compile", ROOT / "tests/cases/kernels/byte_convolutions.tenon", "--name", "m", "--target", target)
+    done = assemble(tmp_path, target.split("-")[0], compiler, tenon("targets", target).stdout + " -O0")
+    assert done.returncode == 0, done.stderr
+
+
 @pytest.mark.parametrize(
     ("target", "family", "flags"),
     [
