@@ -19,7 +19,9 @@
 
 static const Option all_options[] = {
     OPTION("output", "PATH", ONE_TEXT, output, "where to write", .letter = 'o'),
+    OPTION("force", NULL, NO_VALUE, force, "replace a file that Tenon did not write"),
 
+    OPTION("entry", "NAME", SOME_PATHS, import.entries, "choose among the functions of the model's file"),
     OPTION("shape", "INPUT=1x3x48", SOME_SETTINGS, import.shapes, "fix an input's symbolic dimensions"),
     OPTION("set", "INPUT=VALUE", SOME_SETTINGS, import.values, "make an input constant: numbers or FILE.npy"),
     OPTION("kernel", "OP=FUNCTION[:FILE.h]", SOME_SETTINGS, kernels,

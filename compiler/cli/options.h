@@ -21,6 +21,7 @@ typedef struct Options {
     StringList operands;
     ChoiceList choices;
     const char *output;
+    bool force;
 
     ImportOptions import;
     SettingList kernels;

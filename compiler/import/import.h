@@ -21,6 +21,7 @@ typedef struct CustomOperator {
 } CustomOperator;
 
 typedef struct ImportOptions {
+    StringList entries;
     SettingList shapes;
     SettingList values;
     LIST(CustomOperator) custom_operators;
