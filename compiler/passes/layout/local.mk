@@ -4,6 +4,7 @@ libcompiler_a_SOURCES += \
 	compiler/passes/layout/copies.c \
 	compiler/passes/layout/dots.c \
 	compiler/passes/layout/dots.h \
+	compiler/passes/layout/groups.c \
 	compiler/passes/layout/hoist_loops.c \
 	compiler/passes/layout/hoist_maps.c \
 	compiler/passes/layout/join_loops.c \
