@@ -2,14 +2,14 @@
 
 import hashlib
 import os
-import shutil
-import subprocess
+import re
 from pathlib import Path
 
 import pytest
+from frozen import FROZEN, run_frozen
 
 ROOT = Path(__file__).resolve().parents[2]
-RELEASES = sorted(path.parent for path in (ROOT / "tests/compatibility").glob("*/commands.txt"))
+RELEASES = sorted(path.parent for path in FROZEN.glob("*/commands.txt"))
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
 
 
@@ -26,12 +26,16 @@ def test_no_file_was_edited(release):
 
 @each_release
 def test_every_command_succeeds(tenon, tmp_path, release):
-    folder = shutil.copytree(release, tmp_path / "cases", copy_function=shutil.copyfile)
-    folder.chmod(0o755)  # a source tree may be read-only
     (tmp_path / "tenon").symlink_to(tenon.program)
-    environment = {**os.environ, "PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}", "RUNTIME": ROOT / "runtime"}
-    for line in (release / "commands.txt").read_text().splitlines():
-        done = subprocess.run(
-            line, shell=True, cwd=folder, env=environment, capture_output=True, text=True, check=False
-        )
-        assert done.returncode == 0, f"{line}\n{done.stdout}{done.stderr}"
+    environment = {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}", "RUNTIME": str(ROOT / "runtime")}
+    run_frozen(release / "commands.txt", tmp_path, environment)
+
+
+def test_every_primitive_is_in_a_frozen_case():
+    functions = re.findall(r'\[FN_\w+\] = \{"(\w+)"', (ROOT / "compiler/ir/function.c").read_text())
+    sources = "".join(path.read_text() for path in (ROOT / "compiler/import/language").glob("*.c"))
+    primitives = {*functions, *re.findall(r'\{"@(\w+)",', sources)}
+    assert len(primitives) >= 63
+    models = {case.parent / "model.tenon" for case in FROZEN.rglob("test_*")}
+    text = "".join(re.sub("#.*", "", model.read_text()) for model in models if model.exists())
+    assert not primitives - set(re.findall(r"@(\w+)\(", text))

@@ -6,6 +6,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
+from frozen import FROZEN, run_frozen
 from programs import call
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -62,6 +63,11 @@ def example(tmp_path, name, place=None):
 
 def test_the_tarball_has_every_file(prefixes):
     assert not [name for name in prefixes["left out"] if not name.startswith(".")]
+
+
+@pytest.mark.parametrize("commands", sorted(FROZEN.glob("*/system.txt")), ids=lambda path: path.parent.name)
+def test_frozen_cases_that_need_an_installation(prefixes, tmp_path, commands):
+    run_frozen(commands, tmp_path, environment(prefixes["tarball"]))
 
 
 def test_make_example(prefixes, tmp_path):
