@@ -69,9 +69,9 @@ static const Option all_options[] = {
     OPTION("include", "DIR", SOME_PATHS, build.include_folders, "look for your C headers here too",
            .letter = 'I'),
 
-    OPTION("absolute", "E", ONE_REAL, tolerance.absolute, "a float may be off by this much (1e-4)",
+    OPTION("absolute", "E", ONE_REAL, tolerance.absolute, "a float may be off by this much",
            .high = INFINITY),
-    OPTION("relative", "E", ONE_REAL, tolerance.relative, "and by this much of the largest one (1e-4)",
+    OPTION("relative", "E", ONE_REAL, tolerance.relative, "and by this much of the largest one",
            .high = INFINITY),
     OPTION("random", "N", ONE_INTEGER, random, "use N seeded inputs", .low = 1, .high = 100000),
     OPTION("seed", "N", ONE_INTEGER, seed, "the first seed (0)", .high = 1e15),
@@ -181,7 +181,7 @@ Options apply_choices(Job *job, ChoiceList choices)
         .alpha = default_pass_options.alpha,
         .threads = 1,
         .favor = "speed",
-        .tolerance = {1e-4, 1e-4},
+        .tolerance = {NAN, NAN},
         .format = "text",
         .seconds = 1,
     };

@@ -16,13 +16,18 @@ bool target_runs_here(const Target *target);    /* with no emulator */
 
 typedef enum Favor { FAVOR_SPEED, FAVOR_RAM, FAVOR_FLASH } Favor;
 
+/* A float may be off by fixed + share * |wanted|. */
+typedef struct Allowance {
+    double fixed, share;
+} Allowance;
+
 /* A tensor for each port, with the values of all the steps. Inputs and integer outputs have their port's
  * element type, and float outputs have f32 unless the port has f64. */
 typedef struct GoldenCase {
     const char *name;
     int64_t steps;
     const Tensor **inputs, **outputs;
-    const double *allowed_errors; /* for each output */
+    const Allowance *allowances; /* for each output */
 } GoldenCase;
 
 typedef LIST(GoldenCase) GoldenCaseList;

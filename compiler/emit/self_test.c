@@ -87,6 +87,25 @@ static void write_run(Text *text, Emitter *emitter)
     text_line(text, "TN_BARRIER();");
 }
 
+/* The share is taken from the error, so that a wanted infinity gives NaN, and is near to nothing. */
+static void write_is_near(Text *text, GoldenCaseList cases, int index)
+{
+    Job *job = text->job;
+    Element element = cases.items->outputs[index]->type.element;
+    const char *type = stored_type(element);
+    Text rows = {.job = job};
+    for (int i = 0; i < cases.count; i++) {
+        Allowance allowance = cases.items[i].allowances[index];
+        text_print(&rows, "%s{%s, %s}", i ? ", " : "",
+                   literal(job, element, (Scalar){.real = allowance.fixed}, 1),
+                   literal(job, element, (Scalar){.real = allowance.share}, 1));
+    }
+    text_line(text, "static const struct { %s fixed, share; } allowed[] = {%s};", type, text_string(&rows));
+    text_line(text, "const %s error = actual > wanted ? actual - wanted : wanted - actual;", type);
+    text_line(text, "const %s size = wanted < 0 ? -wanted : wanted;", type);
+    text_line(text, "const int is_near = error - allowed[test].share * size <= allowed[test].fixed;");
+}
+
 static void write_comparison(Text *text, Emitter *emitter, int index)
 {
     Job *job = text->job;
@@ -100,14 +119,7 @@ static void write_comparison(Text *text, Emitter *emitter, int index)
     text_line(text, "const %s wanted = (%s)[i];", stored_type(golden), values_of_run(emitter, false, index));
     text_line(text, "const %s actual = %s;", stored_type(golden), from_stored(job, type.element, actual));
     if (is_float(golden)) {
-        Text allowed = {.job = job};
-        for (int i = 0; i < cases.count; i++)
-            text_print(&allowed, "%s%s", i ? ", " : "",
-                       literal(job, golden, (Scalar){.real = cases.items[i].allowed_errors[index]}, 1));
-        text_line(text, "static const %s allowed[] = {%s};", stored_type(golden), text_string(&allowed));
-        text_line(
-            text,
-            "const int is_near = actual - wanted <= allowed[test] && wanted - actual <= allowed[test];");
+        write_is_near(text, cases, index);
         text_line(text, "if (!is_near && actual != wanted && !(isnan(actual) && isnan(wanted)))");
     } else {
         text_line(text, "if (actual != wanted)");

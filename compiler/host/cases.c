@@ -124,7 +124,7 @@ GoldenCase load_golden_case(const Graph *graph, const char *folder, Tolerance to
     Job *job = graph->job;
     Samples inputs = load_case_inputs(graph, folder);
     const Tensor **outputs = load_case_outputs(graph, folder);
-    double *allowed = NEW_ARRAY(job, double, graph->outputs.count);
+    Allowance *allowed = NEW_ARRAY(job, Allowance, graph->outputs.count);
     for (int i = 0; i < graph->outputs.count; i++) {
         const Port *port = &graph->outputs.items[i];
         const char *path = find_file(job, folder, "output", port->position);
@@ -135,8 +135,8 @@ GoldenCase load_golden_case(const Graph *graph, const char *folder, Tolerance to
             refuse(job, "%s: it holds %s, but for these inputs the output '%s' is %s", path,
                    type_text(job, given), port->name, type_text(job, type));
         Element element = is_float(type.element) && type.element != F64 ? F32 : type.element;
-        allowed[i] = allowed_error(outputs[i], tolerance);
-        allowed[i] = element == F32 ? fmin(allowed[i], FLT_MAX) : allowed[i];
+        allowed[i] = allowance_for(job, outputs[i], tolerance);
+        allowed[i].fixed = fmin(allowed[i].fixed, element == F32 ? FLT_MAX : DBL_MAX);
         outputs[i] = convert_tensor(job, path, outputs[i], element);
     }
     return (GoldenCase){path_name(folder), inputs.count, inputs.tensors, outputs, allowed};

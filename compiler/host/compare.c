@@ -21,13 +21,10 @@ const char *element_text(Job *job, const Tensor *tensor, int64_t index)
                                       value.real);
 }
 
-double allowed_error(const Tensor *wanted, Tolerance tolerance)
+static double allowed_at(const Tensor *wanted, Allowance allowance, int64_t index)
 {
-    double largest = 0;
-    for (int64_t i = 0, count = tensor_count(wanted); i < count; i++)
-        if (isfinite(tensor_real(wanted, i)))
-            largest = fmax(largest, fabs(tensor_real(wanted, i)));
-    return tolerance.absolute + tolerance.relative * largest;
+    double size = fabs(tensor_real(wanted, index));
+    return allowance.fixed + (isfinite(size) ? allowance.share * size : 0);
 }
 
 static double error_at(const Tensor *wanted, const Tensor *actual, int64_t index)
@@ -63,14 +60,20 @@ bool tensors_match(Text *report, const char *what, const Tensor *wanted, const T
                   type_text(job, actual->type));
         return false;
     }
-    double allowed = real ? allowed_error(wanted, tolerance) : 0;
+    Allowance allowance = allowance_for(job, wanted, tolerance);
     double worst = 0;
+    double allowed = 0; /* where the worst is */
     int64_t wrong = 0;
     Text details = {.job = job, .depth = report->depth + 1};
     for (int64_t i = 0, count = shape_count(shape); i < count; i++) {
         double error = error_at(wanted, actual, i);
-        worst = fmax(worst, error);
-        if (error > allowed && wrong++ < most_shown)
+        if (!(error > allowed_at(wanted, allowance, i)))
+            continue;
+        if (error > worst) {
+            worst = error;
+            allowed = allowed_at(wanted, allowance, i);
+        }
+        if (wrong++ < most_shown)
             text_line(&details, "at %s: wanted %s, actual %s", index_text(job, shape, i),
                       element_text(job, wanted, i), element_text(job, actual, i));
     }

@@ -2,15 +2,8 @@
 #ifndef TENON_HOST_COMPARE_H
 #define TENON_HOST_COMPARE_H
 
-#include "ir/tensor.h"
+#include "host/tolerance.h"
 #include "support/text.h"
-
-/* A float may be off by absolute + relative * the largest finite magnitude wanted. Integers must be equal. */
-typedef struct Tolerance {
-    double absolute, relative;
-} Tolerance;
-
-double allowed_error(const Tensor *wanted, Tolerance tolerance);
 
 /* If they differ, says how in `report`, under the heading `what`, with at most `most_shown` elements. */
 bool tensors_match(Text *report, const char *what, const Tensor *wanted, const Tensor *actual,

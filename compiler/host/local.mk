@@ -37,5 +37,7 @@ libcompiler_a_SOURCES += \
 	compiler/host/runner.h \
 	compiler/host/samples.c \
 	compiler/host/samples.h \
+	compiler/host/tolerance.c \
+	compiler/host/tolerance.h \
 	compiler/host/worst_cases.c \
 	compiler/host/worst_cases.h

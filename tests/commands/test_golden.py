@@ -18,7 +18,7 @@ def test_a_failure_shows_where_and_by_how_much(tenon, model):
     assert tenon("test", model, "--interpret", status=1).stdout == (
         "ok   m.tenon [interpreter] test_2\n"
         "FAIL m.tenon [interpreter] test_10\n"
-        "     output 0 'y': 1 of 3 values differ, by up to 0.5 where 0.00085 is allowed\n"
+        "     output 0 'y': 1 of 3 values differ, by up to 0.5 where 0.0015 is allowed\n"
         "         at [0, 2]: wanted 7.5, actual 7\n"
         "1 passed, 1 failed\n"
     )

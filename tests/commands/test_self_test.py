@@ -50,7 +50,7 @@ def test_floats_are_held_to_the_tolerances_of_tenon_test(verdict, tmp_path):
     write(tmp_path / "m.tenon", SCALE)
     save(tmp_path / "cases/test_0/input_0.npy", "f4", (1, 3), [0, 1, 49.5])
     buffers = ", (float[3]){0}"
-    for golden, wanted in ((3.01, PASSED), (3.011, (0, 0, 0, 0, 1)), (2.989, (0, 0, 0, 0, 1))):
+    for golden, wanted in ((3.0102, PASSED), (3.011, (0, 0, 0, 0, 1)), (2.989, (0, 0, 0, 0, 1))):
         save(tmp_path / "cases/test_0/output_0.npy", "f8", (1, 3), [1, golden, 100])
         assert verdict(buffers) == wanted
     write(tmp_path / "cases/tenon.options", "--absolute 0.01\n")
