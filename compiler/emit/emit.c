@@ -11,24 +11,49 @@
 /* Lowering changes what a sum starts at, so its proven width is noted first. */
 typedef struct SumWidth {
     const Node *sum;
+    const Node *source; /* the sum as the model has it */
     int bits;
 } SumWidth;
 
-static void note_sum_widths(Graph *graph, void *widths)
+static void list_sums(Graph *graph, void *argument)
 {
+    NodeList *sums = argument;
     for (int i = 0; i < graph->nodes.count; i++) {
-        const Node *node = graph->nodes.items[i];
-        if (node->op == OP_MAP || !node_is_sum(node))
-            continue;
-        SumWidth *width = NEW(graph->job, SumWidth);
-        *width = (SumWidth){node, sum_proven_bits(node)};
-        table_set_bytes(graph->job, widths, (const void *)&width->sum, sizeof(Node *), width);
+        Node *node = graph->nodes.items[i];
+        if (node->op != OP_MAP && node_is_sum(node) && !node->is_constant)
+            PUSH(graph->job, *sums, node);
     }
 }
 
 static void fill_vectors(Graph *graph, void *machine)
 {
     join_small_groups(graph, ((const Machine *)machine)->lanes);
+}
+
+static void sweep(Graph *graph, void *unused)
+{
+    (void)unused;
+    graph_sweep(graph);
+}
+
+/* Gives the SumWidth of each sum. A joined dot takes the place of its source, so the two lists pair up. */
+static Table join_groups_and_note_widths(Graph *graph, const Machine *machine)
+{
+    NodeList sources = {0};
+    NodeList sums = {0};
+    graph_visit_nested(graph, sweep, NULL);
+    graph_visit_nested(graph, list_sums, &sources);
+    graph_visit_nested(graph, fill_vectors, (void *)machine);
+    graph_visit_nested(graph, list_sums, &sums);
+    ASSERT(sums.count == sources.count);
+    infer_intervals(graph);
+    Table widths = {0};
+    for (int i = 0; i < sums.count; i++) {
+        SumWidth *width = NEW(graph->job, SumWidth);
+        *width = (SumWidth){sums.items[i], sources.items[i], sum_proven_bits(sums.items[i])};
+        table_set_bytes(graph->job, &widths, (const void *)&width->sum, sizeof(Node *), width);
+    }
+    return widths;
 }
 
 static EmittedLayer describe_step(const Step *step, KernelList kernels, const Table *widths)
@@ -40,6 +65,7 @@ static EmittedLayer describe_step(const Step *step, KernelList kernels, const Ta
                           .result = result,
                           .kernel = kernels.count ? describe_kernels(step, kernels) : "call",
                           .macs = step->anchor ? node_macs(step->anchor) * step->repeats : 0,
+                          .sum = width ? width->source : NULL,
                           .accumulator_bits = width ? width->bits : 0};
     for (int k = 0; k < kernels.count; k++) {
         const Kernel *kernel = kernels.items[k];
@@ -149,10 +175,7 @@ Emitted *emit_model(Graph *graph, const EmitOptions *options)
 {
     Job *job = graph->job;
     const Machine *machine = &options->target->machine;
-    Table widths = {0};
-    graph_visit_nested(graph, fill_vectors, (void *)machine);
-    infer_intervals(graph);
-    graph_visit_nested(graph, note_sum_widths, &widths);
+    Table widths = join_groups_and_note_widths(graph, machine);
     lower_graph(graph, machine);
     Emitter emitter = *fit_model(graph, options);
     const char *entry_points = write_entry_points(&emitter);

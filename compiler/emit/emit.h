@@ -55,6 +55,7 @@ typedef struct EmittedLayer {
     int64_t weight_bytes;
     int64_t live_bytes;   /* of the context; bytes that two buffers share count once */
     int accumulator_bits; /* 0 unless it sums integers */
+    const Node *sum;      /* then the node of the given graph that does, which planning may have replaced */
 } EmittedLayer;
 
 /* A part of the context, and the layers during which it is live. */

@@ -83,8 +83,7 @@ Inspection inspect_model(Graph *graph, const char *title, const EmitOptions *opt
 const SumFacts *layer_sum(const Inspection *inspection, int index)
 {
     const EmittedLayer *layer = &inspection->code->layers.items[index];
-    return layer->accumulator_bits ? table_get_bytes(&inspection->sums, &layer->anchor, sizeof layer->anchor)
-                                   : NULL;
+    return layer->sum ? table_get_bytes(&inspection->sums, (const void *)&layer->sum, sizeof(Node *)) : NULL;
 }
 
 static const Type *result_type(const EmittedLayer *layer)
