@@ -1,6 +1,6 @@
 # Each folder lists its own files in a local.mk.
 AM_CPPFLAGS = -I$(srcdir)/compiler -I$(srcdir)/runtime -I$(srcdir)/grammar -Icompiler -Igrammar \
-	-D_XOPEN_SOURCE=700 $(LIBRARIES_CFLAGS) $(LIBCLANG_CPPFLAGS)
+	$(LIBRARIES_CFLAGS) $(LIBCLANG_CPPFLAGS)
 # The interpreter defines results, so its own arithmetic must not be contracted.
 AM_CFLAGS = -std=c11 -Wall -Wextra -ffp-contract=off
 

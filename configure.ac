@@ -5,6 +5,7 @@ AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
 AM_PROG_AR
 AC_PROG_RANLIB
 AC_PROG_LEX([noyywrap])
@@ -15,7 +16,10 @@ AC_CHECK_PROGS([PYTEST], [pytest-3 pytest], [pytest])
 AM_CONDITIONAL([CAN_RUN_TENON], [test "$cross_compiling" != yes])
 LIBS="$LIBS -lm"
 PKG_CHECK_MODULES([LIBRARIES], [jansson libzip libprotobuf-c])
-PKG_CHECK_MODULES([CHECK], [check], [], [AC_MSG_WARN([make check needs the Check library])])
+dnl Check may be installed after this has run, so it is looked up only when the tests are built.
+find_check='PKG_CONFIG_PATH="$(PKG_CONFIG_PATH)" $(PKG_CONFIG) check'
+AC_SUBST([CHECK_CFLAGS], ["\`$find_check --cflags\`"])
+AC_SUBST([CHECK_LIBS], ["\`$find_check --libs\`"])
 
 dnl libclang is loaded at run time, so only its headers and its path are needed here.
 AC_ARG_WITH([libclang],
