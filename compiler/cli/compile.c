@@ -4,6 +4,7 @@
 #include "host/depfile.h"
 #include "host/packaging.h"
 #include "report/summary.h"
+#include "support/outputs.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -54,18 +55,12 @@ static int compile(Job *job, const Options *options)
     OutputFileList sources = options->arduino       ? as_arduino_library(graph, &emit, code->files)
                              : options->single_file ? as_single_file(job, code->files)
                                                     : code->files;
-    OutputFileList files = {0};
-    for (int i = 0; i < sources.count; i++)
-        PUSH(job, files,
-             (OutputFile){path_join(job, folder, sources.items[i].path), sources.items[i].contents});
+    OutputFileList files = files_under(job, folder, sources);
     const char *main_source = files.items[1].path;
     if (options->depfile)
         PUSH(job, files,
              (OutputFile){options->depfile, depfile_for(job, options->stamp ? options->stamp : main_source)});
-    /* A model in kws.c, or with kernels in kws.h, has the name of its own output. */
-    for (int i = 0; i < files.count; i++)
-        refuse_replacing_input(job, files.items[i].path, "-o or --name");
-    write_files(job, ".", files);
+    write_outputs(job, &(Outputs){.files = files, .options = "-o or --name"});
     if (options->stamp)
         touch_file(job, options->stamp);
     printf("wrote       %s and %s\n%s", files.items[0].path, main_source, compile_summary(job, &emit, code));
@@ -83,7 +78,7 @@ const Command compile_command = {
                "--self-test takes a case, or a folder of test_* cases, and may be repeated.\n"
                "--absolute and --relative are its tolerances.\n",
     .example = "tenon compile kws.tflite -o out --name kws",
-    .options = "output name" CODE_OPTIONS MODEL_OPTIONS
+    .options = "output name force" CODE_OPTIONS MODEL_OPTIONS
                "single-file arduino depfile stamp self-test absolute relative",
     .run = compile,
 };

@@ -1,26 +1,31 @@
 #include "cli/model.h"
 #include "report/html/page.h"
+#include "support/outputs.h"
 
 #include <stdio.h>
 
-static void add_worst_files(Job *job, OutputFileList *files, const char *kind, int index, const SumFacts *sum)
+/* A folder that has gained outputs is a case that the user recorded. */
+static void add_worst_files(Job *job, Outputs *outputs, const char *folder, const SumFacts *sum)
 {
-    for (int k = 0; sum && k < sum->worst_files.count; k++) {
-        OutputFile file = sum->worst_files.items[k];
-        PUSH(job, *files, (OutputFile){format(job, "%s_%d/%s", kind, index, file.path), file.contents});
+    OutputFileList files = sum ? files_under(job, folder, sum->worst_files) : (OutputFileList){0};
+    bool is_case = files.count && path_exists(path_join(job, folder, "output_0.npy"));
+    for (int k = 0; k < files.count; k++) {
+        PUSH(job, outputs->files, files.items[k]);
+        if (!is_case)
+            PUSH(job, outputs->owned, files.items[k].path);
     }
 }
 
-static void write_worst_inputs(Job *job, const char *folder, const Inspection *inspection)
+static void add_worst_inputs(Job *job, Outputs *outputs, const char *folder, const Inspection *inspection)
 {
-    OutputFileList files = {0};
     for (int i = 0; i < inspection->code->layers.count; i++)
-        add_worst_files(job, &files, "layer", i, layer_sum(inspection, i));
+        add_worst_files(job, outputs, path_join(job, folder, format(job, "layer_%d", i)),
+                        layer_sum(inspection, i));
     for (int i = 0; i < inspection->adds.count; i++)
-        add_worst_files(job, &files, "add", i, inspection->adds.items[i]);
-    if (!files.count)
+        add_worst_files(job, outputs, path_join(job, folder, format(job, "add_%d", i)),
+                        inspection->adds.items[i]);
+    if (!outputs->files.count)
         refuse(job, "%s: --worst-input: the model sums no integers", inspection->title);
-    write_files(job, folder, files);
 }
 
 static Graph *model_after(Job *job, const char *passes, const Options *options)
@@ -36,14 +41,16 @@ static int inspect(Job *job, const Options *options)
     EmitOptions emit = emit_options(job, path, options);
     Inspection inspection = inspect_model(prepare_model(job, path, options), path_name(path), &emit,
                                           options->worst_input != NULL);
-    if (options->html)
-        refuse_replacing_input(job, options->html, "--html");
+    Outputs outputs = {.options = !options->worst_input ? "--html"
+                                  : !options->html      ? "--worst-input"
+                                                        : "--html or --worst-input"};
     if (options->worst_input)
-        write_worst_inputs(job, options->worst_input, &inspection);
+        add_worst_inputs(job, &outputs, options->worst_input, &inspection);
     if (options->html)
-        write_file(job, options->html,
-                   html_page(job, &inspection, model_after(job, "fold", options),
-                             model_after(job, "fold,equalize", options)));
+        PUSH(job, outputs.files,
+             (OutputFile){options->html, html_page(job, &inspection, model_after(job, "fold", options),
+                                                   model_after(job, "fold,equalize", options))});
+    write_outputs(job, &outputs);
     if (options->json || !options->html)
         fputs((options->json ? inspection_json : inspection_text)(job, &inspection), stdout);
     return STATUS_SUCCESS;
@@ -57,6 +64,6 @@ const Command inspect_command = {
                "'sum bits' is the signed width proven from the weights and the operands' ranges,\n"
                "and 'by types' the width that the data types alone would call for.\n",
     .example = "tenon inspect model.tflite --target portable --html report.html",
-    .options = "json html worst-input" CODE_OPTIONS MODEL_OPTIONS,
+    .options = "json html worst-input force" CODE_OPTIONS MODEL_OPTIONS,
     .run = inspect,
 };

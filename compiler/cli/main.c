@@ -58,6 +58,7 @@ static void dispatch(void *argument)
     } else {
         const Command *command = command_named(job, first);
         Options options = parse_command_line(job, command, invocation->count, invocation->words);
+        job->force = options.force;
         invocation->status = command->run(job, &options);
     }
     if (fflush(stdout) || ferror(stdout))

@@ -32,7 +32,7 @@ const Command opt_command = {
     .details = "With no passes it only converts. Weights go into a file beside OUT.tenon;\n"
                "without -o the text is printed, with its weights inline.\n",
     .example = "tenon opt model.onnx --pass fold,fuse-bias -o model.tenon",
-    .options = "output" MODEL_OPTIONS,
+    .options = "output force" MODEL_OPTIONS,
     .run = opt,
     .print_more_help = print_passes,
 };

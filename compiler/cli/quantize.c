@@ -138,7 +138,8 @@ const Command quantize_command = {
                "ends with the error that each layer adds, worst first. Check the result with\n"
                "'tenon eval'.\n",
     .example = "tenon quantize model.onnx --calibration samples.npy -o small.tenon",
-    .options = "output calibration method percentile weight-bits activation-bits accumulator-bits per-tensor "
-               "no-equalize no-bias-correction keep-float integer-io shape set kernel array include",
+    .options =
+        "output force calibration method percentile weight-bits activation-bits accumulator-bits per-tensor "
+        "no-equalize no-bias-correction keep-float integer-io shape set kernel array include",
     .run = quantize,
 };

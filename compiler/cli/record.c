@@ -3,6 +3,7 @@
 #include "cli/suite.h"
 #include "host/cases.h"
 #include "host/worst_cases.h"
+#include "support/outputs.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -70,7 +71,7 @@ void record_suite(Job *job, const Suite *suite)
                        run_samples(runner, item->inputs));
     }
     add_stored_options(job, &files, suite->folder, suite->given);
-    write_files(job, ".", files);
+    write_outputs(job, &(Outputs){.files = files, .updated = paths_of(job, files)});
     for (int i = 0; i < cases.count; i++)
         printf("recorded %s\n", cases.items[i].folder);
 }

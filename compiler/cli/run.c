@@ -1,6 +1,8 @@
 #include "cli/model.h"
 #include "host/cases.h"
+#include "support/outputs.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 
 static void print_output(Job *job, const Port *port, const Tensor *tensor)
@@ -11,6 +13,32 @@ static void print_output(Job *job, const Port *port, const Tensor *tensor)
     printf("]\n");
 }
 
+/* The cases of a model with no inputs show only in their names. */
+static bool is_case(const Graph *graph, const char *folder)
+{
+    Job *job = graph->job;
+    StringList names = folder_entries(job, folder);
+    for (int i = 0; i < names.count; i++)
+        if (!fnmatch("input_[0-9]*", names.items[i], 0) && is_sample_file(names.items[i]))
+            return true;
+    return !graph->inputs.count && !fnmatch("*/test_*", format(job, "/%s", folder), 0);
+}
+
+static void write_results(const Graph *graph, const char *folder, Samples results)
+{
+    Job *job = graph->job;
+    Outputs outputs = {0};
+    add_case_files(job, &outputs.files, folder, "output", graph->outputs, results);
+    outputs.owned = paths_of(job, outputs.files);
+    /* A new output_0.npy would also take the place of output_0.pb. */
+    StringList names = is_case(graph, folder) ? folder_entries(job, folder) : (StringList){0};
+    for (int i = 0; i < names.count; i++)
+        if (!fnmatch("output_[0-9]*", names.items[i], 0) && is_sample_file(names.items[i]))
+            refuse_unless_forced(job, path_join(job, folder, names.items[i]),
+                                 "this is the golden output of a case", "-o");
+    write_outputs(job, &outputs);
+}
+
 static int run(Job *job, const Options *options)
 {
     const char *path = options->operands.items[0];
@@ -18,11 +46,8 @@ static int run(Job *job, const Options *options)
     Samples inputs =
         load_inputs(graph, (StringList){options->operands.items + 1, options->operands.count - 1, 0});
     Samples outputs = run_samples(make_runner(graph, path, options), inputs);
-    if (options->output) {
-        OutputFileList files = {0};
-        add_case_files(job, &files, ".", "output", graph->outputs, outputs);
-        write_files(job, options->output, files);
-    }
+    if (options->output)
+        write_results(graph, options->output, outputs);
     for (int i = 0; i < graph->outputs.count && !options->output; i++)
         print_output(job, &graph->outputs.items[i], outputs.tensors[i]);
     return STATUS_SUCCESS;
@@ -35,7 +60,7 @@ const Command run_command = {
     .details = "Writes DIR/output_K.npy, or without -o prints the outputs. Inputs with one more\n"
                "leading axis are a stream: a run per step, with the state kept.\n",
     .example = "tenon run model.tflite image.npy -o results",
-    .options = "output interpret" MODEL_OPTIONS CODE_OPTIONS BUILD_OPTIONS,
+    .options = "output force interpret" MODEL_OPTIONS CODE_OPTIONS BUILD_OPTIONS,
     .several_operands = true,
     .run = run,
 };

@@ -1,5 +1,6 @@
 #include "host/depfile.h"
 
+#include "support/outputs.h"
 #include "support/table.h"
 #include "support/text.h"
 

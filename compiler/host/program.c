@@ -3,6 +3,7 @@
 #include "host/platform.h"
 #include "host/process.h"
 #include "support/numbers.h"
+#include "support/outputs.h"
 #include "support/text.h"
 
 #include <inttypes.h>
@@ -200,8 +201,10 @@ static void compile_files(const Program *program, OutputFileList code, OutputFil
     const Board *board = program->platform->board;
     StringList sources = {0};
     push_c_files(program, &sources, code);
-    for (int i = 0; i < build->sources.count; i++)
+    for (int i = 0; i < build->sources.count; i++) {
         PUSH(job, sources, as_operand(job, build->sources.items[i]));
+        note_file_read(job, build->sources.items[i]);
+    }
     write_files(job, program->folder, code);
     StringList command = start_command(program, board ? NULL : build);
     if (board) {
@@ -241,15 +244,10 @@ Program *build_program(Graph *graph, const EmitOptions *emit, const BuildOptions
         check_board_holds(job, board, code->weight_bytes + code->context_bytes + buffer_bytes(program));
     program->folder = temporary_folder(job);
     program->has_sources = build->sources.count > 0;
-    OutputFileList files = {0};
-    for (int i = 0; i < program->code->files.count; i++) {
-        OutputFile file = program->code->files.items[i];
-        PUSH(job, files, (OutputFile){path_join(job, "code", file.path), file.contents});
-    }
     OutputFileList driver = {0};
     PUSH(job, driver, (OutputFile){"driver/glue.h", write_glue(program)});
     PUSH(job, driver, (OutputFile){"driver/driver.c", {driver_source, sizeof driver_source}});
-    compile_files(program, files, driver, build);
+    compile_files(program, files_under(job, "code", code->files), driver, build);
     return program;
 }
 
@@ -275,7 +273,8 @@ static const uint8_t *ask(const Program *program, Order order, int64_t amount, S
             text_append(&request, input->data, (size_t)type_bytes(input->type));
         }
     }
-    write_file(job, own_file(program, "request"), text_bytes(&request));
+    OutputFile file = {own_file(program, "request"), text_bytes(&request)};
+    write_outputs(job, &(Outputs){.files = {&file, 1, 1}, .owned = {&file.path, 1, 1}});
     StringList command = {0};
     push_words(job, &command, program->platform->emulator);
     if (program->platform->board)

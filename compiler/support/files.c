@@ -1,156 +1,122 @@
 #include "support/files.h"
 
 #include "support/limits.h"
+#include "support/table.h"
 
+#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-Bytes read_file(Job *job, const char *path)
+/* Returns NULL, or what is wrong. */
+static const char *load_file(Job *job, const char *path, Bytes *contents)
 {
     struct stat status;
     if (stat(path, &status))
-        refuse(job, "%s: cannot read: %s", path, strerror(errno));
+        return format(job, "cannot read: %s", strerror(errno));
     if (!S_ISREG(status.st_mode))
-        refuse(job, "%s: cannot read: it is %s", path,
-               S_ISDIR(status.st_mode) ? "a folder" : "no plain file");
+        return format(job, "cannot read: it is %s", S_ISDIR(status.st_mode) ? "a folder" : "no plain file");
     if (status.st_size > MAX_FILE_BYTES)
-        refuse(job, "%s: the file passes the limit of %" PRId64 " bytes", path, MAX_FILE_BYTES);
+        return format(job, "the file passes the limit of %" PRId64 " bytes", MAX_FILE_BYTES);
     size_t size = (size_t)status.st_size;
     uint8_t *data = allocate(job, size + 1, 1);
     FILE *file = fopen(path, "rb");
     if (!file)
-        refuse(job, "%s: cannot read: %s", path, strerror(errno));
+        return format(job, "cannot read: %s", strerror(errno));
     size_t got = fread(data, 1, size, file);
     fclose(file);
     if (got != size)
-        refuse(job, "%s: cannot read: it ended after %zu of %zu bytes", path, got, size);
-    const char *kept_path = format(job, "%s", path);
-    PUSH(job, job->files_read, kept_path);
-    return (Bytes){data, size};
+        return format(job, "cannot read: it ended after %zu of %zu bytes", got, size);
+    *contents = (Bytes){data, size};
+    return NULL;
 }
 
-static bool already_holds(const char *path, Bytes contents)
+Bytes read_file(Job *job, const char *path)
 {
-    FILE *file = fopen(path, "rb");
-    if (!file)
-        return false;
-    uint8_t chunk[1 << 14];
-    size_t at = 0;
-    bool same = true;
-    while (same && !feof(file) && !ferror(file)) {
-        size_t got = fread(chunk, 1, sizeof chunk, file);
-        same = got <= contents.size - at && (!got || !memcmp(chunk, contents.data + at, got));
-        at += got;
-    }
-    same = same && !ferror(file) && at == contents.size;
-    fclose(file);
-    return same;
+    Bytes contents = {0};
+    const char *problem = load_file(job, path, &contents);
+    if (problem)
+        refuse(job, "%s: %s", path, problem);
+    note_file_read(job, path);
+    return contents;
 }
 
-static void make_folders(Job *job, const char *folder)
+Bytes peek_file(Job *job, const char *path)
 {
-    if (path_exists(folder))
+    Bytes contents = {0};
+    load_file(job, path, &contents);
+    return contents;
+}
+
+const char *file_identity(Job *job, const char *path)
+{
+    struct stat status;
+    return stat(path, &status) ? NULL
+                               : format(job, "%jx:%jx", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+}
+
+void note_file_read(Job *job, const char *path)
+{
+    Job *command = outermost_job(job);
+    const char *identity = file_identity(job, path);
+    if (!command->paths_by_identity)
+        command->paths_by_identity = NEW(command, Table);
+    const char *known = identity ? table_get(command->paths_by_identity, identity) : NULL;
+    if (!identity || (known && !strcmp(known, path)))
         return;
-    const char *parent = path_folder(job, folder);
-    if (strcmp(parent, folder) != 0)
-        make_folders(job, parent);
-    if (mkdir(folder, 0777) && errno != EEXIST)
-        refuse(job, "%s: cannot make the folder: %s", folder, strerror(errno));
+    char *kept_path = format(command, "%s", path);
+    PUSH(command, command->files_read, kept_path);
+    table_set(command, command->paths_by_identity, format(command, "%s", identity), kept_path);
 }
 
-/* Returns 0 or the reason for failure. */
-static int write_draft(const char *path, Bytes contents)
+bool was_read(Job *job, const char *path)
 {
-    FILE *file = fopen(path, "wb");
-    if (!file)
-        return errno;
-    int error = contents.size && fwrite(contents.data, 1, contents.size, file) != contents.size ? errno : 0;
-    return fclose(file) && !error ? errno : error;
+    const Table *paths = outermost_job(job)->paths_by_identity;
+    const char *identity = file_identity(job, path);
+    const char *known = paths && identity ? table_get(paths, identity) : NULL;
+    /* The identity of a file that is gone may be given to a new one. */
+    const char *present = known ? file_identity(job, known) : NULL;
+    return present && !strcmp(present, identity);
 }
 
-typedef struct Replacement {
-    const char *path;
-    const char *draft;
-    Bytes contents;
-} Replacement;
-
-/* Returns 0, or the reason for failure and the path that it concerns. */
-static int replace_all(Replacement *replacements, int count, const char **path)
+static void close_folder(void *folder)
 {
-    int error = 0;
-    for (int i = 0; i < count && !error; i++) {
-        *path = replacements[i].path;
-        if (already_holds(*path, replacements[i].contents))
-            replacements[i].draft = NULL;
-        else
-            error = write_draft(replacements[i].draft, replacements[i].contents);
-    }
-    for (int i = 0; i < count && !error; i++) {
-        *path = replacements[i].path;
-        error = replacements[i].draft && rename(replacements[i].draft, *path) ? errno : 0;
-    }
-    for (int i = 0; i < count && error; i++)
-        if (replacements[i].draft)
-            unlink(replacements[i].draft);
-    return error;
+    closedir(folder);
 }
 
-void refuse_replacing_input(Job *job, const char *path, const char *options)
+StringList folder_entries(Job *job, const char *folder)
 {
-    struct stat output;
-    struct stat input;
-    if (stat(path, &output))
-        return;
-    for (int i = 0; i < job->files_read.count; i++)
-        if (!stat(job->files_read.items[i], &input) && input.st_dev == output.st_dev &&
-            input.st_ino == output.st_ino)
-            refuse(job, "%s: the output would replace this input; choose another %s", path, options);
+    StringList names = {0};
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return names;
+    Job *reading = job_temporary(job);
+    defer(reading, close_folder, listing);
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            PUSH(job, names, format(job, "%s", entry->d_name));
+    job_free(reading);
+    return names;
 }
 
-void write_files(Job *job, const char *folder, OutputFileList files)
+OutputFileList files_under(Job *job, const char *folder, OutputFileList files)
 {
-    if (!files.count)
-        return;
-    Replacement *replacements = NEW_ARRAY(job, Replacement, files.count);
-    for (int i = 0; i < files.count; i++) {
-        const char *path = path_join(job, folder, files.items[i].path);
-        struct stat status;
-        if (!stat(path, &status) && !S_ISREG(status.st_mode))
-            refuse(job, "%s: cannot write: it exists and is no plain file", path);
-        make_folders(job, path_folder(job, path));
-        replacements[i] =
-            (Replacement){path, format(job, "%s.%ld.tmp", path, (long)getpid()), files.items[i].contents};
-    }
-
-    /* Two runs into one folder take turns, where the file system has locks. */
-    int lock = open(path_folder(job, replacements[0].path), O_RDONLY | O_CLOEXEC);
-    flock(lock, LOCK_EX);
-
-    /* An interrupt waits until the drafts are renamed or removed. */
-    sigset_t all_signals;
-    sigset_t previous_signals;
-    sigfillset(&all_signals);
-    sigprocmask(SIG_BLOCK, &all_signals, &previous_signals);
-    const char *path = NULL;
-    int error = replace_all(replacements, files.count, &path);
-    sigprocmask(SIG_SETMASK, &previous_signals, NULL);
-    close(lock);
-    if (error)
-        refuse(job, "%s: cannot write: %s", path, strerror(error));
+    OutputFileList moved = {0};
+    for (int i = 0; i < files.count; i++)
+        PUSH(job, moved, (OutputFile){path_join(job, folder, files.items[i].path), files.items[i].contents});
+    return moved;
 }
 
-void write_file(Job *job, const char *path, Bytes contents)
+StringList paths_of(Job *job, OutputFileList files)
 {
-    OutputFile file = {path, contents};
-    write_files(job, ".", (OutputFileList){&file, 1, 1});
+    StringList paths = {0};
+    for (int i = 0; i < files.count; i++)
+        PUSH(job, paths, files.items[i].path);
+    return paths;
 }
 
 bool path_exists(const char *path)

@@ -1,4 +1,4 @@
-/* Whole files in, whole files out. Every failure is a refusal that names the path. */
+/* Reading whole files, and paths. support/outputs.h writes files. */
 #ifndef TENON_SUPPORT_FILES_H
 #define TENON_SUPPORT_FILES_H
 
@@ -16,16 +16,25 @@ typedef struct OutputFile {
 
 typedef LIST(OutputFile) OutputFileList;
 
-/* The data is followed by a zero byte. The path is added to job->files_read. */
+/* The data is followed by a zero byte. The file counts as an input. A refusal names the path. */
 Bytes read_file(Job *job, const char *path);
 
-/* Writes all the files under `folder`, which is made if need be, or none of them.
- * A file that already has these contents keeps its time stamp. */
-void write_files(Job *job, const char *folder, OutputFileList files);
-void write_file(Job *job, const char *path, Bytes contents);
+/* A look at a file that is no input. The data is NULL if it cannot be read. */
+Bytes peek_file(Job *job, const char *path);
 
-/* Refuses if the job has read this file, under any name. `options` are those that choose the path. */
-void refuse_replacing_input(Job *job, const char *path, const char *options);
+/* Makes a file that something else reads for us count as an input: no output replaces it, and depfiles list
+ * it. */
+void note_file_read(Job *job, const char *path);
+bool was_read(Job *job, const char *path); /* under any name */
+
+/* The same for all the names of one file or folder. NULL if there is none. */
+const char *file_identity(Job *job, const char *path);
+
+/* Names, in no order. None if the folder cannot be read. */
+StringList folder_entries(Job *job, const char *folder);
+
+OutputFileList files_under(Job *job, const char *folder, OutputFileList files);
+StringList paths_of(Job *job, OutputFileList files);
 
 bool path_exists(const char *path);
 const char *path_join(Job *job, const char *folder, const char *name); /* an absolute name stays as it is */

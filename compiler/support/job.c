@@ -11,6 +11,13 @@ void job_free(Job *job)
     *job = (Job){0};
 }
 
+Job *outermost_job(Job *job)
+{
+    while (job->owner)
+        job = job->owner;
+    return job;
+}
+
 const char *attempt(Job *job, void (*action)(void *), void *argument)
 {
     jmp_buf handler;
@@ -94,7 +101,7 @@ static void run_scratch_call(void *argument)
 
 void with_scratch(Job *job, void (*action)(Job *scratch, void *argument), void *argument)
 {
-    ScratchCall call = {.action = action, .argument = argument};
+    ScratchCall call = {.scratch.owner = job, .action = action, .argument = argument};
     const char *message = attempt(&call.scratch, run_scratch_call, &call);
     if (message)
         message = format(job, "%s", message);

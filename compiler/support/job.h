@@ -27,10 +27,16 @@ typedef struct Job {
     Arena arena;
     jmp_buf *handler;
     const char *refusal;
-    StringList files_read;   /* for --depfile */
     int64_t generated_bytes; /* of tables and the like, for the limit on them */
-    struct Job *owner;       /* of a temporary job */
+    struct Job *owner;       /* of a temporary or scratch job */
+
+    /* These count only in the outermost job. */
+    StringList files_read;
+    struct Table *paths_by_identity; /* of the files read */
+    bool force;                      /* outputs may replace files that Tenon did not write */
 } Job;
+
+Job *outermost_job(Job *job);
 
 void job_free(Job *job);
 

@@ -1,5 +1,7 @@
 #include "support/table.h"
 
+#include "support/digest.h"
+
 #include <string.h>
 
 struct TableEntry {
@@ -9,12 +11,9 @@ struct TableEntry {
     void *value;
 };
 
-/* FNV-1a */
-static uint64_t hash_of(const unsigned char *key, size_t length)
+static uint64_t hash_of(const void *key, size_t length)
 {
-    uint64_t hash = UINT64_C(14695981039346656037);
-    for (size_t i = 0; i < length; i++)
-        hash = (hash ^ key[i]) * UINT64_C(1099511628211);
+    uint64_t hash = digest_bytes(EMPTY_DIGEST, key, length);
     return hash ^ hash >> 32;
 }
 

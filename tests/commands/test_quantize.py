@@ -222,7 +222,7 @@ def test_weights_that_tenon_did_not_write_are_not_replaced(tenon, draft):
     header = b'{"__metadata__":{"format":"pt"}}'
     trained = struct.pack("<Q", len(header)) + header
     (draft.folder / "q.safetensors").write_bytes(trained)
-    assert "q.safetensors: the weights would replace" in quantize(tenon, status=1).stderr
+    assert "q.safetensors: Tenon did not write" in quantize(tenon, status=1).stderr
     tenon("opt", "m.tenon", "-o", "q.tenon", status=1)
     assert (draft.folder / "q.safetensors").read_bytes() == trained
 

@@ -91,7 +91,7 @@ static void note_file(CXFile file, CXSourceLocation *stack, unsigned depth, CXCl
     if (unit->clang->Location_isInSystemHeader(unit->clang->getLocationForOffset(unit->handle, file, 0)))
         return;
     const char *path = taken_string(*unit, unit->clang->getFileName(file));
-    PUSH(unit->job, unit->job->files_read, path);
+    note_file_read(unit->job, path);
 }
 
 Unit parse_unit(Job *job, const char *path, StringList flags, bool may_lack_headers)

@@ -4,7 +4,9 @@
 #include "import/tensors/tensor_file.h"
 #include "ir/block.h"
 #include "ir/print.h"
+#include "support/marks.h"
 #include "support/numbers.h"
+#include "support/outputs.h"
 #include "support/table.h"
 
 #include <string.h>
@@ -76,17 +78,13 @@ int64_t save_model(const Graph *graph, const char *path)
         const char *name = format(job, "%s.safetensors", path_stem(job, path));
         if (!strcmp(name, path_name(path)))
             refuse(job, "%s: the weights get this name; have the model's end in .tenon", path);
-        const char *beside = path_join(job, path_folder(job, path), name);
-        if (path_exists(beside) && !is_own_safetensors(beside))
-            refuse(job,
-                   "%s: the weights would replace this file, which Tenon did not write; choose another -o",
-                   beside);
         declaration = format(job, "weights %s\n\n", print_string(job, name));
         stored = write_safetensors(job, weights.entries);
         PUSH(job, files, (OutputFile){name, stored});
     }
     const char *text = format(job, "tenon %d\n\n%s%s", LANGUAGE_VERSION, declaration, model);
-    PUSH(job, files, (OutputFile){path_name(path), {(const uint8_t *)text, strlen(text)}});
+    Bytes sealed = sealed_model_text(job, text);
+    PUSH(job, files, (OutputFile){path_name(path), sealed});
     write_files(job, path_folder(job, path), files);
-    return (int64_t)(strlen(text) + stored.size);
+    return (int64_t)(sealed.size + stored.size);
 }

@@ -4,7 +4,6 @@
 #include "import/tensors/tensor_file.h"
 
 #include <jansson.h>
-#include <stdio.h>
 #include <string.h>
 
 enum { LENGTH_SIZE = 8, DATA_ALIGNMENT = 8 };
@@ -101,19 +100,7 @@ static json_t *describe(const Tensor *tensor, json_int_t offset)
                      "shape", dims, "data_offsets", offset, offset + (json_int_t)type_bytes(tensor->type));
 }
 
-static const char own_start[] = "{\"__metadata__\":{\"by\":\"tenon\"}";
-
-bool is_own_safetensors(const char *path)
-{
-    char start[LENGTH_SIZE + sizeof own_start] = {0};
-    FILE *file = fopen(path, "rb");
-    if (!file)
-        return false;
-    size_t size = fread(start, 1, sizeof start - 1, file);
-    fclose(file);
-    return size == sizeof start - 1 && !strcmp(start + LENGTH_SIZE, own_start);
-}
-
+/* support/marks.c knows these files by their metadata. */
 Bytes write_safetensors(Job *job, NamedTensorList tensors)
 {
     json_t *header = json_pack("{s:{s:s}}", "__metadata__", "by", "tenon");

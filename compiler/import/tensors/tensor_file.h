@@ -19,7 +19,6 @@ NamedTensorList read_safetensors(Job *job, const char *path, Bytes contents);
 /* Integers of odd widths are stored as the type that holds them in memory. NumPy gets bf16 as f32. */
 Bytes write_npy(Job *job, const Tensor *tensor);
 Bytes write_safetensors(Job *job, NamedTensorList tensors);
-bool is_own_safetensors(const char *path); /* whether write_safetensors() made it */
 
 bool is_tensor_file(const char *path); /* by its extension */
 

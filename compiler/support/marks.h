@@ -1,0 +1,15 @@
+/* How a file's contents show that Tenon wrote it. A new kind of output needs a row in marks.c, or it cannot
+ * be written twice. */
+#ifndef TENON_SUPPORT_MARKS_H
+#define TENON_SUPPORT_MARKS_H
+
+#include "support/files.h"
+
+/* What Tenon wrote this as, such as "a report" or "the constants of kws". NULL for anyone else's file, and
+ * for an edited model or sketch. */
+const char *written_as(Job *job, Bytes contents);
+
+/* The text of a .tenon file, with a last line that vouches for it until it is edited. */
+Bytes sealed_model_text(Job *job, const char *text);
+
+#endif

@@ -1,0 +1,240 @@
+#include "support/outputs.h"
+
+#include "support/marks.h"
+#include "support/table.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct Replacement {
+    OutputFile file;
+    bool is_owned, is_updated;
+    bool is_new, is_unchanged;
+    const char *options;
+    const char *draft; /* once it exists */
+} Replacement;
+
+typedef struct Writing {
+    Job *job;
+    const Outputs *outputs;
+    Replacement *replacements;
+    int renamed; /* how many of them */
+    StringList new_folders;
+    int lock;
+    sigset_t usual_signals;
+} Writing;
+
+static const char *options_or_default(const char *options)
+{
+    return options ? options : "-o";
+}
+
+void refuse_replacing_input(Job *job, const char *path, const char *options)
+{
+    if (was_read(job, path))
+        refuse(job, "%s: the output would replace this input; choose another %s", path,
+               options_or_default(options));
+}
+
+void refuse_unless_forced(Job *job, const char *path, const char *reason, const char *options)
+{
+    if (!outermost_job(job)->force)
+        refuse(job, "%s: %s; choose another %s, or give --force to replace it", path, reason,
+               options_or_default(options));
+}
+
+static void judge_replacement(Job *job, void *argument)
+{
+    Replacement *replacement = argument;
+    const char *path = replacement->file.path;
+    Bytes wanted = replacement->file.contents;
+    struct stat status;
+    replacement->is_new = lstat(path, &status) != 0;
+    if (replacement->is_new)
+        return;
+    if (!replacement->is_updated)
+        refuse_replacing_input(job, path, replacement->options);
+    if (!stat(path, &status) && !S_ISREG(status.st_mode))
+        refuse(job, "%s: cannot write: it exists and is no plain file", path);
+    Bytes present = peek_file(job, path);
+    replacement->is_unchanged = present.data && present.size == wanted.size &&
+                                (!wanted.size || !memcmp(present.data, wanted.data, wanted.size));
+    if (replacement->is_unchanged || replacement->is_owned || (present.data && !present.size))
+        return;
+    const char *kind = present.data ? written_as(job, present) : NULL;
+    const char *wanted_kind = kind ? written_as(job, wanted) : NULL;
+    if (!kind)
+        refuse_unless_forced(job, path, "Tenon did not write this file, or it was edited since",
+                             replacement->options);
+    else if (!wanted_kind || strcmp(kind, wanted_kind) != 0)
+        refuse_unless_forced(job, path, format(job, "this file holds %s", kind), replacement->options);
+}
+
+static void make_folders(Writing *writing, const char *folder)
+{
+    Job *job = writing->job;
+    if (path_exists(folder))
+        return;
+    const char *parent = path_folder(job, folder);
+    if (strcmp(parent, folder) != 0)
+        make_folders(writing, parent);
+    if (!mkdir(folder, 0777))
+        PUSH(job, writing->new_folders, folder);
+    else if (errno != EEXIST)
+        refuse(job, "%s: cannot make the folder: %s", folder, strerror(errno));
+}
+
+static void refuse_shared_paths(const Writing *writing)
+{
+    Job *job = writing->job;
+    Table places = {0};
+    for (int i = 0; i < writing->outputs->files.count; i++) {
+        const char *path = writing->outputs->files.items[i].path;
+        const char *folder = file_identity(job, path_folder(job, path));
+        const char *place = format(job, "%s/%s", folder ? folder : path, path_name(path));
+        if (table_get(&places, place))
+            refuse(job, "%s: two outputs have this name; choose another %s", path,
+                   options_or_default(writing->outputs->options));
+        table_set(job, &places, place, &places);
+    }
+}
+
+static void write_draft(Job *job, Replacement *replacement, int number)
+{
+    const char *path = replacement->file.path;
+    Bytes contents = replacement->file.contents;
+    FILE *file = NULL;
+    for (int tries = 0; !file; tries++) {
+        const char *name = format(job, "tenon-%ld-%d-%d.tmp", (long)getpid(), number, tries);
+        const char *draft = path_join(job, path_folder(job, path), name);
+        file = fopen(draft, "wbx");
+        if (!file && errno != EEXIST)
+            refuse(job, "%s: cannot write: %s", path, strerror(errno));
+        replacement->draft = file ? draft : NULL;
+    }
+    int error = contents.size && fwrite(contents.data, 1, contents.size, file) != contents.size ? errno : 0;
+    if (fclose(file) && !error)
+        error = errno;
+    if (error)
+        refuse(job, "%s: cannot write: %s", path, strerror(error));
+}
+
+/* An interrupt waits until the drafts are renamed or removed. */
+static void hold_signals(void)
+{
+    sigset_t all_signals;
+    sigfillset(&all_signals);
+    sigprocmask(SIG_BLOCK, &all_signals, NULL);
+}
+
+/* Two runs into one folder take turns, where the file system has locks. */
+static void lock_first_folder(Writing *writing)
+{
+    const char *folder = path_folder(writing->job, writing->outputs->files.items[0].path);
+    make_folders(writing, folder);
+    writing->lock = open(folder, O_RDONLY | O_CLOEXEC);
+    if (!writing->new_folders.count)
+        sigprocmask(SIG_SETMASK, &writing->usual_signals, NULL); /* the wait may be long */
+    flock(writing->lock, LOCK_EX);
+    hold_signals();
+}
+
+static void replace_all(void *argument)
+{
+    Writing *writing = argument;
+    Job *job = writing->job;
+    const Outputs *outputs = writing->outputs;
+    int count = outputs->files.count;
+    lock_first_folder(writing);
+    for (int i = 0; i < count; i++)
+        make_folders(writing, path_folder(job, outputs->files.items[i].path));
+    refuse_shared_paths(writing);
+    for (int i = 0; i < count; i++)
+        with_scratch(job, judge_replacement, &writing->replacements[i]);
+    StringList obsolete = outputs->survey ? outputs->survey(job, outputs->context) : (StringList){0};
+    for (int i = 0; i < count; i++)
+        if (!writing->replacements[i].is_unchanged)
+            write_draft(job, &writing->replacements[i], i);
+    for (; writing->renamed < count; writing->renamed++) {
+        const Replacement *replacement = &writing->replacements[writing->renamed];
+        if (replacement->draft && rename(replacement->draft, replacement->file.path))
+            refuse(job, "%s: cannot write: %s", replacement->file.path, strerror(errno));
+    }
+    /* A folder among them goes only if it is empty. */
+    for (int i = 0; i < obsolete.count; i++)
+        if (!was_read(job, obsolete.items[i]))
+            remove(obsolete.items[i]);
+}
+
+static void undo(const Writing *writing)
+{
+    for (int i = 0; i < writing->outputs->files.count; i++) {
+        const Replacement *replacement = &writing->replacements[i];
+        if (i >= writing->renamed && replacement->draft)
+            unlink(replacement->draft);
+        else if (i < writing->renamed && replacement->is_new)
+            unlink(replacement->file.path);
+    }
+    for (int i = writing->new_folders.count - 1; i >= 0; i--)
+        rmdir(writing->new_folders.items[i]);
+}
+
+static Table set_of(Job *job, StringList paths)
+{
+    Table set = {0};
+    for (int i = 0; i < paths.count; i++)
+        table_set(job, &set, paths.items[i], job);
+    return set;
+}
+
+static void write_in_scratch(Job *job, void *argument)
+{
+    const Outputs *outputs = argument;
+    Table owned = set_of(job, outputs->owned);
+    Table updated = set_of(job, outputs->updated);
+    Writing writing = {.job = job,
+                       .outputs = outputs,
+                       .replacements = NEW_ARRAY(job, Replacement, outputs->files.count),
+                       .lock = -1};
+    for (int i = 0; i < outputs->files.count; i++) {
+        OutputFile file = outputs->files.items[i];
+        bool is_updated = table_get(&updated, file.path) != NULL;
+        writing.replacements[i] = (Replacement){.file = file,
+                                                .is_owned = is_updated || table_get(&owned, file.path),
+                                                .is_updated = is_updated,
+                                                .options = outputs->options};
+    }
+    sigprocmask(SIG_BLOCK, NULL, &writing.usual_signals);
+    hold_signals();
+    const char *problem = attempt(job, replace_all, &writing);
+    if (problem)
+        undo(&writing);
+    if (writing.lock >= 0)
+        close(writing.lock);
+    sigprocmask(SIG_SETMASK, &writing.usual_signals, NULL);
+    if (problem)
+        refuse(job, "%s", problem);
+}
+
+void write_outputs(Job *job, const Outputs *outputs)
+{
+    if (outputs->files.count)
+        with_scratch(job, write_in_scratch, (void *)outputs);
+}
+
+void write_files(Job *job, const char *folder, OutputFileList files)
+{
+    write_outputs(job, &(Outputs){.files = files_under(job, folder, files)});
+}
+
+void write_file(Job *job, const char *path, Bytes contents)
+{
+    OutputFile file = {path, contents};
+    write_outputs(job, &(Outputs){.files = {&file, 1, 1}});
+}
