@@ -15,7 +15,16 @@
 #else
 #define TN_INLINE static inline
 #define TN_KERNEL static
-#define TN_BARRIER() ((void)0)
+/* A compiler cannot know what a volatile pointer calls, so it must assume that any memory is used. */
+static inline void tn_do_nothing(void)
+{
+}
+static inline void tn_barrier(void)
+{
+    void (*volatile unknown)(void) = tn_do_nothing;
+    unknown();
+}
+#define TN_BARRIER() tn_barrier()
 #define TN_LOOP
 #endif
 

@@ -149,7 +149,7 @@ void include_basic_runtime(Emitter *emitter)
         include_runtime(emitter, emitter->machine->lanes > 1 ? "tenon_vector_math.h" : "tenon_float.h");
 }
 
-static const char *write_source(Emitter *emitter, const char *entry_points)
+static const char *write_source(Emitter *emitter, const char *ties, const char *entry_points)
 {
     StringList headers = emitter->headers;
     const char *name = emitter->options->name;
@@ -165,8 +165,8 @@ static const char *write_source(Emitter *emitter, const char *entry_points)
     declare_user_functions(&text, emitter->plan);
     if (emitter->options->layer_hook)
         text_line(&text, "void %s_after_layer(int index);", name);
-    text_print(&text, "\n%s\n%s%s",
-               (emitter->options->one_source ? define_constants : declare_constants)(emitter),
+    text_print(&text, "\n%s%s\n%s%s", ties,
+               emitter->options->one_source ? define_constants(emitter, "") : declare_constants(emitter),
                text_string(&emitter->functions), entry_points);
     return text_string(&text);
 }
@@ -185,11 +185,13 @@ Emitted *emit_model(Graph *graph, const EmitOptions *options)
     entry_points = format(job, "%s%s", entry_points, write_self_test(&emitter));
     emitted->golden_bytes = emitter.constant_bytes - emitted->weight_bytes;
     StringList headers = emitter.headers;
+    const char *ties = tie_constants(&emitter, entry_points);
     add_text_file(job, &emitted->files, format(job, "%s.h", options->name), write_header(&emitter));
     add_text_file(job, &emitted->files, format(job, "%s.c", options->name),
-                  write_source(&emitter, entry_points));
+                  write_source(&emitter, ties, entry_points));
     if (!options->one_source)
-        add_constant_file(&emitter, &emitted->files);
+        add_text_file(job, &emitted->files, format(job, "%s_constants.c", options->name),
+                      define_constants(&emitter, ties));
     for (int i = 0; i < headers.count; i++)
         add_runtime_file(job, &emitted->files, headers.items[i]);
     describe_model(emitted, &emitter, &widths);

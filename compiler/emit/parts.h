@@ -21,10 +21,10 @@ Emitter *fit_model(Graph *graph, const EmitOptions *options);
 const char *write_entry_points(Emitter *emitter);
 const char *describe_kernels(const Step *step, KernelList kernels);
 
-/* constants.c: their declarations for NAME.c, and the file that defines them. */
+/* constants.c: their declarations for NAME.c, and the file that defines them. Both need the same `ties`. */
+const char *tie_constants(const Emitter *emitter, const char *entry_points);
 const char *declare_constants(const Emitter *emitter);
-const char *define_constants(const Emitter *emitter);
-void add_constant_file(const Emitter *emitter, OutputFileList *files);
+const char *define_constants(const Emitter *emitter, const char *ties);
 
 /* self_test.c: its part of NAME.h, and of NAME.c. Both are empty unless it was asked for. */
 void declare_self_test(Text *header, const Emitter *emitter);
