@@ -21,7 +21,7 @@ typedef struct CustomOperator {
 } CustomOperator;
 
 typedef struct ImportOptions {
-    StringList entries;
+    StringList entries; /* the functions that --entry chooses */
     SettingList shapes;
     SettingList values;
     LIST(CustomOperator) custom_operators;
@@ -38,9 +38,20 @@ Graph *import_language(Job *job, const char *path, Bytes contents, ImportOptions
 Graph *import_tflite(Job *job, const char *path, Bytes contents, ImportOptions *options);
 Graph *import_onnx(Job *job, const char *path, Bytes contents, ImportOptions *options);
 
+/* What a user may call an input or an output. */
+typedef struct PortNames {
+    const char *name;
+    const char *alias; /* may be NULL */
+} PortNames;
+
+bool port_is_called(PortNames names, const char *word);
+
 /* How every reader declares the model's input at `position`. A negative dimension is symbolic, and a negative
  * rank unknown. Applies --shape, and gives a constant instead if --set names the input. */
-Node *import_input(Graph *graph, ImportOptions *options, const char *name, int position, Type type);
+Node *import_input(Graph *graph, ImportOptions *options, PortNames names, int position, Type type);
+
+/* NULL if none is chosen. Refuses several. */
+const char *chosen_entry(Job *job, const ImportOptions *options);
 
 void refuse_unused_settings(const Graph *graph, const char *path, const ImportOptions *options);
 

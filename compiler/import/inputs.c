@@ -1,4 +1,4 @@
-/* The model's inputs, and what --shape and --set do to them. */
+/* The model's function and its inputs, and what --entry, --shape and --set do to them. */
 #include "import/import.h"
 
 #include "import/tensors/tensor_file.h"
@@ -11,12 +11,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+bool port_is_called(PortNames names, const char *word)
+{
+    return !strcmp(word, names.name) || (names.alias && !strcmp(word, names.alias));
+}
+
 /* The last one wins, so that a command line overrides stored options. */
-static const Setting *take_setting(SettingList settings, const char *input)
+static const Setting *take_setting(SettingList settings, PortNames input)
 {
     const Setting *found = NULL;
     for (int i = 0; i < settings.count; i++) {
-        if (!strcmp(settings.items[i].input, input)) {
+        if (port_is_called(input, settings.items[i].input)) {
             settings.items[i].used = true;
             found = &settings.items[i];
         }
@@ -123,11 +128,11 @@ static const Tensor *load_values(Job *job, const Setting *setting, Type type)
     return tensor;
 }
 
-Node *import_input(Graph *graph, ImportOptions *options, const char *name, int position, Type type)
+Node *import_input(Graph *graph, ImportOptions *options, PortNames names, int position, Type type)
 {
     Job *job = graph->job;
-    const Setting *shape = take_setting(options->shapes, name);
-    const Setting *value = take_setting(options->values, name);
+    const Setting *shape = take_setting(options->shapes, names);
+    const Setting *value = take_setting(options->values, names);
     if (shape)
         type.shape = fit_shape(job, "--shape", shape, type.shape, parse_shape(job, shape));
     if (value) {
@@ -136,9 +141,9 @@ Node *import_input(Graph *graph, ImportOptions *options, const char *name, int p
         tensor->type.quantization = type.quantization;
         return build_const(graph, tensor);
     }
-    type.shape = settle_shape(job, name, type.shape);
+    type.shape = settle_shape(job, names.name, type.shape);
     shape_check(job, type.shape);
-    Node *node = graph_add_input(graph, name, type);
+    Node *node = graph_add_input(graph, names.name, type);
     graph->inputs.items[graph->inputs.count - 1].position = position;
     return node;
 }
@@ -156,8 +161,22 @@ static void refuse_unused(const Graph *graph, const char *path, const char *opti
     }
 }
 
+const char *chosen_entry(Job *job, const ImportOptions *options)
+{
+    StringList entries = options->entries;
+    for (int i = 1; i < entries.count; i++)
+        if (strcmp(entries.items[i], entries.items[0]) != 0)
+            refuse(job, "--entry names both '%s' and '%s'; compile one function at a time", entries.items[0],
+                   entries.items[i]);
+    return entries.count ? entries.items[0] : NULL;
+}
+
 void refuse_unused_settings(const Graph *graph, const char *path, const ImportOptions *options)
 {
+    const char *entry = chosen_entry(graph->job, options);
+    if (entry && strcmp(entry, graph->name) != 0)
+        refuse(graph->job, "%s: --entry %s: the file has just one function, '%s'; leave the option out", path,
+               entry, graph->name);
     refuse_unused(graph, path, "--shape", options->shapes);
     refuse_unused(graph, path, "--set", options->values);
 }

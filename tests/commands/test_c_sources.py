@@ -126,19 +126,35 @@ def test_a_missing_part_of_a_models_array_is_refused(tenon, tmp_path, file):
     assert "'rest.inc' file not found" in tenon("opt", file, status=1).stderr
 
 
+def test_an_unknown_macro_among_a_models_bytes_is_refused(tenon, tmp_path):
+    values = "".join(f"{byte}," for byte in (FIXTURES / "arithmetic.onnx").read_bytes())
+    (tmp_path / "m.c").write_text(f'#include "absent.h"\nconst unsigned char m[] MORE = {{{values}\nMORE }};\n')
+    assert "m.c:3:1: error: use of undeclared identifier 'MORE'" in tenon("opt", "m.c", status=1).stderr
+
+
 @pytest.mark.parametrize(
     ("file", "head"),
     [
         ("m.c", "unsigned char m_onnx[]"),
         ("m.h", "#pragma once\nconst char m_onnx[] PROGMEM"),
         ("m.cc", '#include <cstdint>\n#include "project/m.h"\nnamespace app {\nalignas(16) const uint8_t m_onnx[]'),
+        ("m.c", '#include "absent.h"\nstatic const uint8_t m_onnx[] MODEL_ATTRIBUTE'),
+        ("m.c", '#include "absent.h"\nIN_FLASH __aligned(ROW) const unsigned char PLACED m_onnx[] SECTION(".a)")'),
+        ("m.c", '#include "absent.h"\nconst char m_onnx[] __attribute__((aligned(ROW), section(PLACE)))'),
+        ("m.c", "#define BOTH \\\r\n  FIRST(1) SECOND\nconst int size BOTH = 1; /* it's */\nconst char m_onnx[] BOTH"),
+        ("m.h", "extern const uint8_t m_onnx[] PLACED;\nuint8_t arena[8] IN_RAM;\nconst uint8_t m_onnx[] PLACED"),
+        (
+            "m.cc",
+            '#include "absent.hpp"\n#include <cstdint>\nnamespace arm {\nsize_t length() { return sizeof(int[2]); }\n'
+            'namespace app { extern "C" {\nalignas(ROW) const std::uint8_t m_onnx[] // a ; here\nMODEL_ATTRIBUTE',
+        ),
     ],
 )
 def test_a_model_in_an_array_equals_its_file(tenon, tmp_path, file, head):
     model = FIXTURES / "arithmetic.onnx"
     (tmp_path / "m.onnx").write_bytes(model.read_bytes())
     values = ", ".join(f"0x{byte:02x}" for byte in model.read_bytes())
-    source = f"{head} = {{{values}}};\nunsigned int m_onnx_len = 1;\n{'}' * head.count('{')}\n"
+    source = f"{head} = {{{values}}};\nunsigned int m_onnx_len = 1;\n{'}' * (head.count('{') - head.count('}'))}\n"
     (tmp_path / file).write_text(source)
     wanted = tenon("opt", "m.onnx").stdout
     assert tenon("opt", file).stdout == wanted

@@ -51,6 +51,33 @@ def check(result):
     return check
 
 
+@pytest.mark.parametrize("stored", [{"raw_data": bytes([0, 1, 2, 255])}, {"int32_data": [0, 1, 256, 255]}])
+@pytest.mark.parametrize("options", [["--interpret"], ["--target", "portable"]])
+def test_any_number_but_zero_is_true(tmp_path, stored, options):
+    inputs = {"x": np.ones(4, bool)}
+    model = model_of(13, "same = Equal(x, truths)\ny = Cast <to = 6> (same)", inputs)
+    model.graph.initializer.append(onnx.TensorProto(name="truths", dims=[4], data_type=onnx.TensorProto.BOOL, **stored))
+    onnx.save(model, tmp_path / "model.onnx")
+    assert run_model(tmp_path / "model.onnx", inputs, options)[0].tolist() == [0, 1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("domain", "newest", "nodes"),
+    [
+        ("com.microsoft", 1, "y = com.microsoft.Gelu(x)"),
+        ("ai.onnx.ml", 5, "y = ai.onnx.ml.Binarizer(x)"),
+        ("qonnx.custom_op.general", 2, constant("s", "float", 1) + "y = qonnx.custom_op.general.BipolarQuant(x, s)"),
+    ],
+)
+def test_a_later_opset_of_another_domain_is_refused(tenon, tmp_path, domain, newest, nodes):
+    for file, version in ("known.onnx", newest), ("later.onnx", newest + 1):
+        model = model_of(13, nodes, {"x": floats([1])})
+        model.opset_import.append(helper.make_opsetid(domain, version))
+        onnx.save(model, tmp_path / file)
+    tenon("opt", "known.onnx")
+    assert f"opset {newest + 1} of '{domain}' is newer" in tenon("opt", "later.onnx", status=1).stderr
+
+
 @pytest.mark.parametrize("opset", [7, 9])
 def test_an_old_batch_norm_that_gives_statistics_uses_them(check, opset):
     nodes = "y, a, b, c, d = BatchNormalization(x, scale, bias, mean, variance)"

@@ -33,6 +33,13 @@ def check(d, y, wanted):
     assert faults_in([Case("", d.form, 0, d, reference)], ["--interpret"]) == [""]
 
 
+def check_alone(d, y, wanted):
+    """As check(), where TensorFlow is wrong or has no kernel."""
+    d.outputs = [y]
+    for options in ["--interpret"], ["--target", "portable"]:
+        assert faults_in([Case("", d.form, 0, d, [np.array(wanted, y.dtype)])], options) == [""]
+
+
 def floats(values):
     return integers(values, "float32")
 
@@ -85,6 +92,39 @@ def test_an_initializer_that_may_not_run_is_refused(d, refusal):
     assert "(CALL_ONCE): it cannot be inside a branch or a loop" in refusal(y)
 
 
+@pytest.mark.parametrize(("dtype", "zero"), [("int8", -7), ("uint8", 128), ("int16", 0)])
+@pytest.mark.parametrize("is_assigned_first", [False, True])
+def test_a_variable_that_nothing_initializes_starts_at_real_zero(d, dtype, zero, is_assigned_first):
+    x = d.feed(Tensor(dtype, [], 0.5, zero), [1, 2, 3])
+    if is_assigned_first:
+        idle, assigning = Graph([like(x)]), Graph([like(x)])
+        assign(assigning, assigning.inputs[0])
+        condition = d.feed(Tensor("bool"), [False, True, False])
+        d.add_many("IF", [condition, x], [], "If", thenSubgraphIndex=assigning, elseSubgraphIndex=idle)
+    y = read(d, x)
+    assign(d, x)
+    check_alone(d, y, [zero, 2 if is_assigned_first else 1, 2])
+
+
+@pytest.mark.parametrize("dtype", ["int4", "int8", "uint8"])
+@pytest.mark.parametrize("axis", [None, 0, 1, 2])
+def test_an_embedding_has_its_zero_points(d, dtype, axis):
+    data = d.values(dtype, [3, 3, 3], 1)
+    scale, zero = (np.float32(0.5), np.int64(5)) if axis is None else (np.float32([0.5, 2, 4]), np.int64([5, 0, 7]))
+    table = Tensor(dtype, [3, 3, 3], scale, zero, axis or 0, data)
+    indices = d.feed(Tensor("int32"), [[0, 2], [1, 1], [2, 0]])
+    along = [-1 if each == (axis or 0) else 1 for each in range(3)]
+    real = (data - zero.reshape(along)) * scale.reshape(along)
+    check_alone(d, d.add("EMBEDDING_LOOKUP", [indices, table], Tensor("float32")), real[indices.samples])
+
+
+def test_any_byte_but_zero_is_true(d):
+    truths = Tensor("bool", [4], data=np.uint8([0, 1, 2, 255]))
+    x = d.feed(Tensor("bool"), [[True] * 4] * RUNS)
+    y = d.add("CAST", [d.add("EQUAL", [x, truths], like(x))], Tensor("int32"))
+    check_alone(d, y, [[0, 1, 1, 1]] * RUNS)
+
+
 def test_an_open_dimension_of_an_empty_tensor(d):
     empty = d.add("RESHAPE", [d.input([0, 6]), integers([0, -1])], Tensor("float32"))
     check(d, d.add("SHAPE", [empty], Tensor("int32"), "Shape", outType=2), [[0, 6]] * RUNS)
@@ -99,6 +139,7 @@ def test_a_range_of_integers_that_no_double_holds(d):
 @pytest.mark.parametrize(
     ("name", "before", "after"),
     [
+        ("EMBEDDING_LOOKUP", [integers([0])], []),
         ("FILL", [integers([1])], []),
         ("PACK", [], []),
         ("PADV2", [codes([1], 2.0), integers([[1, 0]])], []),
@@ -108,7 +149,7 @@ def test_a_range_of_integers_that_no_double_holds(d):
     ],
 )
 def test_codes_are_not_copied_into_another_scale(d, refusal, name, before, after):
-    x = d.input_like(codes(0), [] if before else [1])
+    x = d.input_like(codes(0), [] if name in ("FILL", "PADV2") else [1])
     y = d.add(name, [*before, x, *after], Tensor("int8", [], 2.0))
     assert "an input's scale or zero point differs from the output's" in refusal(y)
 

@@ -14,7 +14,7 @@ import numpy as np
 from cases import KINDS, Case, make_case, merged
 from draft import RECIPES, RUNS, Draft, Graph, Tensor, integers, like
 from recipes_state import handle
-from writer import serialize, tensors_of
+from writer import Writer, serialize, tensors_of
 
 FOLDER = Path(__file__).resolve().parent / "fixtures"
 
@@ -101,6 +101,19 @@ def abandoned() -> Graph:
     return d
 
 
+def functions(*keys: str) -> bytes:
+    """The K-th function gives (x - by) * K and x, and may be given any batch."""
+    writer = Writer()
+    for number, key in enumerate(keys, 1):
+        d = Draft("int32", [0])
+        x, by = d.input([1, 2]), d.input([])
+        x.signature = [-1, 2]
+        difference = d.add("SUB", [x, by], like(x), "Sub")
+        d.outputs = [d.add("MUL", [difference, integers(number)], like(x), "Mul"), x]
+        writer.function(key, d, ["x", "by"], ["scaled", "same"])
+    return writer.finish()
+
+
 def main() -> None:
     FOLDER.mkdir(exist_ok=True)
     cases = [case for kind in KINDS if is_worth_keeping(*kind) for case in small_cases(*kind)]
@@ -110,6 +123,9 @@ def main() -> None:
     write_cases("sample", [small_cases(operator, "int8")[0] for operator in sample])
     for make in refused, custom, endless, abandoned:
         (FOLDER / f"{make.__name__}.tflite").write_bytes(serialize(make()))
+    (FOLDER / "functions.tflite").write_bytes(functions("calibrate", "serving_default", "encode"))
+    (FOLDER / "no_default.tflite").write_bytes(functions("encode", "decode"))
+    (FOLDER / "one_function.tflite").write_bytes(functions("encode"))
 
 
 if __name__ == "__main__":

@@ -98,10 +98,24 @@ class Writer:
         made.operators = [self.operator(each, index) for each in graph.operators]
         return number
 
+    def function(self, key: str, graph: Graph, inputs: list[str], outputs: list[str]) -> None:
+        """Adds the graph with a signature, which lists the names in sorted order, as the converter does."""
+        number = self.subgraph(graph)
+        made = self.model.subgraphs[number]
+        signature = table("SignatureDef", signatureKey=key, subgraphIndex=number)
+        signature.inputs, signature.outputs = (
+            [table("TensorMap", name=name, tensorIndex=index) for name, index in sorted(zip(names, indices))]
+            for names, indices in ((inputs, made.inputs), (outputs, made.outputs))
+        )
+        self.model.signatureDefs = [*(self.model.signatureDefs or []), signature]
+
+    def finish(self) -> bytes:
+        builder = flatbuffers.Builder()
+        builder.Finish(self.model.Pack(builder), b"TFL3")
+        return bytes(builder.Output())
+
 
 def serialize(graph: Graph) -> bytes:
     writer = Writer()
     writer.subgraph(graph)
-    builder = flatbuffers.Builder()
-    builder.Finish(writer.model.Pack(builder), b"TFL3")
-    return bytes(builder.Output())
+    return writer.finish()

@@ -1,6 +1,7 @@
 /* Constants and whole models from the arrays of a C or C++ source. */
 #include "import/c/clang.h"
 
+#include "import/c/attributes.h"
 #include "import/file_kinds.h"
 #include "support/spelling.h"
 
@@ -16,16 +17,17 @@ typedef struct Array {
 typedef LIST(Array) ArrayList;
 
 /* Headers are read as C++, which takes what either language's tools write. */
-static Unit parse_arrays(Job *job, const char *path, StringList include_folders, bool may_lack_headers)
+static StringList array_flags(Job *job, const char *path, StringList include_folders)
 {
-    static const char *const common[] = {
-        "-include", "stdint.h", "-include", "stdalign.h", "-DPROGMEM=", "-Wno-c++11-narrowing", "-x"};
+    static const char *const common[] = {"-include", "stddef.h",   "-include",   "stdint.h",
+                                         "-include", "stdalign.h", "-DPROGMEM=", "-Wno-c++11-narrowing",
+                                         "-x"};
     StringList flags = {0};
     push_include_flags(job, &flags, include_folders);
     for (int i = 0; i < COUNT_OF(common); i++)
         PUSH(job, flags, common[i]);
     PUSH(job, flags, path_has_extension(path, ".c") ? "c" : "c++");
-    return parse_unit(job, path, flags, may_lack_headers);
+    return flags;
 }
 
 static ArrayList arrays_of(Unit unit)
@@ -145,7 +147,7 @@ static Array array_named(Job *job, const char *path, ArrayList arrays, const cha
 
 const Tensor *read_c_array(Job *job, const char *path, const char *name, StringList include_folders)
 {
-    Unit unit = parse_arrays(job, path, include_folders, false);
+    Unit unit = parse_unit(job, path, array_flags(job, path, include_folders));
     return values_of(unit, array_named(job, path, arrays_of(unit), name));
 }
 
@@ -154,11 +156,32 @@ static Bytes bytes_of(const Tensor *tensor)
     return (Bytes){tensor->data, (size_t)type_bytes(tensor->type)};
 }
 
-/* Such a file often includes a header of the project that it was taken from, which declares just the array.
- */
+typedef struct ModelSource {
+    const char *path;
+    Bytes contents;
+    StringList flags;
+    Unit unit;
+} ModelSource;
+
+static void parse_as_written(void *argument)
+{
+    ModelSource *source = argument;
+    source->unit = parse_contents(source->unit.job, source->path, source->contents, source->flags, true);
+}
+
+/* Such a file often includes headers of the project that it was taken from, which declare the array and
+ * define its attributes. */
+static Unit parse_model_source(Job *job, const char *path, StringList include_folders)
+{
+    ModelSource source = {path, read_file(job, path), array_flags(job, path, include_folders), {.job = job}};
+    if (!attempt(job, parse_as_written, &source))
+        return source.unit;
+    return parse_contents(job, path, without_attributes(job, source.contents), source.flags, true);
+}
+
 Bytes read_c_model(Job *job, const char *path, const char *name, StringList include_folders)
 {
-    Unit unit = parse_arrays(job, path, include_folders, true);
+    Unit unit = parse_model_source(job, path, include_folders);
     ArrayList arrays = arrays_of(unit);
     if (name)
         return bytes_of(values_of(unit, array_named(job, path, arrays, name)));

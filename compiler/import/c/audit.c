@@ -337,7 +337,7 @@ const Audit *audit_sources(Job *job, StringList sources, StringList flags)
 {
     Auditor auditor = {.job = job, .audit = NEW(job, Audit)};
     for (; auditor.unit_index < sources.count; auditor.unit_index++) {
-        auditor.unit = parse_unit(job, sources.items[auditor.unit_index], flags, false);
+        auditor.unit = parse_unit(job, sources.items[auditor.unit_index], flags);
         read_definitions(&auditor);
     }
     for (int i = 0; i < auditor.definitions.count; i++) {

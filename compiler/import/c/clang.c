@@ -94,9 +94,8 @@ static void note_file(CXFile file, CXSourceLocation *stack, unsigned depth, CXCl
     note_file_read(unit->job, path);
 }
 
-Unit parse_unit(Job *job, const char *path, StringList flags, bool may_lack_headers)
+Unit parse_contents(Job *job, const char *path, Bytes contents, StringList flags, bool may_lack_headers)
 {
-    Bytes contents = read_file(job, path);
     const Clang *clang = load_clang(job, path);
     StringList arguments = {0};
     PUSH(job, arguments, "-resource-dir=" LIBCLANG_RESOURCES);
@@ -115,6 +114,11 @@ Unit parse_unit(Job *job, const char *path, StringList flags, bool may_lack_head
     refuse_errors(parsed->unit, may_lack_headers);
     clang->getInclusions(parsed->unit.handle, note_file, &parsed->unit);
     return parsed->unit;
+}
+
+Unit parse_unit(Job *job, const char *path, StringList flags)
+{
+    return parse_contents(job, path, read_file(job, path), flags, false);
 }
 
 void push_include_flags(Job *job, StringList *flags, StringList folders)

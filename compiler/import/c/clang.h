@@ -43,7 +43,8 @@ typedef LIST(CXCursor) CursorList;
 
 /* Refuses at the first error, since clang would go on by guessing. The user's files that it read are added
  * to job->files_read. A file that is included within a variable's value may never be lacking. */
-Unit parse_unit(Job *job, const char *path, StringList flags, bool may_lack_headers);
+Unit parse_contents(Job *job, const char *path, Bytes contents, StringList flags, bool may_lack_headers);
+Unit parse_unit(Job *job, const char *path, StringList flags); /* that file, with all its headers */
 
 void push_include_flags(Job *job, StringList *flags, StringList folders);
 

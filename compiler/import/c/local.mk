@@ -2,6 +2,8 @@ libcompiler_a_SOURCES += compiler/import/c/c_sources.h
 if HAVE_LIBCLANG
 libcompiler_a_SOURCES += \
 	compiler/import/c/arrays.c \
+	compiler/import/c/attributes.c \
+	compiler/import/c/attributes.h \
 	compiler/import/c/audit.c \
 	compiler/import/c/clang.c \
 	compiler/import/c/clang.h \

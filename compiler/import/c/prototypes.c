@@ -67,7 +67,7 @@ static const Header *open_header(Checker *checker, const char *name)
     StringList flags = {0};
     PUSH(job, flags, "-xc");
     push_include_flags(job, &flags, checker->folders);
-    header->unit = parse_unit(job, header->path, flags, false);
+    header->unit = parse_unit(job, header->path, flags);
     header->declarations = unit_declarations(header->unit);
     for (int i = 0; i < header->declarations.count; i++)
         if (header->declarations.items[i].kind == CXCursor_FunctionDecl)

@@ -6,9 +6,9 @@
 #include <limits.h>
 #include <string.h>
 
-static const char *port_name(const Syntax *port)
+static PortNames port_names(const Syntax *port)
 {
-    return port->label ? port->label : port->text;
+    return (PortNames){.name = port->label ? port->label : port->text};
 }
 
 static int take_position(Translator *translator, const Syntax *port, int *next_position)
@@ -37,11 +37,11 @@ static void bind_given_dimensions(Translator *translator, const Syntax *port, vo
     (void)unused;
     ImportOptions *options = translator->options;
     for (int i = 0; i < options->shapes.count; i++) {
-        if (strcmp(options->shapes.items[i].input, port_name(port)) != 0)
+        if (!port_is_called(port_names(port), options->shapes.items[i].input))
             continue;
         const Pattern *pattern = input_pattern(translator, port);
         Type type = {.element = pattern->element, .shape = pattern->shape};
-        const Node *probe = import_input(graph_new(translator->job, ""), options, port_name(port), 0, type);
+        const Node *probe = import_input(graph_new(translator->job, ""), options, port_names(port), 0, type);
         bind_dimensions(translator, pattern, probe->type.shape);
     }
 }
@@ -52,7 +52,7 @@ static void declare_input(Translator *translator, const Syntax *port, void *next
     int position = take_position(translator, port, next_position);
     const Pattern *pattern = input_pattern(translator, port);
     Type type = {.element = pattern->element, .shape = pattern->shape};
-    Node *node = import_input(graph, translator->options, port_name(port), position, type);
+    Node *node = import_input(graph, translator->options, port_names(port), position, type);
     bind_dimensions(translator, pattern, node->type.shape);
     Value value = tensor_value(node);
     if (node->op == OP_INPUT) {
@@ -81,7 +81,7 @@ static void declare_output(Translator *translator, const Syntax *port, void *nex
     Type type = as_node(translator, &value, NO_ELEMENT)->type;
     if (pattern && pattern->scale)
         type = pattern_type(translator, pattern, type.shape);
-    graph_add_output(graph, port_name(port), hand_over(translator, port, &value, type));
+    graph_add_output(graph, port_names(port).name, hand_over(translator, port, &value, type));
     graph->outputs.items[graph->outputs.count - 1].quantization = type.quantization;
     graph->outputs.items[graph->outputs.count - 1].position = position;
 }

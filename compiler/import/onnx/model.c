@@ -56,7 +56,8 @@ static Node *settle_input(Import *import, Graph *graph)
     const Wire__Declaration *port = import->port;
     Type type = is_adjusted(import, port->name) ? onnx_decode_type(reader->job, port)
                                                 : onnx_declared_type(reader, port);
-    Node *node = import_input(graph, reader->options, port->name, import->position, type);
+    Node *node =
+        import_input(graph, reader->options, (PortNames){.name = port->name}, import->position, type);
     for (int axis = 0; axis < type.shape.rank; axis++) {
         const char *symbol = dimension_symbol(port, axis);
         if (!symbol)

@@ -53,10 +53,22 @@ static bool is_among(const char *name, const char *spaced_names)
  * then refused for not being read. */
 static const char changed_without_a_trace[] = "BatchNormalization Dropout PRelu Selu Upsample";
 
+/* Of a domain in which we have operators. Those that are not named here are QONNX's. */
+static int newest_opset(const char *domain)
+{
+    return !strcmp(domain, "ai.onnx.ml") ? 5 : !strcmp(domain, "com.microsoft") ? 1 : 2;
+}
+
 void onnx_check_opset(OnnxNode *node)
 {
-    if (!is_standard(node->site->stored->domain))
+    const char *domain = node->site->stored->domain;
+    if (!is_standard(domain)) {
+        if (node->opset > newest_opset(domain))
+            refuse(node->job,
+                   "opset %d of '%s' is newer than this release knows; export the model with opset %d",
+                   node->opset, domain, newest_opset(domain));
         return;
+    }
     if (node->opset > NEWEST_OPSET)
         node->site->scope->reader->fatal = format(
             node->job, "opset %d is newer than this release knows; export the model with opset %d or earlier",

@@ -169,10 +169,19 @@ static Bytes narrowed(Job *job, const void *values, size_t count, size_t value_s
     return (Bytes){bytes, count * size};
 }
 
+static Bytes listed_truths(Job *job, const Wire__Tensor *stored)
+{
+    uint8_t *bytes = NEW_ARRAY(job, uint8_t, stored->n_int32s);
+    for (size_t i = 0; i < stored->n_int32s; i++)
+        bytes[i] = stored->int32s[i] != 0;
+    return (Bytes){bytes, stored->n_int32s};
+}
+
 static Bytes listed_bytes(Job *job, const Wire__Tensor *stored, Element element)
 {
     size_t size = (size_t)element_size(element);
     switch (element) {
+    case BOOL: return listed_truths(job, stored);
     case F32: return (Bytes){(const uint8_t *)stored->floats, stored->n_floats * size};
     case F64: return (Bytes){(const uint8_t *)stored->doubles, stored->n_doubles * size};
     case I64: return (Bytes){(const uint8_t *)stored->int64s, stored->n_int64s * size};

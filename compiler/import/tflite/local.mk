@@ -30,6 +30,8 @@ libcompiler_a_SOURCES += \
 	compiler/import/tflite/scope.c \
 	compiler/import/tflite/sequence.c \
 	compiler/import/tflite/sequence.h \
+	compiler/import/tflite/signatures.c \
+	compiler/import/tflite/signatures.h \
 	compiler/import/tflite/sparse.c \
 	compiler/import/tflite/step.c \
 	compiler/import/tflite/step.h \

@@ -24,11 +24,11 @@ static Variable *handled_variable(Step *step)
     return variable;
 }
 
-/* A variable that nothing initializes starts as zeros. */
+/* A variable that nothing initializes starts as real zeros. */
 static Node *lower_read_variable(Step *step)
 {
     Variable *variable = handled_variable(step);
-    variable_declare(step->scope->reader, variable, step_output_type(step, 0), 0);
+    variable_declare(step->scope->reader, variable, step_output_type(step, 0), true);
     return variable->value;
 }
 
@@ -133,8 +133,7 @@ static void call_custom(Step *step, const CustomOperator *custom)
 static Node *lower_custom(Step *step)
 {
     const Reader *reader = step->scope->reader;
-    FlatTable code = flat_table_at(reader->codes, flat_int(step->table, OPERATOR_CODE), "operator code");
-    const char *name = flat_string(code, CODE_CUSTOM_NAME);
+    const char *name = flat_string(step->code, CODE_CUSTOM_NAME);
     for (int i = 0; i < reader->options->custom_operators.count; i++) {
         if (!strcmp(reader->options->custom_operators.items[i].name, name)) {
             call_custom(step, &reader->options->custom_operators.items[i]);
@@ -142,6 +141,7 @@ static Node *lower_custom(Step *step)
         }
     }
     if (!strcmp(name, DETECTION_OPERATOR)) {
+        require_version(step, 1);
         lower_detection(step);
         return NULL;
     }

@@ -32,7 +32,18 @@ static Node *lower_gather(Step *step)
                       : op_gather(step->graph, x, indices, axis);
 }
 
-/* A quantized table can give floats, by its scales alone. */
+/* The table's scales or zero points, laid out to meet the rows that are looked up. */
+static Node *for_each_code(Graph *graph, const Tensor *values, const Node *table, Node *indices)
+{
+    if (tensor_is_uniform(values))
+        return build_const(graph,
+                           tensor_from_data(graph->job, values->type.element, SCALAR_SHAPE, values->data));
+    int axis = table->type.quantization->axis;
+    Node *along_table = op_along_axis(graph, build_const(graph, values), axis, table->type.shape.rank);
+    return axis ? along_table : op_gather(graph, along_table, indices, 0);
+}
+
+/* A quantized table gives its codes, or the floats that they stand for. */
 static Node *lower_embedding_lookup(Step *step)
 {
     Graph *graph = step->graph;
@@ -41,17 +52,16 @@ static Node *lower_embedding_lookup(Step *step)
     Node *rows = op_gather(graph, table, indices, 0);
     const Quantization *quantization = table->type.quantization;
     Element element = step_output_type(step, 0).element;
-    if (!quantization || element != F32)
+    if (!quantization || element != F32) {
+        require_output_codes(step, table, 0);
         return table->type.element == I4 ? build_cast(graph, rows, element) : rows;
-    Node *scale = build_const(graph, quantization->scale);
-    if (scale->type.shape.rank) {
-        if (quantization->axis || indices->type.shape.rank != 1)
-            refuse(step->job,
-                   "the table must be quantized per tensor or per row, and the indices must be a list");
-        scale = op_along_axis(graph, op_gather(graph, scale, indices, 0), 0, rows->type.shape.rank);
     }
-    rows = rows->type.element == U8 ? build_bitcast(graph, rows, I8) : rows;
-    return build_dequantize(graph, rows, scale, build_integer(graph, I32, 0));
+    /* The first hybrid models called their signed codes uint8, and gave them no zero point. */
+    if (rows->type.element == U8 && is_symmetric(quantization))
+        rows = build_bitcast(graph, rows, I8);
+    Node *scale = for_each_code(graph, quantization->scale, table, indices);
+    return build_dequantize(graph, rows, scale,
+                            for_each_code(graph, quantization->zero_point, table, indices));
 }
 
 static Node *lower_gather_nd(Step *step)

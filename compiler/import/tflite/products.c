@@ -14,9 +14,8 @@ Node *step_weights(Step *step, int index, const Node *x, bool required)
         return weights;
     if (!is_quantized(weights) || !(is_quantized(x) || x->type.element == F32))
         refuse_types(step);
-    const Tensor *zeros = weights->type.quantization->zero_point;
-    bool is_symmetric = tensor_is_uniform(zeros) && !tensor_integer(zeros, 0);
-    if (!is_symmetric && (is_signed(weights->type.element) || is_hybrid(x, weights)))
+    if (!is_symmetric(weights->type.quantization) &&
+        (is_signed(weights->type.element) || is_hybrid(x, weights)))
         refuse(
             step->job,
             "the weights have a zero point, which TensorFlow Lite would ignore; quantize them symmetrically");

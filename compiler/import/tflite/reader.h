@@ -66,8 +66,8 @@ void scope_lower(Scope *scope);
 /* Made on first use. */
 Variable *variable_named(Reader *reader, const char *key, const char *name);
 
-/* Makes the variable a state, unless it is one. It starts as `fill`. */
-void variable_declare(Reader *reader, Variable *variable, Type type, int64_t fill);
+/* Makes the variable a state, unless it is one. It starts as real zeros, or else as codes of 0. */
+void variable_declare(Reader *reader, Variable *variable, Type type, bool starts_at_real_zero);
 void variable_assign(Reader *reader, Variable *variable, Node *value);
 
 #endif

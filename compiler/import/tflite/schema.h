@@ -6,7 +6,14 @@
 #include "import/tflite/flatbuffer.h"
 #include "ir/tensor.h"
 
-enum { MODEL_VERSION, MODEL_OPERATOR_CODES, MODEL_SUBGRAPHS, MODEL_DESCRIPTION, MODEL_BUFFERS };
+enum {
+    MODEL_VERSION,
+    MODEL_OPERATOR_CODES,
+    MODEL_SUBGRAPHS,
+    MODEL_DESCRIPTION,
+    MODEL_BUFFERS,
+    MODEL_SIGNATURES = 7
+};
 enum { CODE_SHORT_BUILTIN, CODE_CUSTOM_NAME, CODE_VERSION, CODE_BUILTIN };
 enum { SUBGRAPH_TENSORS, SUBGRAPH_INPUTS, SUBGRAPH_OUTPUTS, SUBGRAPH_OPERATORS };
 enum { BUFFER_DATA, BUFFER_OFFSET };
@@ -35,8 +42,13 @@ enum {
     TENSOR_EXTERNAL_BUFFER = 10,
 };
 
-const char *tflite_builtin_name(int64_t code); /* NULL if it is unknown */
-int tflite_option_count(int tag);              /* the fields that we know in that kind of options */
+typedef struct BuiltinCode {
+    const char *name;
+    int newest_version;
+} BuiltinCode;
+
+const BuiltinCode *tflite_builtin(int64_t code); /* NULL if it is unknown */
+int tflite_option_count(int tag);                /* the fields that we know in that kind of options */
 
 /* These take a Tensor table. A type is as the file declares it, and one that we lack is refused. */
 Type tflite_type(FlatTable tensor);

@@ -1,7 +1,7 @@
 /* Lowers a subgraph's operators in turn, and goes on past those that are refused so as to list them all. */
 #include "import/tflite/step.h"
 
-#include "ops/quantized.h"
+#include "support/numbers.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -60,9 +60,7 @@ static Variable *variable_tensor(Scope *scope, int64_t index)
     const char *key = format(job, "tensor %" PRId64 " %" PRId64, scope->index, index);
     Variable *variable = variable_named(scope->reader, key, flat_string(tensor, TENSOR_NAME));
     Type type = tflite_type(tensor);
-    bool has_zero = type.element == I8 && type.quantization;
-    variable_declare(scope->reader, variable, type,
-                     has_zero ? quantized_affine(job, type.quantization).zero : 0);
+    variable_declare(scope->reader, variable, type, type.element == I8);
     return variable;
 }
 
@@ -120,12 +118,26 @@ static const char *advice_on(const char *op)
     return advice[row].advice;
 }
 
+/* Codes past 127 moved to a wider field. A file may fill either, or both. */
+static int builtin_number(FlatTable code)
+{
+    return (int)max64(flat_int(code, CODE_BUILTIN), flat_byte(code, CODE_SHORT_BUILTIN));
+}
+
+static const char *operator_name(Job *job, FlatTable code)
+{
+    const BuiltinCode *builtin = tflite_builtin(builtin_number(code));
+    return builtin ? builtin->name : format(job, "operator %d", builtin_number(code));
+}
+
 static void lower_step(void *argument)
 {
     Step *step = argument;
     const Builtin *builtin = find_builtin(step->scope->reader, step->op);
     if (!builtin)
         refuse(step->job, "%s", advice_on(step->op));
+    if (strcmp(step->op, "CUSTOM") != 0)
+        require_version(step, tflite_builtin(builtin_number(step->code))->newest_version);
     if (flat_has_field_from(flat_table(step->table, OPERATOR_OPTIONS),
                             tflite_option_count(flat_byte(step->table, OPERATOR_OPTIONS_TAG))))
         refuse(step->job, "it has an option that TensorFlow 2.19 lacks, which could change its result");
@@ -146,25 +158,17 @@ static void stand_in_for_outputs(void *argument)
     }
 }
 
-/* Codes past 127 moved to a wider field. A file may fill either, or both. */
-static const char *operator_name(Reader *reader, FlatTable operator)
-{
-    FlatTable code = flat_table_at(reader->codes, flat_int(operator, OPERATOR_CODE), "operator code");
-    int number = flat_int(code, CODE_BUILTIN);
-    number = number > flat_byte(code, CODE_SHORT_BUILTIN) ? number : flat_byte(code, CODE_SHORT_BUILTIN);
-    const char *name = tflite_builtin_name(number);
-    return name ? name : format(reader->job, "operator %d", number);
-}
-
 static Step begin_step(Scope *scope, int position)
 {
     Job *job = scope->reader->job;
     FlatTable table = flat_table_at(scope->operators, position, "operator");
     FlatTable options = flat_table(table, OPERATOR_OPTIONS);
+    FlatTable code = flat_table_at(scope->reader->codes, flat_int(table, OPERATOR_CODE), "operator code");
     Step step = {.job = job,
                  .graph = scope->graph,
                  .scope = scope,
-                 .op = operator_name(scope->reader, table),
+                 .op = operator_name(job, code),
+                 .code = code,
                  .table = table,
                  .options = options.position ? options : flat_table(table, OPERATOR_MORE_OPTIONS),
                  .inputs = flat_vector(table, OPERATOR_INPUTS, 4),

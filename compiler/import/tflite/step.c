@@ -210,12 +210,26 @@ bool is_quantized(const Node *node)
     return node->type.quantization && element_bits(node->type.element) <= 16;
 }
 
+bool is_symmetric(const Quantization *quantization)
+{
+    return tensor_is_uniform(quantization->zero_point) && !tensor_integer(quantization->zero_point, 0);
+}
+
 void require_output_codes(Step *step, const Node *input, int output)
 {
     const Quantization *quantization = step_output_type(step, output).quantization;
     if (is_quantized(input) && quantization && !quantization_equal(input->type.quantization, quantization))
         refuse(step->job,
                "an input's scale or zero point differs from the output's; add a QUANTIZE between them");
+}
+
+void require_version(Step *step, int newest)
+{
+    int version = flat_int(step->code, CODE_VERSION);
+    if (version > newest)
+        refuse(step->job,
+               "it has version %d, and the newest known is %d; convert the model with TensorFlow 2.19",
+               version, newest);
 }
 
 void require_rank(Step *step, const Node *node, int rank)

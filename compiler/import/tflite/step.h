@@ -15,7 +15,7 @@ typedef struct Step {
     Graph *graph;
     Scope *scope;
     const char *op;
-    FlatTable table, options;
+    FlatTable code, table, options;
     FlatVector inputs, outputs;
     int variant;
     int first_node;   /* nodes from this id on were made by this step */
@@ -85,10 +85,12 @@ Padding step_padding(Step *step, int field);
 
 /* Of at most 16 bits, with a scale. */
 bool is_quantized(const Node *node);
+bool is_symmetric(const Quantization *quantization); /* every zero point is 0 */
 
 /* For operators that copy codes, and that TensorFlow Lite refuses if the copies would mean other numbers. */
 void require_output_codes(Step *step, const Node *input, int output);
 
+void require_version(Step *step, int newest);
 void require_rank(Step *step, const Node *node, int rank);
 _Noreturn void refuse_types(Step *step);
 

@@ -1,5 +1,5 @@
-/* Reads a .tflite file: its first subgraph is the model. */
-#include "import/tflite/reader.h"
+/* Reads a .tflite file: the subgraph that a signature chooses is the model. */
+#include "import/tflite/signatures.h"
 
 #include "support/text.h"
 
@@ -21,31 +21,24 @@ static Type input_type(FlatTable tensor)
     return type;
 }
 
-static const char *port_name(Job *job, FlatTable tensor, const char *kind, int position)
-{
-    const char *name = flat_string(tensor, TENSOR_NAME);
-    return *name ? name : format(job, "%s_%d", kind, position);
-}
-
-static void declare_inputs(Scope *scope)
+static void declare_inputs(Scope *scope, const PortNames *names)
 {
     for (int i = 0; i < scope->inputs.count; i++) {
         int64_t index = flat_integer_at(scope->inputs, i);
         FlatTable tensor = scope_tensor(scope, index);
-        const char *name = port_name(scope->reader->job, tensor, "input", i);
-        Node *node = import_input(scope->graph, scope->reader->options, name, i, input_type(tensor));
+        Node *node = import_input(scope->graph, scope->reader->options, names[i], i, input_type(tensor));
         scope_set(scope, index, (Value){.node = node});
     }
 }
 
-static void declare_outputs(Scope *scope)
+static void declare_outputs(Scope *scope, const PortNames *names)
 {
     Job *job = scope->reader->job;
     if (!scope->outputs.count)
         refuse(job, "the model has no outputs");
     for (int i = 0; i < scope->outputs.count; i++) {
         int64_t index = flat_integer_at(scope->outputs, i);
-        const char *name = port_name(job, scope_tensor(scope, index), "output", i);
+        const char *name = names[i].name;
         Value value = scope_value(scope, index);
         Node *node = value.variable ? value.variable->value : value.node;
         if (!node || value.imaginary)
@@ -109,11 +102,15 @@ static void read_model(void *argument)
     reader->subgraphs = flat_vector(root, MODEL_SUBGRAPHS, 4);
     reader->buffers = flat_vector(root, MODEL_BUFFERS, 4);
 
-    Scope scope = scope_open(reader, reader->model, 0);
-    declare_inputs(&scope);
+    const char *entry = chosen_entry(reader->job, reader->options);
+    FlatTable signature = choose_signature(root, entry);
+    if (entry && signature.position)
+        reader->model->name = entry;
+    Scope scope = scope_open(reader, reader->model, flat_int(signature, SIGNATURE_SUBGRAPH));
+    declare_inputs(&scope, name_ports(&scope, signature, SIGNATURE_INPUTS));
     scope_lower(&scope);
     refuse_failures(reader);
-    declare_outputs(&scope);
+    declare_outputs(&scope, name_ports(&scope, signature, SIGNATURE_OUTPUTS));
     for (int i = 0; i < reader->variables.count; i++)
         reader->model->states.items[i].next = graph_capture(reader->model, reader->variables.items[i]->value);
 }

@@ -15,15 +15,25 @@ Variable *variable_named(Reader *reader, const char *key, const char *name)
     return variable;
 }
 
-void variable_declare(Reader *reader, Variable *variable, Type type, int64_t fill)
+static void fill_with_zero_points(Tensor *tensor)
+{
+    Shape shape = tensor->type.shape;
+    const Quantization *quantization = tensor->type.quantization;
+    int64_t channels = tensor_count(quantization->zero_point);
+    int64_t run = channels > 1 ? shape_product(shape, quantization->axis + 1, shape.rank) : 1;
+    for (int64_t i = 0, count = tensor_count(tensor); i < count; i++)
+        tensor_set_integer(tensor, i, tensor_integer(quantization->zero_point, i / run % channels));
+}
+
+void variable_declare(Reader *reader, Variable *variable, Type type, bool starts_at_real_zero)
 {
     if (variable->value)
         return;
     Tensor *initial = generated_tensor(reader->job, format(reader->job, "the variable '%s'", variable->name),
                                        type.element, type.shape);
     initial->type.quantization = type.quantization;
-    for (int64_t i = 0; fill && i < tensor_count(initial); i++)
-        tensor_set_integer(initial, i, fill);
+    if (starts_at_real_zero && type.quantization)
+        fill_with_zero_points(initial);
     variable->state = graph_add_state(reader->model, variable->name, initial);
     variable->value = reader->model->states.items[variable->state].node;
     PUSH(reader->job, reader->variables, variable);
@@ -32,7 +42,7 @@ void variable_declare(Reader *reader, Variable *variable, Type type, int64_t fil
 void variable_assign(Reader *reader, Variable *variable, Node *value)
 {
     Job *job = reader->job;
-    variable_declare(reader, variable, value->type, 0);
+    variable_declare(reader, variable, value->type, true);
     if (!type_equal(variable->value->type, value->type))
         refuse(job, "the variable '%s' changes from %s to %s; types and shapes must be fixed", variable->name,
                type_text(job, variable->value->type), type_text(job, value->type));
