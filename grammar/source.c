@@ -13,7 +13,7 @@ Source *source_new(Job *job, const char *path, Bytes contents)
     const char *text = copy_string(job, (const char *)contents.data, contents.size);
     if (!strncmp(text, "\xFF\xFE", 2) || !strncmp(text, "\xFE\xFF", 2))
         refuse(job, "%s: the text is in UTF-16; save it as UTF-8", path);
-    int mark = strncmp(text, "\xEF\xBB\xBF", 3) ? 0 : 3;
+    int mark = (int)(after_byte_order_mark(text) - text);
     Source *source = NEW(job, Source);
     *source = (Source){job, path, text + mark, (int)contents.size - mark, {.job = job}, 0};
     return source;

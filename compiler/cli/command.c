@@ -3,6 +3,7 @@
 #include "cli/help.h"
 #include "host/process.h"
 #include "support/spelling.h"
+#include "support/text.h"
 
 #include <ctype.h>
 #include <getopt.h>
@@ -14,12 +15,25 @@ enum { OPERAND = 1, FIRST_LONG_OPTION = 256 };
 
 static const Command *current_command;
 
+/* Names from a model reach messages in many ways, and none may steer the terminal. Excerpts have tabs. */
+static void print_harmlessly(const char *message)
+{
+    while (*message) {
+        const char *end = message;
+        for (int length; (length = *end == '\t' ? 1 : printable_length(end));)
+            end += length;
+        fprintf(stderr, "%.*s%s", (int)(end - message), message, *end ? "?" : "");
+        message = end + (*end != '\0');
+    }
+}
+
 void misuse(const char *pattern, ...)
 {
+    static Job job;
     va_list arguments;
     va_start(arguments, pattern);
     fputs("tenon: ", stderr);
-    vfprintf(stderr, pattern, arguments);
+    print_harmlessly(format_list(&job, pattern, arguments));
     va_end(arguments);
     fprintf(stderr, "\nTry 'tenon %s%s--help'.\n", current_command ? current_command->name : "",
             current_command ? " " : "");
@@ -37,8 +51,9 @@ void print_refusal(const char *message)
 {
     fflush(stdout);
     size_t length = strlen(message);
-    fprintf(stderr, "%s%s%s", starts_with_place(message) ? "" : "tenon: ", message,
-            length && message[length - 1] == '\n' ? "" : "\n");
+    fputs(starts_with_place(message) ? "" : "tenon: ", stderr);
+    print_harmlessly(message);
+    fputs(length && message[length - 1] == '\n' ? "" : "\n", stderr);
 }
 
 OptionList command_options(Job *job, const Command *command)

@@ -7,7 +7,7 @@
 
 static void print_output(Job *job, const Port *port, const Tensor *tensor)
 {
-    printf("%s: %s = [", port->name, type_text(job, tensor->type));
+    printf("%s: %s = [", one_line(job, port->name), type_text(job, tensor->type));
     for (int64_t i = 0, count = tensor_count(tensor); i < count; i++)
         printf("%s%s", i ? ", " : "", element_text(job, tensor, i));
     printf("]\n");

@@ -12,23 +12,11 @@
 
 enum { LIST_WIDTH = 64, WRAPPED_WIDTH = 96 };
 
-/* The length of the printable UTF-8 sequence here, or 0. */
-static int character_length(const unsigned char *at)
-{
-    if (*at < 0x80)
-        return *at >= ' ' && *at != 0x7F;
-    int length = *at < 0xC2 ? 0 : *at < 0xE0 ? 2 : *at < 0xF0 ? 3 : *at < 0xF5 ? 4 : 0;
-    for (int i = 1; i < length; i++)
-        if ((at[i] & 0xC0) != 0x80)
-            return 0;
-    return length;
-}
-
 const char *print_string(Job *job, const char *string)
 {
     Text text = {.job = job};
     for (const unsigned char *at = (const unsigned char *)string; *at;) {
-        int length = character_length(at);
+        int length = *at == '\n' ? 0 : printable_length((const char *)at);
         if (*at == '"' || *at == '\\')
             text_append(&text, "\\", 1);
         if (length)

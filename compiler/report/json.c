@@ -19,5 +19,16 @@ const char *json_text(Job *job, json_t *value)
     if (!text)
         refuse(job, "out of memory");
     defer(job, free, text);
-    return format(job, "%s\n", text);
+    /* The library escapes the controls below a space, but not DEL and those after it. */
+    Text escaped = {.job = job};
+    for (const unsigned char *at = (unsigned char *)text; *at; at++) {
+        bool is_long_control = at[0] == 0xC2 && at[1] < 0xA0;
+        at += is_long_control;
+        if (is_long_control || *at == 0x7F)
+            text_print(&escaped, "\\u%04X", *at);
+        else
+            text_append(&escaped, at, 1);
+    }
+    text_print(&escaped, "\n");
+    return text_string(&escaped);
 }

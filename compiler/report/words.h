@@ -7,12 +7,6 @@
 const char *count_text(Job *job, int64_t count);     /* "1,234,567" */
 const char *duration_text(Job *job, double seconds); /* "12.3 us" */
 
-/* Valid UTF-8 with no control characters but line breaks: anything else becomes a question mark. */
-const char *printable(Job *job, const char *text);
-
-/* Likewise, with no line breaks either. */
-const char *one_line(Job *job, const char *text);
-
 /* As text or as an attribute's value, in XML or HTML. */
 const char *markup_text(Job *job, const char *text);
 

@@ -110,6 +110,30 @@ void with_scratch(Job *job, void (*action)(Job *scratch, void *argument), void *
         leave_attempt(job, message);
 }
 
+/* How long the text is that the pattern gives up to `end`. */
+static int formatted_length(Job *job, const char *pattern, const char *end, va_list arguments)
+{
+    const char *start = copy_string(job, pattern, (size_t)(end - pattern));
+    va_list again;
+    va_copy(again, arguments);
+    int length = vsnprintf(NULL, 0, start, again);
+    va_end(again);
+    return length;
+}
+
+void hide_quoted_controls(Job *job, char *result, const char *pattern, va_list arguments)
+{
+    for (const char *at = pattern; (at = strstr(at, "'%")); at++) {
+        const char *conversion = at + 2 + strspn(at + 2, ".*0123456789");
+        if (strncmp(conversion, "s'", 2) != 0)
+            continue;
+        int end = formatted_length(job, pattern, conversion + 1, arguments);
+        for (int i = formatted_length(job, pattern, at, arguments); i < end; i++)
+            if ((unsigned char)result[i] < ' ')
+                result[i] = '?';
+    }
+}
+
 char *format_list(Job *job, const char *pattern, va_list arguments)
 {
     va_list again;
@@ -119,7 +143,10 @@ char *format_list(Job *job, const char *pattern, va_list arguments)
     if (length < 0)
         leave_attempt(job, "out of memory");
     char *result = allocate(job, (size_t)length + 1, 1);
-    vsnprintf(result, (size_t)length + 1, pattern, arguments);
+    va_copy(again, arguments);
+    vsnprintf(result, (size_t)length + 1, pattern, again);
+    va_end(again);
+    hide_quoted_controls(job, result, pattern, arguments);
     return result;
 }
 

@@ -67,8 +67,12 @@ void with_scratch(Job *job, void (*action)(Job *scratch, void *argument), void *
  * then. */
 Job *job_temporary(Job *job);
 
+/* A name in a message stands in the pattern as '%s', with the quotes. These, refuse() and Text show any
+ * control byte in it as ?, so that it cannot break or forge a line. */
 char *format(Job *job, const char *pattern, ...) PRINTF_LIKE(2);
 char *format_list(Job *job, const char *pattern, va_list arguments) __attribute__((format(printf, 2, 0)));
+void hide_quoted_controls(Job *job, char *result, const char *pattern, va_list arguments);
+
 char *copy_string(Job *job, const char *start, size_t length);
 
 void *list_make_room(Job *job, void *items, int count, int *capacity, size_t item_size);

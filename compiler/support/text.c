@@ -41,8 +41,13 @@ __attribute__((format(printf, 2, 0))) static void print_list(Text *text, const c
     va_end(again);
     if (length < 0)
         refuse(text->job, "out of memory");
-    if ((size_t)length >= room)
-        vsnprintf(make_room(text, (size_t)length), (size_t)length + 1, pattern, arguments);
+    if ((size_t)length >= room) {
+        va_copy(again, arguments);
+        vsnprintf(make_room(text, (size_t)length), (size_t)length + 1, pattern, again);
+        va_end(again);
+    }
+    if (length)
+        hide_quoted_controls(text->job, text->bytes + text->length, pattern, arguments);
     text->length += (size_t)length;
 }
 
@@ -88,4 +93,51 @@ const char *text_string(const Text *text)
 Bytes text_bytes(const Text *text)
 {
     return (Bytes){(const uint8_t *)text_string(text), text->length};
+}
+
+const char *after_byte_order_mark(const char *text)
+{
+    static const char mark[] = "\xEF\xBB\xBF";
+    return strncmp(text, mark, strlen(mark)) ? text : text + strlen(mark);
+}
+
+int printable_length(const char *text)
+{
+    const unsigned char *at = (const unsigned char *)text;
+    static const uint32_t least_of_length[] = {0, ' ', 0xA0, 0x800, 0x10000};
+    int length = *at < 0x80 ? 1 : *at < 0xC0 ? 0 : *at < 0xE0 ? 2 : *at < 0xF0 ? 3 : *at < 0xF8 ? 4 : 0;
+    uint32_t code = length == 1 ? *at : *at & (0x7FU >> length);
+    for (int i = 1; i < length; i++) {
+        if ((at[i] & 0xC0) != 0x80)
+            return 0;
+        code = code << 6 | (at[i] & 0x3F);
+    }
+    bool excluded = code == 0x7F || (code >= 0xD800 && code < 0xE000) || code == 0xFFFE || code == 0xFFFF ||
+                    code > 0x10FFFF;
+    return *at == '\n' || (code >= least_of_length[length] && !excluded) ? length : 0;
+}
+
+static char *replace_unprintable(Job *job, const char *text)
+{
+    char *copy = copy_string(job, text, strlen(text));
+    for (char *at = copy; *at;) {
+        int length = printable_length(at);
+        if (!length)
+            *at++ = '?';
+        at += length;
+    }
+    return copy;
+}
+
+const char *printable(Job *job, const char *text)
+{
+    return replace_unprintable(job, text);
+}
+
+const char *one_line(Job *job, const char *text)
+{
+    char *copy = replace_unprintable(job, text);
+    for (char *at = copy; (at = strchr(at, '\n'));)
+        *at = '?';
+    return copy;
 }

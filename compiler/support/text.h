@@ -30,4 +30,16 @@ void text_close(Text *text);
 const char *text_string(const Text *text);
 Bytes text_bytes(const Text *text);
 
+const char *after_byte_order_mark(const char *text);
+
+/* The bytes of the character that starts here, if XML allows it and a terminal just shows it, or it is a line
+ * feed. Otherwise 0. */
+int printable_length(const char *text);
+
+/* Valid UTF-8 with no control characters but line breaks: anything else becomes a question mark. */
+const char *printable(Job *job, const char *text);
+
+/* Likewise, with no line breaks either. */
+const char *one_line(Job *job, const char *text);
+
 #endif
