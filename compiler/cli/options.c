@@ -4,6 +4,7 @@
 #include "host/platform.h"
 #include "host/process.h"
 #include "passes/passes.h"
+#include "support/table.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -21,7 +22,7 @@ static const Option all_options[] = {
     OPTION("output", "PATH", ONE_TEXT, output, "where to write", .letter = 'o'),
     OPTION("force", NULL, NO_VALUE, force, "replace a file that Tenon did not write"),
 
-    OPTION("entry", "NAME", SOME_PATHS, import.entries, "choose among the functions of the model's file"),
+    OPTION("entry", "NAME", SOME_NAMES, import.entries, "choose among the functions of the model's file"),
     OPTION("shape", "INPUT=1x3x48", SOME_SETTINGS, import.shapes, "fix an input's symbolic dimensions"),
     OPTION("set", "INPUT=VALUE", SOME_SETTINGS, import.values, "make an input constant: numbers or FILE.npy"),
     OPTION("kernel", "OP=FUNCTION[:FILE.h]", SOME_SETTINGS, kernels,
@@ -43,7 +44,7 @@ static const Option all_options[] = {
     OPTION("no-equalize", NULL, NO_VALUE, no_equalize, "do not even out the channels first"),
     OPTION("no-bias-correction", NULL, NO_VALUE, no_bias_correction,
            "do not move biases to cancel the mean error"),
-    OPTION("keep-float", "LAYER", SOME_PATHS, keep_float, "leave this layer in float; may be repeated"),
+    OPTION("keep-float", "LAYER", SOME_NAMES, keep_float, "leave this layer in float; may be repeated"),
     OPTION("integer-io", NULL, NO_VALUE, integer_io, "make inputs and outputs codes, and leave no float"),
 
     OPTION("inputs", "X.npy...", SOME_TENSORS, inputs, "the samples, a file per input"),
@@ -144,6 +145,22 @@ static void add_setting(Job *job, SettingList *settings, Choice choice)
     PUSH(job, *settings, setting);
 }
 
+static void add_once(Job *job, StringList *names, const char *name)
+{
+    for (int i = 0; i < names->count; i++)
+        if (!strcmp(names->items[i], name))
+            return;
+    PUSH(job, *names, name);
+}
+
+static void add_words(Job *job, StringList *words, const char *text)
+{
+    StringList parts = {0};
+    push_parts(job, &parts, text, ",");
+    for (int i = 0; i < parts.count; i++)
+        add_once(job, words, parts.items[i]);
+}
+
 static void apply_choice(Job *job, Options *options, Choice choice)
 {
     const Option *option = choice.option;
@@ -154,7 +171,8 @@ static void apply_choice(Job *job, Options *options, Choice choice)
     case NO_VALUE: *(bool *)field = true; break;
     case ONE_TEXT: *(const char **)field = choice.value; break;
     case ONE_CHOICE: *(const char **)field = parse_choice(job, choice); break;
-    case SOME_WORDS: push_parts(job, field, choice.value, ","); break;
+    case SOME_WORDS: add_words(job, field, choice.value); break;
+    case SOME_NAMES: add_once(job, field, choice.value); break;
     case SOME_PATHS:
     case SOME_TENSORS: PUSH(job, *(StringList *)field, choice.value); break;
     case SOME_SETTINGS: add_setting(job, field, choice); break;
@@ -162,6 +180,66 @@ static void apply_choice(Job *job, Options *options, Choice choice)
     case ONE_BYTE_COUNT: *(int64_t *)field = parse_byte_count(job, choice); break;
     case ONE_REAL: *(double *)field = parse_number(job, choice); break;
     }
+}
+
+/* Such as "--dtype" or "--shape x". NULL if the option takes any number of values. */
+static const char *choice_subject(Job *job, Choice choice)
+{
+    const char *name = choice.option->name;
+    switch (choice.option->kind) {
+    case SOME_WORDS:
+    case SOME_NAMES:
+    case SOME_PATHS:
+    case SOME_TENSORS: return NULL;
+    case SOME_SETTINGS: return format(job, "--%s %.*s", name, (int)strcspn(choice.value, "="), choice.value);
+    default: return format(job, "--%s", name);
+    }
+}
+
+/* Numbers are the same however they are spelled. */
+static bool mean_the_same(Job *job, Choice a, Choice b)
+{
+    switch (a.option->kind) {
+    case NO_VALUE: return true;
+    case ONE_INTEGER:
+    case ONE_REAL: return parse_number(job, a) == parse_number(job, b);
+    case ONE_BYTE_COUNT: return parse_byte_count(job, a) == parse_byte_count(job, b);
+    default: return !strcmp(a.value, b.value);
+    }
+}
+
+/* The choice that came before with the same subject, or NULL. */
+static const Choice *note_subject(Job *job, Table *firsts, Choice *choice)
+{
+    const char *subject = choice_subject(job, *choice);
+    const Choice *first = subject ? table_get(firsts, subject) : NULL;
+    if (subject && !first)
+        table_set(job, firsts, subject, choice);
+    return first;
+}
+
+const char *find_conflict(Job *job, ChoiceList choices)
+{
+    Table firsts = {0};
+    for (int i = 0; i < choices.count; i++) {
+        Choice choice = choices.items[i];
+        const Choice *first = note_subject(job, &firsts, &choices.items[i]);
+        if (first && !mean_the_same(job, *first, choice))
+            return format(job, "--%s is given twice, as '%s' and as '%s'; %s", choice.option->name,
+                          first->value, choice.value,
+                          strchr(choice.option->value, ',') ? "join them with a comma" : "give one");
+    }
+    return NULL;
+}
+
+static ChoiceList without_repeats(Job *job, ChoiceList choices)
+{
+    Table firsts = {0};
+    ChoiceList distinct = {0};
+    for (int i = 0; i < choices.count; i++)
+        if (!note_subject(job, &firsts, &choices.items[i]))
+            PUSH(job, distinct, choices.items[i]);
+    return distinct;
 }
 
 /* Each look-up refuses a name that it does not know. */
@@ -176,6 +254,10 @@ static void check_names(Job *job, const Options *options)
 
 Options apply_choices(Job *job, ChoiceList choices)
 {
+    const char *conflict = find_conflict(job, choices);
+    if (conflict)
+        refuse(job, "%s", conflict);
+    choices = without_repeats(job, choices);
     Options options = {
         .choices = choices,
         .alpha = default_pass_options.alpha,

@@ -68,9 +68,10 @@ typedef struct Options {
 
 typedef enum ValueKind {
     NO_VALUE,       /* bool */
-    ONE_TEXT,       /* const char *; the last one given counts */
+    ONE_TEXT,       /* const char * */
     ONE_CHOICE,     /* const char *; one of the row's `value`, which are joined by | */
     SOME_WORDS,     /* StringList; repeated, or joined by commas */
+    SOME_NAMES,     /* StringList; repeated */
     SOME_PATHS,     /* StringList; repeated */
     SOME_TENSORS,   /* StringList; the tensor files that follow it count too */
     SOME_SETTINGS,  /* SettingList; repeated */
@@ -91,7 +92,11 @@ struct Option {
 
 const Option *option_named(const char *name); /* NULL if there is none */
 
-/* The defaults, changed by each choice in turn. Refuses a bad value. */
+/* What is wrong if two choices give different values to one option, or to one NAME of a NAME=VALUE, or else
+ * NULL. Refuses a bad value. */
+const char *find_conflict(Job *job, ChoiceList choices);
+
+/* The defaults, changed by each choice in turn. Refuses a bad value, and a conflict. */
 Options apply_choices(Job *job, ChoiceList choices);
 
 #endif

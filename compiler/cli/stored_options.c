@@ -1,6 +1,8 @@
 #include "cli/stored_options.h"
 
+#include "cli/command.h"
 #include "host/process.h"
+#include "import/file_kinds.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,8 +11,8 @@ static const char file_name[] = "tenon.options";
 
 /* Those that describe the model and its results, not one machine or one call. */
 static const char storable[] =
-    " shape set kernel array dtype pass calibration alpha target threads favor overlay-io max-ram"
-    " source include absolute relative ";
+    " entry shape set kernel array dtype pass calibration alpha target threads favor overlay-io"
+    " max-ram source include absolute relative ";
 
 static bool is_storable(Job *job, const char *name)
 {
@@ -66,7 +68,7 @@ static const char *path_from(Job *job, const char *folder, const char *path)
 
 static const char *trim(Job *job, const char *start, size_t length)
 {
-    while (length && strchr(" \t\r", start[length - 1]))
+    while (length && strchr(" \t", start[length - 1]))
         length--;
     const char *text = copy_string(job, start, length);
     return text + strspn(text, " \t");
@@ -80,6 +82,21 @@ typedef struct Line {
 
 typedef LIST(Line) LineList;
 
+static bool holds_names(const Option *option)
+{
+    return option->kind == SOME_NAMES || option->kind == SOME_PATHS || option->kind == SOME_TENSORS ||
+           option->kind == SOME_SETTINGS;
+}
+
+/* Without the quotes that a shell would take off, or a comment. A name or a path may have a # in it. */
+static const char *bare_value(Job *job, const Option *option, const char *text)
+{
+    if (!holds_names(option))
+        text = trim(job, text, strcspn(text, "#"));
+    bool is_quoted = (*text == '"' || *text == '\'') && strchr(text + 1, *text) == text + strlen(text) - 1;
+    return is_quoted ? copy_string(job, text + 1, strlen(text) - 2) : text;
+}
+
 static void parse_line(void *argument)
 {
     Line *line = argument;
@@ -88,24 +105,36 @@ static void parse_line(void *argument)
     if (strncmp(word, "--", 2) != 0 || !is_storable(job, word + 2))
         refuse(job, "'%s' cannot be stored; write one option a line, as --name value, from:%.*s", word,
                (int)strlen(storable) - 1, storable);
+    const Option *option = option_named(word + 2);
     const char *value = line->text + strlen(word);
-    line->choice = (Choice){option_named(word + 2), value + strspn(value, " \t=")};
+    line->choice = (Choice){option, bare_value(job, option, value + strspn(value, " \t="))};
     if (!line->choice.option->value && *line->choice.value)
         refuse(job, "%s takes no value", word);
     apply_choices(job, (ChoiceList){&line->choice, 1, 1});
 }
 
+static const char *read_text(Job *job, const char *path)
+{
+    Bytes contents = path_exists(path) ? read_file(job, path) : (Bytes){0};
+    if (!contents.size)
+        return "";
+    refuse_other_kind(job, path, contents, FILE_UNKNOWN);
+    if (memchr(contents.data, 0, contents.size))
+        refuse(job, "%s: it holds a zero byte; save it as text, in UTF-8", path);
+    return after_byte_order_mark((const char *)contents.data);
+}
+
 static LineList read_lines(Job *job, const char *folder)
 {
-    static const char byte_order_mark[] = "\xEF\xBB\xBF";
     const char *path = path_join(job, folder, file_name);
-    const char *at = path_exists(path) ? (const char *)read_file(job, path).data : "";
-    at += strspn(at, byte_order_mark);
+    const char *at = read_text(job, path);
     LineList lines = {0};
     for (int number = 1; *at; number++) {
-        size_t length = strcspn(at, "\n");
+        size_t length = strcspn(at, "\r\n");
         Line line = {.job = job, .text = trim(job, at, length)};
-        at += length + (at[length] != '\0');
+        at += length;
+        at += *at == '\r';
+        at += *at == '\n';
         const char *message = *line.text && *line.text != '#' ? attempt(job, parse_line, &line) : NULL;
         if (message)
             refuse(job, "%s:%d: %s", path, number, message);
@@ -143,9 +172,29 @@ Options with_stored_options(Job *job, const char *folder, const Options *given)
     for (int i = 0; i < stored.count; i++)
         if (stored.items[i].choice.option)
             PUSH(job, choices, move_path(job, stored.items[i].choice, folder, path_join));
+    const char *conflict = find_conflict(job, choices);
+    if (conflict)
+        misuse("%s: %s", path_join(job, folder, file_name), conflict);
     for (int i = 0; i < given->choices.count; i++)
         PUSH(job, choices, given->choices.items[i]);
     return apply_choices(job, choices);
+}
+
+typedef struct Reading {
+    Job *job;
+    const char *folder;
+    const Options *given;
+} Reading;
+
+static void read_options(void *argument)
+{
+    const Reading *reading = argument;
+    with_stored_options(reading->job, reading->folder, reading->given);
+}
+
+void reject_stored_conflicts(Job *job, const char *folder, const Options *given)
+{
+    attempt(job, read_options, &(Reading){job, folder, given});
 }
 
 void add_stored_options(Job *job, OutputFileList *files, const char *folder, const Options *given)
@@ -163,7 +212,7 @@ void add_stored_options(Job *job, OutputFileList *files, const char *folder, con
     for (int i = 0; i < kept.count; i++) {
         Choice choice = move_path(job, kept.items[i], folder, path_from);
         const char *value = choice.option->value ? choice.value : "";
-        if (strchr(value, '\n'))
+        if (strpbrk(value, "\r\n"))
             refuse(job, "--%s: a value with a line break cannot be stored", choice.option->name);
         text_line(&text, "--%s%s%s", choice.option->name, *value ? " " : "", value);
     }

@@ -4,8 +4,12 @@
 
 #include "cli/options.h"
 
-/* Those stored in `folder`, if any, overridden by those of the command line. */
+/* Those stored in `folder`, if any, overridden by those of the command line. A conflict among those that
+ * remain is wrong usage. */
 Options with_stored_options(Job *job, const char *folder, const Options *given);
+
+/* Ends with that wrong usage now, so that no report is cut short. It leaves any other fault for later. */
+void reject_stored_conflicts(Job *job, const char *folder, const Options *given);
 
 /* Adds the file for `folder` if the command line has options that its cases depend on. */
 void add_stored_options(Job *job, OutputFileList *files, const char *folder, const Options *given);

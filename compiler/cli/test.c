@@ -1,3 +1,4 @@
+#include "cli/stored_options.h"
 #include "cli/suite.h"
 #include "host/cases.h"
 
@@ -64,6 +65,8 @@ static int test(Job *job, const Options *options)
             record_suite(job, &suites.items[i]);
         return STATUS_SUCCESS;
     }
+    for (int i = 0; i < suites.count; i++)
+        reject_stored_conflicts(job, suites.items[i].folder, options);
     TestReport *report = start_test_report(job, options->format);
     for (int i = 0; i < suites.count; i++)
         check_suite(job, &suites.items[i], report);
