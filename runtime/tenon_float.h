@@ -88,6 +88,16 @@ TN_INLINE float tn_f32_for_half(double x)
     return tn_f32_from_bits((tn_f32_to_bits(near) - (fabs((double)near) > fabs(x))) | 1);
 }
 
+/* Adds a part of a long sum to its total, and returns what that rounded away: nothing, if it is not finite.
+ */
+TN_INLINE float tn_carry(volatile float *total, float part)
+{
+    float before = *total;
+    float after = before + part;
+    *total = after;
+    return after - after == 0 ? part - (after - before) : 0;
+}
+
 /* Toward zero, and saturating. NaN gives 0. */
 TN_INLINE int64_t tn_truncate(double x, int64_t low, int64_t high)
 {

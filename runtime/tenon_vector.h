@@ -111,6 +111,32 @@ TN_INLINE tn_ints tn_lane_numbers(void)
     return tn_load_i32(numbers, TN_LANES);
 }
 
+TN_INLINE float tn_sum_of_lanes(tn_floats x)
+{
+    typedef float quad __attribute__((vector_size(16)));
+    union {
+        tn_floats whole;
+        quad quads[TN_LANES / 4];
+    } parts = {x};
+    quad sum = parts.quads[0];
+#pragma GCC unroll 4
+    for (int i = 1; i < TN_LANES / 4; i++)
+        sum += parts.quads[i];
+    return (sum[0] + sum[2]) + (sum[1] + sum[3]);
+}
+
+/* True if a lane is NaN, and seldom otherwise. */
+TN_INLINE int tn_may_hold_nan(tn_floats x)
+{
+    return (int)__builtin_expect(__builtin_isnan(tn_sum_of_lanes(x)), 0);
+}
+
+/* A weight of -0 marks a gap: the input is another pixel's or group's, so that lane keeps its sum. */
+TN_INLINE tn_floats tn_unless_gap(tn_floats weights, tn_floats new_sum, tn_floats sum)
+{
+    return tn_choose_floats((tn_ints)weights == INT32_MIN, sum, new_sum);
+}
+
 /* The lanes of a and then b that the constant indices name. */
 #if defined(__clang__)
 #define TN_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)

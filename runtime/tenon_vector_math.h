@@ -27,6 +27,16 @@ TN_INLINE tn_floats tn_minimum(tn_floats a, tn_floats b)
     return tn_choose_floats(tn_equal(b, b), tn_at_most(a, b), b);
 }
 
+/* As tn_carry(). */
+TN_INLINE tn_floats tn_carry_lanes(volatile tn_floats *total, tn_floats part)
+{
+    const tn_floats zero = {0};
+    tn_floats before = *total;
+    tn_floats after = before + part;
+    *total = after;
+    return tn_choose_floats(tn_equal(after - after, zero), part - (after - before), zero);
+}
+
 TN_INLINE tn_floats tn_round_toward_zero(tn_floats x)
 {
     return tn_with_sign_of(tn_round_floor(tn_abs(x)), x);

@@ -30,6 +30,8 @@ libcompiler_a_SOURCES += \
 	compiler/emit/kernels/dot_tile.c \
 	compiler/emit/kernels/dot_weights.c \
 	compiler/emit/kernels/indexing.c \
+	compiler/emit/kernels/long_sums.c \
+	compiler/emit/kernels/long_sums.h \
 	compiler/emit/kernels/map.c \
 	compiler/emit/kernels/products.c \
 	compiler/emit/kernels/products.h \

@@ -242,11 +242,13 @@ static Scalar *widened(Job *job, const Tensor *tensor, int64_t zero)
     return values;
 }
 
-static Scalar add_products(Scalar total, bool real, const Scalar *a, const Scalar *b, int64_t count)
+static Scalar add_products(Scalar total, const Node *dot, const Scalar *a, const Scalar *b, int64_t count)
 {
-    if (real) {
+    if (is_float(dot->type.element)) {
+        bool has_gaps = dot->dot.has_gaps;
         for (int64_t i = 0; i < count; i++)
-            total.real += a[i].real * b[i].real;
+            if (!has_gaps || b[i].real != 0 || !signbit(b[i].real))
+                total.real += a[i].real * b[i].real;
         return total;
     }
     uint64_t sum = (uint64_t)total.integer;
@@ -266,7 +268,6 @@ static void evaluate_dot(Job *job, const Node *node, const Tensor *const *operan
     int64_t pixels_per_batch = pixels / shape_product(result->type.shape, 0, dot->batch_rank);
     int64_t tap_count = geometry_tap_count(&dot->geometry);
     int64_t *taps = NEW_ARRAY(job, int64_t, tap_count);
-    bool real = is_float(result->type.element);
     for (int64_t pixel = 0; pixel < pixels; pixel++) {
         locate_taps(&dot->geometry, &operands[0]->type.shape, &result->type.shape, pixel, taps);
         const Scalar *row = weights + pixel / pixels_per_batch * outputs * tap_count * depth;
@@ -275,7 +276,7 @@ static void evaluate_dot(Job *job, const Node *node, const Tensor *const *operan
             Scalar total = node->input_count == 3 ? tensor_get(operands[2], output) : (Scalar){0};
             for (int64_t tap = 0; tap < tap_count; tap++, row += depth)
                 if (taps[tap] >= 0)
-                    total = add_products(total, real, input + (taps[tap] * dot->groups + group) * depth, row,
+                    total = add_products(total, node, input + (taps[tap] * dot->groups + group) * depth, row,
                                          depth);
             tensor_set(result, pixel * outputs + output, total);
         }

@@ -119,6 +119,7 @@ typedef struct Dot {
     int64_t groups;
     int batch_rank;
     int64_t input_zero;
+    bool has_gaps; /* in the backend only: a float weight of -0 is no term, even beside a NaN */
 } Dot;
 
 typedef struct Sort {

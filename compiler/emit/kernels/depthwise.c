@@ -2,6 +2,7 @@
 #include "emit/kernels/depthwise.h"
 
 #include "emit/expression.h"
+#include "emit/kernels/long_sums.h"
 #include "emit/values.h"
 #include "ir/interpret.h"
 #include "plan/fuse.h"
@@ -101,6 +102,15 @@ static SlotList declare_sums(const LaneKernel *d, int64_t channels, int vectors)
     return slots;
 }
 
+static LongSums begin_sums(const LaneKernel *d, SlotList slots)
+{
+    bool adds = !d->is_pool || d->kernel->step->anchor->window.reduction == REDUCE_SUM;
+    StringList sums = {0};
+    for (int i = 0; i < slots.count && adds && is_long_sum(d->products.sum, taps_from(d, 0), SUM_BLOCK); i++)
+        PUSH(d->nest->job, sums, slots.items[i].value);
+    return begin_long_sums(d->kernel, sums, d->products.lanes);
+}
+
 static void write_channels(const LaneKernel *d, int64_t first, int64_t end, int64_t step)
 {
     Nest *nest = d->nest;
@@ -109,6 +119,7 @@ static void write_channels(const LaneKernel *d, int64_t first, int64_t end, int6
     nest_open_range(nest, d->channel_axis, first, end, step);
     int vectors = (int)divide_up(step, d->products.lanes);
     SlotList slots = declare_sums(d, step, vectors);
+    LongSums sums = begin_sums(d, slots);
 
     /* Loops over taps are further axes, along which only the input and the weights move. */
     int rank = nest->shape.rank;
@@ -127,8 +138,10 @@ static void write_channels(const LaneKernel *d, int64_t first, int64_t end, int6
     }
     for (int vector = 0; vector < vectors; vector++)
         write_products(&here, slots, vectors, vector, d->weights ? nest_index(nest, here.weights, 0) : NULL);
+    carry_long_sums(&sums, divide_up(SUM_BLOCK, d->taps.count));
     nest_close_axes(nest, rank, nest->shape.rank);
     nest->shape.rank = rank;
+    end_long_sums(&sums);
 
     for (int i = 0; i < slots.count && !d->is_pool; i++)
         slots.items[i].value = finished_sum(&d->products, slots.items[i].value);

@@ -27,6 +27,7 @@ typedef struct DotKernel {
     /* Each channel stands for one of `true_outputs` of one of several pixels, whose runs are `pixel_stride`
      * apart. */
     int64_t true_outputs, true_run, pixel_stride;
+    bool has_gaps; /* as a Dot's, which joined pixels leave too */
 
     Access *factors;       /* the scales and zeros of weights that are stored as codes; else NULL */
     int64_t factor_stride; /* from one tap's to the next */
@@ -35,6 +36,9 @@ typedef struct DotKernel {
 
 /* Finds the axes of the nest and of the depth. `scaled` is NULL unless the weights stay codes. */
 void arrange_dot(DotKernel *d, Place weights, const ScaledWeights *scaled);
+
+/* Whether its sums are carried, as long_sums.h describes. */
+bool has_long_sums(const DotKernel *d);
 
 /* In the order of use: by block of channels, tap, load, vector, lane. */
 void pack_dot_weights(DotKernel *d);

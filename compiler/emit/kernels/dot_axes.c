@@ -1,5 +1,6 @@
 /* Sees any dot as matrix products: pixels by channels, over a depth of taps and one run. */
 #include "emit/kernels/dot.h"
+#include "emit/kernels/long_sums.h"
 #include "support/numbers.h"
 
 #include <math.h>
@@ -39,8 +40,13 @@ static void find_depth_axes(DotKernel *d, Place weights)
     d->true_run = d->depth[d->run_axis].size;
 }
 
+bool has_long_sums(const DotKernel *d)
+{
+    return is_long_sum(d->products.sum, d->taps * d->true_run, DOT_BLOCK);
+}
+
 /* With few outputs, neighbouring pixels share a vector: the run grows to cover them all, and each has zero
- * weights for the others' inputs. Rows of a float matrix are left apart, lest one's NaN reach another. */
+ * weights for the others' inputs. That moves the places where a long sum carries, and so its rounding. */
 static void join_pixels(DotKernel *d)
 {
     Nest *nest = d->nest;
@@ -51,6 +57,7 @@ static void join_pixels(DotKernel *d)
     if (!d->known_weights || d->factors || products->lanes == 1 || products->step > 1 ||
         d->first_pixel_axis || run->input_stride != 1 || stride <= 0 || stride > run->size ||
         (is_float(products->sum) && !d->kernel->step->anchor->dot.geometry.rank) ||
+        (has_long_sums(d) && whole_step(d->kernel)->sums_in_order) ||
         (stride % products->per_lane && run->size % products->per_lane == 0))
         return;
     Access input = *d->input;
@@ -72,6 +79,7 @@ static void join_pixels(DotKernel *d)
     *d->weights = weights;
     d->input->strides[columns] *= best;
     d->pixel_stride = stride;
+    d->has_gaps = d->has_gaps || (best > 1 && is_float(products->sum));
     run->size += (best - 1) * stride;
 }
 
@@ -120,6 +128,7 @@ void arrange_dot(DotKernel *d, Place weights, const ScaledWeights *scaled)
     d->true_outputs = shape_channels(d->nest->shape);
     if (scaled)
         take_factors(d, scaled);
+    d->has_gaps = d->kernel->step->anchor->dot.has_gaps;
     join_pixels(d);
     d->steps = divide_up(d->depth[d->run_axis].size, d->products.per_lane);
     d->loads = divide_up(d->steps, d->products.per_load);

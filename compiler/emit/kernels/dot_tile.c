@@ -1,5 +1,6 @@
 /* The code of one register tile of a dot. */
 #include "emit/kernels/dot.h"
+#include "emit/kernels/long_sums.h"
 #include "emit/values.h"
 #include "support/numbers.h"
 
@@ -16,6 +17,8 @@ typedef struct TileCode {
     const char *scales[8], *zeros[8];
     const char **inputs;                /* the latest load, by pixel */
     int64_t load_stride, vector_stride; /* in the weights */
+    bool skips_gaps;
+    LongSums long_sums;
 } TileCode;
 
 static const char *split_name(Job *job, const char *sum, int split)
@@ -86,7 +89,7 @@ static void write_lean_step(const DotKernel *d, const TileCode *code, int64_t st
     int64_t stride = d->depth[d->run_axis].input_stride;
     bool by_scalar = multiplies_by_scalar(d->kernel->machine, &d->products);
     int together = by_scalar && stride == 1 && pixels <= MOST_PAIRED_PIXELS ? 2 : 1;
-    MultiplyAdds adds = {.kernel = d->kernel, .products = &d->products};
+    MultiplyAdds adds = {.kernel = d->kernel, .products = &d->products, .skips_gaps = code->skips_gaps};
     for (int i = 0; i < code->slots.count; i++) {
         const Slot *slot = &code->slots.items[i];
         const char **x = &code->inputs[(ptrdiff_t)(i / code->vectors) * together];
@@ -124,7 +127,7 @@ static void write_step(const DotKernel *d, const TileCode *code, int64_t step)
         text_line(&d->kernel->body, "TN_FORGET(%s);", pointer);
         index = "";
     }
-    MultiplyAdds adds = {.kernel = d->kernel, .products = &d->products};
+    MultiplyAdds adds = {.kernel = d->kernel, .products = &d->products, .skips_gaps = code->skips_gaps};
     bool by_lane = multiplies_by_lane(d->kernel->machine, &d->products);
     for (int i = 0; i < code->slots.count; i++) {
         const Slot *slot = &code->slots.items[i];
@@ -167,10 +170,14 @@ static void write_run(const DotKernel *d, const TileCode *code)
             text_line(&d->kernel->body, "tn_prefetch(ahead += %" PRId64 ");", unit * d->prefetch_step);
         for (int64_t step = 0; step < unit; step++)
             write(d, &inner, step);
+        if (d->steps > DOT_BLOCK)
+            carry_long_sums(&code->long_sums, DOT_BLOCK / unit);
         text_close(&d->kernel->body);
     }
     for (int64_t step = looped * unit; step < d->steps; step++)
         write(d, code, step);
+    if (d->steps <= DOT_BLOCK)
+        carry_long_sums(&code->long_sums, DOT_BLOCK / d->steps);
 }
 
 static void load_factors(const DotKernel *d, TileCode *code)
@@ -199,6 +206,10 @@ static void write_depth(const DotKernel *d, TileCode code)
               nest_address(d->nest, d->input, 0));
     text_line(body, "const %s *w = %s;", stored_type(d->products.weights),
               nest_address(d->nest, d->weights, 0));
+    StringList sums = {0};
+    for (int i = 0; i < code.slots.count * code.splits && has_long_sums(d); i++)
+        PUSH(job, sums, split_name(job, code.slots.items[i / code.splits].value, i % code.splits));
+    code.long_sums = begin_long_sums(d->kernel, sums, d->products.lanes);
     int64_t inner_taps = d->taps;
     for (int i = 0; i < d->run_axis; i++) {
         const char *tap = format(job, "tap%d", i);
@@ -215,12 +226,57 @@ static void write_depth(const DotKernel *d, TileCode code)
     write_run(d, &code);
     for (int i = 0; i < d->run_axis; i++)
         text_close(body);
+    end_long_sums(&code.long_sums);
+}
+
+/* The slots' sums, from the bias on. The second time, their variables exist. */
+static void write_sums(const DotKernel *d, TileCode code)
+{
+    Job *job = d->nest->job;
+    Text *body = &d->kernel->body;
+    const Products *products = &d->products;
+    const char *type = sum_type(products);
+    for (int i = 0; i < code.slots.count; i++) {
+        const Slot *slot = &code.slots.items[i];
+        const char *start = i >= code.vectors
+                                ? code.slots.items[i % code.vectors].value
+                                : first_sum(products, d->nest, d->bias, &slot->shift, slot->count);
+        if (code.skips_gaps)
+            text_line(body, "%s = (%s)%s;", slot->value, type, start);
+        else
+            text_line(body, "%s %s = %s;", type, slot->value, start);
+        for (int split = 1; split < code.splits; split++)
+            text_line(body, "%s %s = {0};", type, split_name(job, slot->value, split));
+    }
+    if (d->steps)
+        write_depth(d, code);
+    for (int i = 0; i < code.slots.count; i++) {
+        const char *sum = code.slots.items[i].value;
+        for (int half = code.splits / 2; half; half /= 2)
+            for (int split = 0; split < half; split++) {
+                const char *to = split_name(job, sum, split);
+                text_line(body, is_float(products->sum) ? "%s = %s + %s;" : "%s = tn_add(%s, %s);", to, to,
+                          split_name(job, sum, split + half));
+            }
+    }
+}
+
+/* A gap adds nothing to a sum unless its input is not finite, and then it gives NaN. So only a tile with a
+ * NaN is summed again, in the same order but without the gaps. */
+static void mend_gaps(const DotKernel *d, TileCode code)
+{
+    Text all = {.job = d->nest->job};
+    for (int i = 0; i < code.slots.count; i++)
+        text_print(&all, "%s%s", i ? " + " : "", code.slots.items[i].value);
+    text_open(&d->kernel->body, "if (tn_may_hold_nan(%s))", text_string(&all));
+    code.skips_gaps = true;
+    write_sums(d, code);
+    text_close(&d->kernel->body);
 }
 
 void write_dot_tile(const DotKernel *d, int64_t channels)
 {
     Job *job = d->nest->job;
-    Text *body = &d->kernel->body;
     const Products *products = &d->products;
     int lanes = products->lanes;
     int pixels = d->tile.rows * d->tile.columns;
@@ -242,24 +298,12 @@ void write_dot_tile(const DotKernel *d, int64_t channels)
         slot.shift.along[d->channel_axis - 2] = pixel / d->tile.columns;
         slot.shift.along[d->channel_axis - 1] = pixel % d->tile.columns;
         slot.shift.along[d->channel_axis] = (int64_t)vector * lanes;
-        const char *start = pixel ? code.slots.items[vector].value
-                                  : first_sum(products, d->nest, d->bias, &slot.shift, slot.count);
-        text_line(body, "%s %s = %s;", sum_type(products), slot.value, start);
-        for (int split = 1; split < code.splits; split++)
-            text_line(body, "%s %s = {0};", sum_type(products), split_name(job, slot.value, split));
         PUSH(job, code.slots, slot);
     }
-    if (d->steps)
-        write_depth(d, code);
-    for (int i = 0; i < code.slots.count; i++) {
-        const char *sum = code.slots.items[i].value;
-        for (int half = code.splits / 2; half; half /= 2)
-            for (int split = 0; split < half; split++) {
-                const char *to = split_name(job, sum, split);
-                text_line(body, is_float(products->sum) ? "%s = %s + %s;" : "%s = tn_add(%s, %s);", to, to,
-                          split_name(job, sum, split + half));
-            }
-        code.slots.items[i].value = finished_sum(products, sum);
-    }
+    write_sums(d, code);
+    if (d->has_gaps)
+        mend_gaps(d, code);
+    for (int i = 0; i < code.slots.count; i++)
+        code.slots.items[i].value = finished_sum(products, code.slots.items[i].value);
     finish_slots(d->after, code.slots);
 }

@@ -2,19 +2,26 @@
 #include "emit/kernels/dot.h"
 #include "support/numbers.h"
 
+/* Weight k of the run that starts at `first`. Of floats, only the gaps may be -0. */
+static Scalar weight_in_run(const DotKernel *d, int64_t first, int64_t k)
+{
+    if (k < 0 || k >= d->true_run)
+        return d->has_gaps ? (Scalar){.real = -0.0} : (Scalar){0};
+    Scalar weight = tensor_get(d->known_weights, first + k);
+    return d->has_gaps && !d->kernel->step->anchor->dot.has_gaps && weight.real == 0 ? (Scalar){0} : weight;
+}
+
 static void pack_channel(const DotKernel *d, Tensor *packed, int64_t to, int64_t from, int64_t load_stride,
                          int64_t lead)
 {
     const Products *products = &d->products;
-    int64_t run = d->true_run;
     for (int64_t tap = 0; tap < d->taps; tap++) {
         for (int64_t step = 0; step < d->steps; step++) {
             int64_t at = to + (tap * d->loads + step / products->per_load) * load_stride;
             for (int64_t k = step * products->per_lane - lead; k < (step + 1) * products->per_lane - lead;
                  k++)
                 pack_weight(products, packed, at++, (int)(step % products->per_load),
-                            k >= 0 && k < run ? tensor_get(d->known_weights, from + tap * run + k)
-                                              : (Scalar){0});
+                            weight_in_run(d, from + tap * d->true_run, k));
         }
     }
 }

@@ -129,6 +129,9 @@ void write_multiply_add(MultiplyAdds *all, MultiplyAdd next)
     Text *body = &all->kernel->body;
     if (all->products->multiplier == MULTIPLY_SCALARS)
         text_line(body, "%s += %s * %s;", next.sum, next.x, next.weight);
+    else if (all->skips_gaps)
+        text_line(body, "%s = tn_unless_gap(%s, %s, %s);", next.sum, next.weight,
+                  new_sum(all->products, next), next.sum);
     else if (!multiplies_in_stages(all->products))
         text_line(body, "%s = %s;", next.sum, new_sum(all->products, next));
     if (multiplies_in_stages(all->products) || settles_sums(all))

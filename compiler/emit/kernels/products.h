@@ -50,6 +50,7 @@ typedef struct MultiplyAdds {
     const Products *products;
     MultiplyAdd held[STAGED_TOGETHER];
     int count;
+    bool skips_gaps; /* see Dot */
 } MultiplyAdds;
 
 void write_multiply_add(MultiplyAdds *all, MultiplyAdd next);

@@ -1,6 +1,7 @@
 /* Reductions: with vectors across the results where those lie side by side, and else along each row. */
 #include "emit/expression.h"
 #include "emit/formula.h"
+#include "emit/kernels/long_sums.h"
 #include "emit/shuffle.h"
 #include "emit/values.h"
 #include "ir/interpret.h"
@@ -44,6 +45,13 @@ static bool has_terms(const Reducer *r)
     return shape_count(r->nest->shape);
 }
 
+/* Each of the totals will take that many terms. */
+static LongSums begin_totals(const Reducer *r, const char **totals, int count, int64_t terms, int block)
+{
+    bool is_long = r->reduction == REDUCE_SUM && is_long_sum(r->element, terms, block);
+    return begin_long_sums(r->kernel, (StringList){totals, is_long ? count : 0, count}, r->lanes);
+}
+
 static void reduce_side_by_side(const Reducer *r, int64_t first, int64_t end, int64_t step)
 {
     Nest *nest = r->nest;
@@ -52,15 +60,22 @@ static void reduce_side_by_side(const Reducer *r, int64_t first, int64_t end, in
     nest_open_range(nest, nest->lane_axis, first, end, step);
     SlotList terms = slots_of_run(nest, step, r->lanes);
     SlotList slots = slots_of_run(nest, step, r->lanes);
+    const char *totals[MOST_TOTALS] = {0};
     for (int i = 0; i < slots.count; i++)
-        slots.items[i].value = new_total(r);
+        totals[i] = new_total(r);
     bool is_running = r->kernel->step->anchor->reduce.running;
+    int block = is_running ? RUNNING_SUM_BLOCK : SUM_BLOCK;
+    LongSums sums =
+        begin_totals(r, totals, slots.count, shape_product(nest->shape, r->kept, nest->shape.rank), block);
+    for (int i = 0; i < slots.count; i++)
+        slots.items[i].value = long_sum_value(&sums, i, totals[i]);
     if (has_terms(r)) {
         nest_open_axes(nest, r->kept, nest->shape.rank);
         for (int i = 0; i < slots.count; i++)
-            combine_into(r, slots.items[i].value, formula_value(r->before, terms.items[i]));
+            combine_into(r, totals[i], formula_value(r->before, terms.items[i]));
         if (is_running)
             finish_slots(r->after, slots);
+        carry_long_sums(&sums, block);
         nest_close_axes(nest, r->kept, nest->shape.rank);
     }
     if (!is_running)
@@ -68,8 +83,8 @@ static void reduce_side_by_side(const Reducer *r, int64_t first, int64_t end, in
     nest_close(nest, nest->lane_axis);
 }
 
-static void add_part_of_row(const Reducer *r, const char *const *totals, int64_t first, int64_t end,
-                            int64_t step)
+static void add_part_of_row(const Reducer *r, const char *const *totals, const LongSums *sums, int64_t first,
+                            int64_t end, int64_t step)
 {
     Nest *nest = r->nest;
     if (first == end)
@@ -85,6 +100,7 @@ static void add_part_of_row(const Reducer *r, const char *const *totals, int64_t
                        is_float(r->element) ? "_floats" : "", slot.count, value, start_value(r, r->element));
         combine_into(r, totals[i], value);
     }
+    carry_long_sums(sums, SUM_BLOCK);
     nest_close(nest, nest->lane_axis);
 }
 
@@ -97,10 +113,13 @@ static void reduce_along_row(const Reducer *r)
     const char *totals[MOST_TOTALS] = {0};
     for (int i = 0; i < count; i++)
         totals[i] = new_total(r);
+    int64_t terms = shape_product(nest->shape, r->kept, nest->lane_axis) * divide_up(size, step);
+    LongSums sums = begin_totals(r, totals, count, terms, SUM_BLOCK);
     nest_open_axes(nest, r->kept, nest->lane_axis);
-    add_part_of_row(r, totals, 0, size - size % step, step);
-    add_part_of_row(r, totals, size - size % step, size, size % step);
+    add_part_of_row(r, totals, &sums, 0, size - size % step, step);
+    add_part_of_row(r, totals, &sums, size - size % step, size, size % step);
     nest_close_axes(nest, r->kept, nest->lane_axis);
+    end_long_sums(&sums);
     for (int i = 1; i < count; i++)
         combine_into(r, totals[0], totals[i]);
     for (int distance = r->lanes / 2; distance; distance /= 2) {

@@ -1,5 +1,6 @@
 /* Float 3x3 convolutions with a quarter or less than half of the multiplies. A chunk of tiles is transformed,
- * goes through one matrix product for each position in the tile, and is transformed back. */
+ * goes through one matrix product for each position in the tile, and is transformed back. A tile whose
+ * windows would feel each other's values is computed the direct way: see tenon_winograd.h. */
 #include "emit/formula.h"
 #include "emit/kernels/products.h"
 #include "ir/build.h"
@@ -10,6 +11,9 @@
 #include <math.h>
 
 enum { MOST_POINTS = 6, SMALL_CHUNK = 24, LARGE_CHUNK = 64, LARGE_WEIGHT_BYTES = 600 << 10 };
+
+/* With the inputs that a tile's check lets through, nothing then overflows. */
+#define LARGEST_WEIGHT 1e9f
 
 /* As in tenon_winograd.h. The last point is at infinity. */
 static const double points[2][MOST_POINTS - 1] = {{0, 1, -1}, {0, 0.625, -0.625, 1.5, -1.5}};
@@ -25,16 +29,26 @@ typedef struct Winograd {
     Place spectra[2]; /* the chunk's tiles before and after the products, as [position, tile, channel] */
 } Winograd;
 
+/* Weights that are often zero or whole are a stencil, as for growing a mask, and its sums must be exact. */
+static bool weights_are_suitable(const Tensor *weights)
+{
+    const float *values = weights->data;
+    int64_t count = tensor_count(weights);
+    int64_t whole = 0;
+    for (int64_t i = 0; i < count; i++) {
+        if (!(fabsf(values[i]) <= LARGEST_WEIGHT))
+            return false;
+        whole += values[i] == floorf(values[i]);
+    }
+    return 3 * whole < count;
+}
+
 static bool is_suitable(const Step *step)
 {
     const Node *dot = step->anchor;
-    bool plain = step_is_plain_3x3(step) && step->multiplier == MULTIPLY_LANES && dot->type.shape.rank == 4 &&
-                 !dot->dot.batch_rank && dot->inputs[1]->is_constant &&
-                 step->inputs.items[0].view.strides[3] == 1;
-    const Tensor *weights = plain ? node_value(dot->inputs[1]) : NULL;
-    for (int64_t i = 0, count = plain ? tensor_count(weights) : 0; i < count; i++)
-        plain = plain && isfinite(((const float *)weights->data)[i]);
-    return plain;
+    return step_is_plain_3x3(step) && step->multiplier == MULTIPLY_LANES && dot->type.shape.rank == 4 &&
+           !dot->dot.batch_rank && !dot->dot.has_gaps && dot->inputs[1]->is_constant &&
+           step->inputs.items[0].view.strides[3] == 1 && weights_are_suitable(node_value(dot->inputs[1]));
 }
 
 /* In the terms of tile.c's model; size 1 is the direct way. Larger weights take longer to arrive. */
@@ -108,6 +122,36 @@ static const Tensor *transformed_weights(const Winograd *w)
             }
         }
     }
+    return result;
+}
+
+/* For tn_winograd_direct(): by vector of outputs, tap, input, lane. */
+static const Tensor *direct_weights(const Winograd *w)
+{
+    const float *weights = node_value(w->kernel->step->anchor->inputs[1])->data;
+    int64_t lanes = w->kernel->machine->lanes;
+    int64_t terms = 9 * w->inputs;
+    Tensor *result = tensor_new(w->kernel->job, F32, SHAPE(divide_up(w->outputs, lanes), terms, lanes));
+    float *packed = result->data;
+    for (int64_t output = 0; output < w->outputs; output++)
+        for (int64_t term = 0; term < terms; term++)
+            packed[(output / lanes * terms + term) * lanes + output % lanes] = weights[output * terms + term];
+    return result;
+}
+
+/* For tn_winograd_suits(): each input channel's share of the squares of the weights. */
+static const Tensor *channel_shares(const Winograd *w)
+{
+    const float *weights = node_value(w->kernel->step->anchor->inputs[1])->data;
+    double *squares = NEW_ARRAY(w->kernel->job, double, w->inputs);
+    double total = 0;
+    for (int64_t i = 0; i < 9 * w->inputs * w->outputs; i++) {
+        squares[i % w->inputs] += (double)weights[i] * weights[i];
+        total += (double)weights[i] * weights[i];
+    }
+    Tensor *result = tensor_new(w->kernel->job, F32, SHAPE(round_up(w->inputs, w->kernel->machine->lanes)));
+    for (int64_t input = 0; input < w->inputs; input++)
+        ((float *)result->data)[input] = (float)(squares[input] / total);
     return result;
 }
 
@@ -237,24 +281,52 @@ static void finish_tile(const Winograd *w, int count)
     }
 }
 
+/* The results of a tile that went the direct way are where the transform would leave them. */
 static void transform_output(const Winograd *w, int count)
 {
+    Text *body = &w->kernel->body;
+    for (int at = 0; at < w->span * w->span; at++)
+        text_line(body, "tn_floats v%d;", at);
+    text_open(body, "if (__builtin_expect(suits[tile], 1))");
     for (int column = 0; column < w->span; column++) {
         for (int at = column; at < w->span * w->span; at += w->span)
-            text_line(&w->kernel->body, "tn_floats v%d = tn_load_f32(%s, %d);", at,
-                      spectrum_address(w, 1, at), count);
+            text_line(body, "v%d = tn_load_f32(%s, %d);", at, spectrum_address(w, 1, at), count);
         transform_line(w, "output", column, w->span);
     }
     for (int row = 0; row < w->size; row++)
         transform_line(w, "output", row * w->span, 1);
+    text_close(body);
+    text_open(body, "else");
+    for (int at = 0; at < w->size * w->span; at++)
+        if (at % w->span < w->size)
+            text_line(body, "v%d = tn_load_f32(%s, %d);", at, spectrum_address(w, 1, at), count);
+    text_close(body);
     finish_tile(w, count);
 }
 
-static void transform_chunk(Winograd *w, int64_t channels, void (*transform)(const Winograd *, int))
+/* The tn_tile where the open loops are. */
+static const char *input_tile(const Winograd *w)
+{
+    return format(w->nest->job, "(tn_tile){%s, %d, %" PRId64 ", %" PRId64 ", %" PRId64 "}",
+                  nest_address(w->nest, w->input, 0), w->span, w->input->strides[1], w->input->strides[2],
+                  w->inputs);
+}
+
+/* Before any output is written, since that may replace the input. */
+static void compute_unsuited_tiles(Winograd *w)
+{
+    Text *body = &w->kernel->body;
+    open_tiles(w);
+    text_line(body, "if (!suits[tile])");
+    text_line(body, "    tn_winograd_direct(%s, direct_weights, %s, %" PRId64 ");", input_tile(w),
+              spectrum_address(w, 1, 0), w->spectra[1].view.strides[0]);
+    text_close(body);
+}
+
+static void transform_tile(Winograd *w, int64_t channels, void (*transform)(const Winograd *, int))
 {
     int lanes = w->kernel->machine->lanes;
     int64_t ends[] = {0, channels - channels % lanes, channels};
-    open_tiles(w);
     for (int part = 0; part < 2; part++) {
         int count = (int)min64(ends[part + 1] - ends[part], lanes);
         if (!count)
@@ -267,7 +339,6 @@ static void transform_chunk(Winograd *w, int64_t channels, void (*transform)(con
             text_close(&w->kernel->body);
         nest_close(w->nest, 3);
     }
-    text_close(&w->kernel->body);
 }
 
 static void write_chunks(Winograd *w, const Kernel *products)
@@ -276,6 +347,9 @@ static void write_chunks(Winograd *w, const Kernel *products)
     int64_t chunks = divide_up(w->tiles, w->chunk);
     kernel_takes(kernel, "tiles", w->spectra[0], true);
     kernel_takes(kernel, "products", w->spectra[1], true);
+    kernel_takes(kernel, "shares", constant_place(kernel->job, channel_shares(w)), false);
+    kernel_takes(kernel, "direct_weights", constant_place(kernel->job, direct_weights(w)), false);
+    text_line(&kernel->body, "unsigned char suits[%" PRId64 "] = {0};", w->chunk);
     kernel->is_split = kernel->parts > 1;
     if (kernel->is_split) {
         text_line(&kernel->body, "tiles += part * %" PRId64 ";", w->chunk * w->spectra[0].view.strides[1]);
@@ -290,7 +364,10 @@ static void write_chunks(Winograd *w, const Kernel *products)
     text_line(&kernel->body, "const tn_index first = chunk * %" PRId64 ";", w->chunk);
     if (w->tiles == 1)
         text_line(&kernel->body, "(void)first;");
-    transform_chunk(w, w->inputs, transform_input);
+    open_tiles(w);
+    transform_tile(w, w->inputs, transform_input);
+    text_line(&kernel->body, "suits[tile] = tn_winograd_suits(%s, shares);", input_tile(w));
+    text_close(&kernel->body);
     Text arguments = {.job = kernel->job};
     for (int i = 0; i < products->arguments.count; i++) {
         Argument argument = products->arguments.items[i];
@@ -303,7 +380,10 @@ static void write_chunks(Winograd *w, const Kernel *products)
                                          : "tiles");
     }
     text_line(&kernel->body, "%s(%s);", products->function, text_string(&arguments));
-    transform_chunk(w, w->outputs, transform_output);
+    compute_unsuited_tiles(w);
+    open_tiles(w);
+    transform_tile(w, w->outputs, transform_output);
+    text_close(&kernel->body);
     text_close(&kernel->body);
 }
 
