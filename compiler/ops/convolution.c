@@ -4,6 +4,7 @@
 #include "support/numbers.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static void check_spatial_rank(Job *job, int rank)
 {
@@ -149,6 +150,14 @@ static PhasedAxis phase_axis(Job *job, Slide slide, int64_t input)
                         .count = count};
 }
 
+/* Along one axis, the tap that a phase has at this tap of the ordinary convolution; -1 if none. */
+static int64_t original_tap(Slide original, Slide phased, int64_t phase, int64_t tap)
+{
+    int64_t distance = (phased.size - 1 - tap) * phased.dilation * original.stride + phase;
+    return distance % original.dilation == 0 && distance < slide_span(original) ? distance / original.dilation
+                                                                                : -1;
+}
+
 /* For each phase and each tap of the ordinary convolution, the original tap; `taps` where there is none. */
 static Node *tap_table(Graph *graph, const Geometry *original, const Geometry *phased, Shape phases)
 {
@@ -161,11 +170,10 @@ static Node *tap_table(Graph *graph, const Geometry *original, const Geometry *p
         int64_t tap = 0;
         bool exists = true;
         for (int i = 0; i < original->rank && exists; i++) {
-            Slide slide = original->axes[i];
-            int64_t back = (phased->axes[i].size - 1 - index[phases.rank + i]) * phased->axes[i].dilation;
-            int64_t distance = back * slide.stride + index[i];
-            exists = distance % slide.dilation == 0 && distance < slide_span(slide);
-            tap = tap * slide.size + distance / slide.dilation;
+            int64_t along =
+                original_tap(original->axes[i], phased->axes[i], index[i], index[phases.rank + i]);
+            exists = along >= 0;
+            tap = tap * original->axes[i].size + along;
         }
         tensor_set_integer(table, at, exists ? tap : geometry_tap_count(original));
     }
@@ -188,6 +196,109 @@ static Node *phased_weights(Graph *graph, Node *weights, const Geometry *origina
     for (int i = 0; i < original->rank; i++)
         shape.dims[1 + i] = dot->geometry.axes[i].size;
     return build_reshape(graph, build_move_axis(graph, spread, 2, 1), shape);
+}
+
+/* The taps of the ordinary convolution that one phase has along one axis: evenly spaced, and maybe none. */
+typedef struct PhaseTaps {
+    int64_t first, count, step;
+} PhaseTaps;
+
+static PhaseTaps taps_of_phase(Slide original, Slide phased, int64_t phase)
+{
+    PhaseTaps taps = {.step = 1};
+    for (int64_t tap = 0; tap < phased.size; tap++) {
+        if (original_tap(original, phased, phase, tap) < 0)
+            continue;
+        if (taps.count == 0)
+            taps.first = tap;
+        else if (taps.count == 1)
+            taps.step = tap - taps.first;
+        taps.count++;
+    }
+    return taps;
+}
+
+/* The dot of all phases, with weights of 0 wherever a phase has no tap. */
+typedef struct PhasedDot {
+    Node *x, *weights, *bias;
+    Dot dot;
+    Geometry original;
+    Shape phases;
+    Shape result;
+} PhasedDot;
+
+/* Some phases' part of a tensor whose first axis is [groups, phases, outputs]. */
+static Node *slice_phases(Graph *graph, const PhasedDot *all, Node *x, int64_t first, int64_t count)
+{
+    Shape shape = x->type.shape;
+    int64_t phases = shape_count(all->phases);
+    Shape split = SHAPE(all->dot.groups, phases, shape_count(shape) / all->dot.groups / phases);
+    shape.dims[0] = shape.dims[0] / phases * count;
+    return build_reshape(graph, build_slice(graph, build_reshape(graph, x, split), 1, first, count, 1),
+                         shape);
+}
+
+/* Neighbouring phases that have the same taps. */
+static Node *convolve_phases(Graph *graph, const PhasedDot *all, const PhaseTaps *taps, int64_t first,
+                             int64_t count)
+{
+    Node *x = all->x;
+    Node *weights = slice_phases(graph, all, all->weights, first, count);
+    Dot dot = all->dot;
+    Shape shape = all->result;
+    shape.dims[shape.rank - 1] = weights->type.shape.dims[0];
+    bool meets_input = true;
+    for (int i = 0; i < dot.geometry.rank && meets_input; i++) {
+        Slide *slide = &dot.geometry.axes[i];
+        int axis = spatial_axis(shape, &dot.geometry, i);
+        int64_t last = taps[i].first + (taps[i].count - 1) * taps[i].step;
+        int64_t before = slide->before - taps[i].first * slide->dilation;
+        int64_t after = slide->after - (slide->size - 1 - last) * slide->dilation;
+        int64_t kept = x->type.shape.dims[axis] + min64(before, 0) + min64(after, 0);
+        meets_input = taps[i].count && kept > 0;
+        if (!meets_input)
+            break;
+        x = build_slice(graph, x, axis, max64(-before, 0), kept, 1);
+        weights = build_slice(graph, weights, 1 + i, taps[i].first, taps[i].count, taps[i].step);
+        *slide = (Slide){taps[i].count, 1, slide->dilation * taps[i].step, max64(before, 0), max64(after, 0)};
+    }
+    Node *y = meets_input ? build_dot(graph, x, weights, NULL, dot, NO_ELEMENT)
+                          : op_zeros(graph, x->type.element, shape);
+    bool has_bias_per_output = all->bias && shape_count(all->bias->type.shape) > 1;
+    return op_add_bias(graph, y,
+                       has_bias_per_output ? slice_phases(graph, all, all->bias, first, count) : all->bias);
+}
+
+/* A weight of 0 would carry a NaN or an infinity to an output that does not depend on it. So floats get a dot
+ * for each run of phases with the same taps; with groups, for each phase. Gives the channels as [phases, O].
+ */
+static Node *convolve_without_idle_taps(Graph *graph, const PhasedDot *all)
+{
+    NodeList parts = {0};
+    PhaseTaps run[MAX_SPATIAL_RANK] = {0};
+    int64_t index[MAX_RANK] = {0};
+    int64_t first = 0;
+    int64_t phases = shape_count(all->phases);
+    for (int64_t phase = 0; phase < phases; phase++, shape_next_index(&all->phases, index)) {
+        PhaseTaps taps[MAX_SPATIAL_RANK] = {0};
+        for (int i = 0; i < all->phases.rank; i++)
+            taps[i] = taps_of_phase(all->original.axes[i], all->dot.geometry.axes[i], index[i]);
+        if (phase && (all->dot.groups > 1 || memcmp(taps, run, sizeof taps) != 0)) {
+            PUSH(graph->job, parts, convolve_phases(graph, all, run, first, phase - first));
+            first = phase;
+        }
+        memcpy(run, taps, sizeof taps);
+    }
+    PUSH(graph->job, parts, convolve_phases(graph, all, run, first, phases - first));
+    return build_concat(graph, parts.items, parts.count, all->result.rank - 1);
+}
+
+/* Codes are never NaN or infinite, and one dot of them is what `find-integers` looks for. */
+static bool may_hold_nan(const Node *x)
+{
+    while (x->op == OP_VIEW)
+        x = x->inputs[0];
+    return is_float(x->type.element) && !node_is_map(x, FN_DEQUANTIZE);
 }
 
 Node *op_conv_transpose(Graph *graph, Node *x, Node *weights, Node *bias, Convolution convolution)
@@ -215,9 +326,17 @@ Node *op_conv_transpose(Graph *graph, Node *x, Node *weights, Node *bias, Convol
         shape_append(job, &phases, slide.stride);
     }
     weights = phased_weights(graph, weights, &original, &dot, phases);
+    bias = bias ? op_tile_phases(graph, bias, dot.groups, shape_count(phases)) : NULL;
     Node *y = build_dot(graph, x, weights, NULL, dot, convolution.accumulator);
-    y = op_add_bias(graph, y, bias ? op_tile_phases(graph, bias, dot.groups, shape_count(phases)) : NULL);
-    y = interleave_phases(graph, y, dot.groups, phases);
+    bool has_idle_taps =
+        geometry_tap_count(&dot.geometry) * shape_count(phases) > geometry_tap_count(&original);
+    if (has_idle_taps && may_hold_nan(x) && shape_count(y->type.shape) && shape_count(weights->type.shape))
+        y = interleave_phases(graph,
+                              convolve_without_idle_taps(graph, &(PhasedDot){x, weights, bias, dot, original,
+                                                                             phases, y->type.shape}),
+                              1, phases);
+    else
+        y = interleave_phases(graph, op_add_bias(graph, y, bias), dot.groups, phases);
     for (int i = 0; i < original.rank; i++)
         y = build_slice(graph, y, spatial_axis(input, &original, i), axes[i].first, axes[i].count, 1);
     return y;

@@ -36,6 +36,18 @@ static const Rearranged *remember(Job *job, Table *known, Rearranged rearranged)
     return kept;
 }
 
+/* A map fuses with a dot or a map, and so with each part of a join of their channels. */
+static bool takes_maps(const Node *source)
+{
+    if (source->op != OP_CONCAT)
+        return source->op == OP_DOT || source->op == OP_MAP;
+    for (int k = 0; k < source->input_count; k++)
+        if ((source->inputs[k]->op != OP_DOT && source->inputs[k]->op != OP_MAP) ||
+            source->inputs[k]->use_count > 1)
+            return false;
+    return source->concat_axis == source->type.shape.rank - 1;
+}
+
 static const Rearranged *as_rearranged(Job *job, Table *known, Node *node)
 {
     const Rearranged *found = table_get_bytes(known, (const void *)&node, sizeof(Node *));
@@ -51,7 +63,7 @@ static const Rearranged *as_rearranged(Job *job, Table *known, Node *node)
         moves_data = moves_data || !node_is_reshape(source);
     }
     chain.source = source->type.shape;
-    if (!moves_data || (source->op != OP_DOT && source->op != OP_MAP) ||
+    if (!moves_data || !takes_maps(source) ||
         4 * shape_count(node->type.shape) < 3 * shape_count(chain.source))
         return NULL;
     return remember(job, known, (Rearranged){node, source, memcpy(NEW(job, Chain), &chain, sizeof chain)});
@@ -103,12 +115,36 @@ static Node *constant_for_source(Graph *graph, Node *constant, Chain *chain)
                         build_const(graph, chain->channels), 0, 0);
 }
 
+/* The operands that are not constant come from one chain, so if one is a join, all are, with like parts. */
+static Node *build_map_of_parts(Graph *graph, const Node *map, Node *const *operands, const Node *join)
+{
+    Node **parts = NEW_ARRAY(graph->job, Node *, join->input_count);
+    int64_t first = 0;
+    for (int i = 0; i < join->input_count; i++) {
+        int64_t count = shape_channels(join->inputs[i]->type.shape);
+        Node *own[MAX_OPERANDS];
+        for (int k = 0; k < map->input_count; k++) {
+            bool is_shared = !operands[k]->type.shape.rank || (k && node_is_map(map, FN_LOOKUP));
+            own[k] = is_shared                  ? operands[k]
+                     : operands[k]->is_constant ? build_slice(graph, operands[k], 0, first, count, 1)
+                                                : operands[k]->inputs[i];
+        }
+        parts[i] = build_like(graph, map, own);
+        first += count;
+    }
+    return graph_add(graph, (Node){.op = OP_CONCAT,
+                                   .inputs = parts,
+                                   .input_count = join->input_count,
+                                   .concat_axis = join->concat_axis});
+}
+
 static Node *hoist_map(Graph *graph, Node *node, void *argument)
 {
     if (node->op != OP_MAP || node->is_constant || !shape_count(node->type.shape))
         return node;
     Node *operands[MAX_OPERANDS];
     Chain *chain = NULL;
+    const Node *join = NULL;
     for (int k = 0; k < node->input_count; k++) {
         operands[k] = node->inputs[k];
         if (operands[k]->is_constant)
@@ -119,6 +155,7 @@ static Node *hoist_map(Graph *graph, Node *node, void *argument)
             return node;
         chain = operand->chain;
         operands[k] = operand->source;
+        join = operand->source->op == OP_CONCAT ? operand->source : NULL;
     }
     for (int k = 0; chain && k < node->input_count && !node_is_map(node, FN_LOOKUP); k++) {
         if (operands[k]->is_constant)
@@ -128,7 +165,7 @@ static Node *hoist_map(Graph *graph, Node *node, void *argument)
     }
     if (!chain)
         return node;
-    Node *source = build_like(graph, node, operands);
+    Node *source = join ? build_map_of_parts(graph, node, operands, join) : build_like(graph, node, operands);
     Node *result = source;
     for (int i = chain->length - 1; i >= 0; i--)
         result = build_like(graph, chain->views[i], &result);
