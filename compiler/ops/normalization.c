@@ -1,9 +1,11 @@
 #include "ops/normalization.h"
 
+#include "ir/interpret.h"
 #include "ops/common.h"
 #include "ops/pooling.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 Moments op_moments(Graph *graph, Node *x, unsigned axes)
 {
@@ -42,6 +44,17 @@ Node *op_scale_and_shift(Graph *graph, Node *x, Norm norm, Element element)
     return build_cast(graph, apply(graph, FN_ADD, apply(graph, FN_MUL, x, norm.scale), norm.bias), element);
 }
 
+/* Whether a mean, in units of the result, can be subtracted after the scaling at a cost of only a few bits.
+ */
+static bool is_known_to_be_small(Node *shift)
+{
+    const Tensor *values = node_value(shift);
+    for (int64_t i = 0, count = values ? tensor_count(values) : 0; i < count; i++)
+        if (fabs(tensor_real(values, i)) > 16)
+            return false;
+    return values;
+}
+
 Node *op_batch_norm(Graph *graph, Node *x, Node *mean, Node *variance, Norm norm)
 {
     Node *wide = op_widen(graph, x);
@@ -50,8 +63,12 @@ Node *op_batch_norm(Graph *graph, Node *x, Node *mean, Node *variance, Norm norm
     if (norm.scale)
         gain = build_binary(graph, FN_MUL, gain, build_cast(graph, norm.scale, element));
     Node *bias = norm.bias ? build_cast(graph, norm.bias, element) : build_real(graph, element, 0);
-    bias = build_binary(graph, FN_SUB, bias,
-                        build_binary(graph, FN_MUL, build_cast(graph, mean, element), gain));
+    mean = build_cast(graph, mean, element);
+    Node *shift = build_binary(graph, FN_MUL, mean, gain);
+    if (is_known_to_be_small(shift))
+        bias = build_binary(graph, FN_SUB, bias, shift);
+    else
+        wide = apply(graph, FN_SUB, wide, mean);
     return op_scale_and_shift(graph, wide, (Norm){.scale = gain, .bias = bias}, x->type.element);
 }
 

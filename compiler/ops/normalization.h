@@ -26,7 +26,8 @@ Node *op_scale_and_shift(Graph *graph, Node *x, Norm norm, Element element);
 /* The bits of the axes from `first` to the last. A negative `first` counts from the end. */
 unsigned axes_from(Job *job, Shape shape, int64_t first);
 
-/* One multiply and one add, by values that fold if the statistics are constant. */
+/* One multiply and one add, by values that fold if the statistics are constant. A mean that is far
+ * from 0, or not constant, is subtracted first. */
 Node *op_batch_norm(Graph *graph, Node *x, Node *mean, Node *variance, Norm norm);
 
 Node *op_layer_norm(Graph *graph, Node *x, unsigned axes, Norm norm);

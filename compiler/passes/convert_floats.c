@@ -1,23 +1,24 @@
-/* Changes the float type in which a model computes. Nodes change in place, and each operand is converted
- * where it is read: a constant at compile time, anything else by a cast that its readers share. */
+/* Changes the float types in which a model computes, as precision.c advises. Nodes change in place, and each
+ * operand is converted where it is read: a constant at compile time, anything else by a shared cast. */
 #include "ir/build.h"
 #include "ir/interpret.h"
 #include "passes/constants.h"
+#include "passes/precision.h"
 #include "passes/types.h"
 
-#include <math.h>
+enum {
+    FLOAT_TYPES = 4,
+    LEAST_TABLE_OF_WEIGHTS = 1024, /* elements; a smaller table costs little, and may be a list of settings */
+};
 
-enum { FLOAT_TYPES = 4 };
-
-typedef struct Converted {
-    Element original;
-    bool is_wide;              /* it stays in f32 or more, and so do the maps that depend on it alone */
-    Node *copies[FLOAT_TYPES]; /* in the other types */
-} Converted;
+typedef struct Copies {
+    Node *in_type[FLOAT_TYPES];
+} Copies;
 
 typedef struct Conversion {
-    Element dtype;
-    Converted *nodes; /* by id */
+    Element dtype; /* NO_ELEMENT keeps the types of states, of bodies' ports and of casts */
+    const Table *precisions;
+    Copies *copies; /* by id, in the graph that is being converted */
 } Conversion;
 
 static int float_index(Element element)
@@ -25,18 +26,9 @@ static int float_index(Element element)
     return element == F16 ? 0 : element == BF16 ? 1 : element == F32 ? 2 : 3;
 }
 
-/* Whether the type has the range for it: nothing overflows, and not everything sinks below its precision. */
-static bool is_in_range(const Tensor *tensor, Element element)
+static bool is_half(Element element)
 {
-    if (element_holds(element, tensor->type.element))
-        return true;
-    double largest = 0;
-    for (int64_t i = 0, count = tensor_count(tensor); i < count; i++) {
-        double size = fabs(tensor_get(tensor, i).real);
-        largest = size > largest && isfinite(size) ? size : largest;
-    }
-    return largest == 0 || (largest >= (element == F16 ? 0x1p-14 : 0x1p-126) &&
-                            isfinite(scalar_narrow((Scalar){.real = largest}, element).real));
+    return element == F16 || element == BF16;
 }
 
 /* A broadcast stays one, and codes stay codes. */
@@ -46,30 +38,49 @@ static Node *build_converted_constant(Graph *graph, Node *node, Element element,
     if (x && node->op == OP_VIEW)
         return build_view(graph, build_converted_constant(graph, x, element, depth + 1), node->type.shape,
                           node->view);
-    if (x && node_is_map(node, FN_DEQUANTIZE) && is_in_range(node_value(node->inputs[1]), element)) {
+    if (x && node_is_map(node, FN_DEQUANTIZE) && tensor_is_in_range(node_value(node->inputs[1]), element)) {
         Node *scale = build_const(graph, tensor_converted(graph->job, node_value(node->inputs[1]), element));
         return build_dequantize(graph, x, scale, node->inputs[2]);
     }
     return build_const(graph, tensor_converted(graph->job, node_value(node), element));
 }
 
+/* The type of the one copy that all the readers of a converted node start from. */
+static Element stored_type(const Conversion *conversion, const Node *node)
+{
+    const Precision *own = precision_of(conversion->precisions, node);
+    return own->is_wide || node->is_constant ? node->type.element : own->narrow;
+}
+
 static Node *converted(Graph *graph, const Conversion *conversion, Node *node, Element element)
 {
-    if (!is_float(node->type.element) || node->type.element == element)
+    if (!is_float(node->type.element))
         return node;
-    Node **copy = &conversion->nodes[node->id].copies[float_index(element)];
-    if (!*copy)
-        *copy = node->is_constant ? build_converted_constant(graph, node, element, 0)
-                                  : build_cast(graph, node, element);
+    Element stored = stored_type(conversion, node);
+    if (element == stored && element == node->type.element)
+        return node;
+    Node **copy = &conversion->copies[node->id].in_type[float_index(element)];
+    if (!*copy && node->is_constant)
+        *copy = build_converted_constant(graph, node, element, 0);
+    else if (!*copy)
+        *copy =
+            build_cast(graph, element == stored ? node : converted(graph, conversion, node, stored), element);
     return *copy;
 }
 
-static Element original_of(const Conversion *conversion, const Node *node)
+static Element wide_type(const Conversion *conversion, const Node *node)
 {
-    return conversion->nodes[node->id].original;
+    return !conversion->dtype && precision_of(conversion->precisions, node)->original == F64 ? F64 : F32;
 }
 
-/* These tell apart values that the new type may not: they make or read bits, whole numbers or codes. */
+/* Of what passes into or out of a body. */
+static Element port_type(const Conversion *conversion, const Node *node)
+{
+    Element original = precision_of(conversion->precisions, node)->original;
+    return conversion->dtype && is_float(original) ? F32 : original;
+}
+
+/* These tell apart values that another type may not: they make or read bits, whole numbers or codes. */
 static bool needs_original_type(const Node *node)
 {
     bool is_cast = node_is_map(node, FN_CAST);
@@ -79,99 +90,157 @@ static bool needs_original_type(const Node *node)
            node_is_map(node, FN_DEQUANTIZE) || (node->op == OP_RESULT && node->inputs[0]->op == OP_CALL);
 }
 
+/* These read a half type and give f32, with no cast. */
 static bool accumulates(const Node *node)
 {
-    return (node->op == OP_WINDOW && node->window.reduction == REDUCE_SUM) ||
+    return node->op == OP_DOT || (node->op == OP_WINDOW && node->window.reduction == REDUCE_SUM) ||
            (node->op == OP_REDUCE && !node->reduce.running && node->reduce.reduction <= REDUCE_PRODUCT);
 }
 
-/* The type in which a node takes its float operands. */
-static Element working_type(const Conversion *conversion, const Node *node, bool *is_wide)
+static bool operands_are_exact_in(const Conversion *conversion, const Node *node, Element element)
 {
-    Element widest = F32;
-    bool reads_wide = false;
-    bool reads_narrow = false;
-    bool constants_fit = true;
     for (int k = 0; k < node->input_count; k++) {
         Node *operand = node->inputs[k];
-        if (!is_float(operand->type.element))
-            continue;
-        bool operand_is_wide = conversion->nodes[operand->id].is_wide;
-        widest = operand->type.element == F64 ? F64 : widest;
-        if (operand->is_constant)
-            constants_fit =
-                constants_fit && is_in_range(node_value(node_behind_views(operand)), conversion->dtype);
-        reads_wide = reads_wide || operand_is_wide;
-        reads_narrow = reads_narrow || (!operand->is_constant && !operand_is_wide);
+        if (is_float(operand->type.element) &&
+            !(operand->is_constant ? tensor_survives(node_value(node_behind_views(operand)), element)
+                                   : stored_type(conversion, operand) == element))
+            return false;
     }
-    *is_wide =
-        reads_wide && !reads_narrow && (node->op == OP_MAP || node->op == OP_VIEW || accumulates(node));
-    return *is_wide || !constants_fit ? widest : conversion->dtype;
+    return true;
 }
 
-static void convert_node(Graph *graph, Node *node, const Conversion *conversion)
+static bool looks_up_weights(const Node *node, const Precision *own)
 {
-    Converted *own = &conversion->nodes[node->id];
-    Element dtype = conversion->dtype;
-    if (needs_original_type(node)) {
-        for (int k = 0; k < node->input_count; k++)
-            node->inputs[k] =
-                converted(graph, conversion, node->inputs[k], original_of(conversion, node->inputs[k]));
-        own->is_wide = is_float(node->type.element) && node->op == OP_MAP &&
-                       element_bits(node->type.element) > element_bits(dtype);
-        return;
+    const Tensor *table = node->op == OP_GATHER ? node_value(node_behind_views(node->inputs[0])) : NULL;
+    return table && !own->is_angle && tensor_count(table) >= LEAST_TABLE_OF_WEIGHTS &&
+           tensor_is_in_range(table, own->narrow);
+}
+
+/* The type in which a node takes its float operands, of which `x` is one. */
+static Element working_type(const Conversion *conversion, const Node *node, const Node *x)
+{
+    const Precision *own = precision_of(conversion->precisions, node);
+    Element narrow = precision_of(conversion->precisions, x)->narrow;
+    for (int k = 0; k < node->input_count; k++) {
+        Node *operand = node->inputs[k];
+        if (operand->is_constant && operand->type.element == F64 &&
+            !tensor_is_in_range(node_value(node_behind_views(operand)), F32))
+            return F64;
     }
-    Element working = node->op >= OP_LOOP ? dtype : working_type(conversion, node, &own->is_wide);
-    for (int k = 0; k < node->input_count; k++)
-        node->inputs[k] = converted(graph, conversion, node->inputs[k], working);
-    for (int side = 0; side < 2 && node->bodies[side]; side++)
-        convert_floats(node->bodies[side], dtype);
-    if (!is_float(node->type.element))
+    if (node->op == OP_DOT)
+        return own->is_wide_dot ? wide_type(conversion, x) : narrow;
+    if (node->op == OP_VIEW || (node->op == OP_GATHER && !x->is_constant) || node_is_map(node, FN_CAST))
+        return stored_type(conversion, x);
+    bool selects = node_only_selects(node);
+    if ((selects && !own->is_wide) || looks_up_weights(node, own) ||
+        ((selects || accumulates(node)) && operands_are_exact_in(conversion, node, narrow)))
+        return narrow;
+    return wide_type(conversion, x);
+}
+
+static Element result_type(const Conversion *conversion, const Node *node, Element working)
+{
+    const Precision *own = precision_of(conversion->precisions, node);
+    /* A model's own cast rounds. The one that ends an operator, such as a mean of squares, need not overflow.
+     */
+    if (node_is_map(node, FN_CAST) && !conversion->dtype &&
+        !(own->is_far && own->original == F16 && node->layer == node->inputs[0]->layer))
+        return own->original;
+    if (!accumulates(node) || !is_half(working))
+        return working;
+    Node *bias = node->input_count == 3 ? node->inputs[2] : NULL;
+    bool bias_fits = !bias || (bias->is_constant && tensor_is_in_range(node_value(bias), working));
+    return !own->is_wide && own->narrow == working && bias_fits ? working : F32;
+}
+
+static void convert_step(Graph *graph, Node *node, const Conversion *conversion)
+{
+    const Node *x = NULL;
+    for (int k = node->input_count - 1; k >= 0; k--)
+        x = is_float(node->inputs[k]->type.element) ? node->inputs[k] : x;
+    if (!x)
         return;
-    node->type.element = working;
-    if (accumulates(node) && element_bits(working) == 16) {
-        node->type.element = F32;
-        own->is_wide = true;
+    Element working = working_type(conversion, node, x);
+    if (is_float(node->type.element))
+        node->type.element = result_type(conversion, node, working);
+    for (int k = 0; k < node->input_count; k++) {
+        bool is_bias = node->op == OP_DOT && k == 2;
+        node->inputs[k] =
+            converted(graph, conversion, node->inputs[k], is_bias ? node->type.element : working);
     }
 }
+
+static void convert_graph(Graph *graph, Conversion conversion);
 
 static Node *visit(Graph *graph, Node *node, void *argument)
 {
     const Conversion *conversion = argument;
-    bool is_converted_port = node->op == OP_STATE || (node->op == OP_INPUT && graph->parent);
-    if (is_converted_port && is_float(node->type.element))
-        node->type.element = conversion->dtype;
-    else if (node->op > OP_CONST && !node->is_constant)
-        convert_node(graph, node, conversion);
+    const Precision *own = precision_of(conversion->precisions, node);
+    if (node->is_constant || (node->op == OP_INPUT && !graph->parent))
+        return node;
+    if (node->op == OP_STATE) {
+        node->type.element = own->is_wide ? port_type(conversion, node) : own->narrow;
+    } else if (needs_original_type(node) || node->bodies[0]) {
+        for (int k = 0; k < node->input_count; k++) {
+            Node *operand = node->inputs[k];
+            node->inputs[k] =
+                converted(graph, conversion, operand,
+                          node->bodies[0] ? port_type(conversion, operand)
+                                          : precision_of(conversion->precisions, operand)->original);
+        }
+        for (int side = 0; side < 2 && node->bodies[side]; side++)
+            convert_graph(node->bodies[side], *conversion);
+    } else if (node->op == OP_INPUT || node->op == OP_RESULT) {
+        node->type.element = port_type(conversion, node);
+    } else {
+        convert_step(graph, node, conversion);
+    }
     return node;
 }
 
-static Node *build_as(Graph *graph, Node *node, Element element)
+/* Ids have changed since the copies were made, so these casts are new. `fold` shares them. */
+static Node *build_as(Graph *graph, const Conversion *conversion, Node *node, Element element)
 {
-    if (!is_float(node->type.element) || node->type.element == element)
+    if (!is_float(node->type.element))
         return node;
     graph->layer = node->layer;
-    return node->is_constant ? build_converted_constant(graph, node, element, 0)
-                             : build_cast(graph, node, element);
+    if (node->is_constant)
+        return node->type.element == element ? node : build_converted_constant(graph, node, element, 0);
+    return build_cast(graph, build_cast(graph, node, stored_type(conversion, node)), element);
+}
+
+static void convert_graph(Graph *graph, Conversion conversion)
+{
+    Job *job = graph->job;
+    conversion.copies = NEW_ARRAY(job, Copies, graph->nodes.count);
+    graph_rewrite(graph, visit, &conversion);
+    for (int i = 0; i < graph->outputs.count; i++) {
+        Node **output = &graph->outputs.items[i].node;
+        *output = build_as(graph, &conversion, *output,
+                           graph->parent ? port_type(&conversion, *output)
+                                         : precision_of(conversion.precisions, *output)->original);
+    }
+    for (int i = 0; i < graph->states.count; i++) {
+        State *state = &graph->states.items[i];
+        Element element = state->node->type.element;
+        state->next = build_as(graph, &conversion, state->next, element);
+        if (state->initial->type.element != element)
+            state->initial = tensor_converted(job, state->initial, element);
+    }
+}
+
+static void sweep_and_find_halves(Graph *graph, void *argument)
+{
+    bool *has_halves = argument;
+    graph_sweep(graph);
+    for (int id = 0; id < graph->nodes.count; id++)
+        *has_halves = *has_halves || is_half(graph->nodes.items[id]->type.element);
 }
 
 void convert_floats(Graph *graph, Element dtype)
 {
-    Job *job = graph->job;
-    graph_sweep(graph);
-    Conversion conversion = {dtype, NEW_ARRAY(job, Converted, graph->nodes.count)};
-    for (int id = 0; id < graph->nodes.count; id++)
-        conversion.nodes[id].original = graph->nodes.items[id]->type.element;
-    Element *outputs = NEW_ARRAY(job, Element, graph->outputs.count);
-    for (int i = 0; i < graph->outputs.count; i++)
-        outputs[i] = graph->parent ? dtype : graph->outputs.items[i].node->type.element;
-    graph_rewrite(graph, visit, &conversion);
-    for (int i = 0; i < graph->outputs.count; i++)
-        graph->outputs.items[i].node = build_as(graph, graph->outputs.items[i].node, outputs[i]);
-    for (int i = 0; i < graph->states.count; i++) {
-        State *state = &graph->states.items[i];
-        state->next = build_as(graph, state->next, dtype);
-        if (is_float(state->initial->type.element))
-            state->initial = tensor_converted(job, state->initial, dtype);
-    }
+    bool has_halves = false;
+    graph_visit_nested(graph, sweep_and_find_halves, &has_halves);
+    if (dtype || has_halves)
+        convert_graph(graph, (Conversion){.dtype = dtype, .precisions = find_precisions(graph, dtype)});
 }

@@ -5,6 +5,7 @@
 #include "ir/interval_math.h"
 #include "ir/view.h"
 #include "passes/bias.h"
+#include "passes/cancellation.h"
 #include "passes/constants.h"
 #include "passes/passes.h"
 
@@ -252,28 +253,49 @@ static Node *fuse_into_producer(Graph *graph, Node *node)
     Node *fused;
     if (match.source->op != OP_DOT)
         fused = is_float(node->type.element) ? fuse_with_scaling(graph, &match) : NULL;
+    else if (dot_takes_differences(match.source))
+        fused = NULL;
     else
         fused = only_shifts(&match) ? build_biased_dot(graph, &match) : scale_dot(graph, &match);
     return fused ? build_in_place_of(graph, &match, fused) : node;
 }
 
+/* Pixels, whose steps are known to be large beside any offset that centres them. */
+static bool holds_bytes(Node *node)
+{
+    node = node_behind_views(node);
+    return node_is_map(node, FN_CAST) && element_bits(node->inputs[0]->type.element) <= 8;
+}
+
+/* A factor far from 1 brings its input into the range of f16, where the dot would otherwise round it. */
+static bool changes_units(const ChannelMap *match)
+{
+    for (int64_t channel = 0; channel < shape_count(match->constant->type.shape); channel++) {
+        double factor = fabs(affine_of(match, channel).factor);
+        if (factor < 0x1p-8 || factor > 0x1p8)
+            return true;
+    }
+    return false;
+}
+
 /* The bias once the input's offset is in it. NULL if padding would need the offset too, or if the sum would
- * lose its digits in cancelling a large one. */
-static Tensor *bias_with_input_offset(Job *job, const Node *dot, const ChannelMap *match)
+ * lose its digits in cancelling a large one: one that is large in itself, or in the input's own units. */
+static Tensor *bias_with_input_offset(Job *job, const Node *dot, const ChannelMap *match, Element element)
 {
     const Tensor *weights = node_value(dot->inputs[1]);
     const TapUse *uses = dot_tap_uses(dot);
     int64_t taps = geometry_tap_count(&dot->dot.geometry);
     int64_t depth = shape_channels(weights->type.shape);
-    double limit = element_bits(weights->type.element) == 16 ? 4 : 256;
+    double limit = element_bits(element) == 16 ? 4 : 256;
+    double largest_offset = holds_bytes(match->source) ? 256 : 4;
     Tensor *bias = copy_of_bias(job, dot);
     for (int64_t row = 0; row < tensor_count(bias) && !only_scales(match); row++) {
         double sum = tensor_real(bias, row);
         double size = 0;
         for (int64_t i = 0; i < taps * depth; i++) {
-            double share = tensor_real(weights, row * taps * depth + i) *
-                           affine_of(match, input_channel(dot, row, i % depth)).offset;
-            if (share != 0 && uses[i / depth] == TAP_SOMETIMES)
+            double offset = affine_of(match, input_channel(dot, row, i % depth)).offset;
+            double share = tensor_real(weights, row * taps * depth + i) * offset;
+            if (share != 0 && (uses[i / depth] == TAP_SOMETIMES || fabs(offset) > largest_offset))
                 return NULL;
             sum += uses[i / depth] == TAP_ALWAYS ? share : 0;
             size += fabs(share);
@@ -303,7 +325,8 @@ static bool follows_viewed_channels(const ChannelMap *match, const Node *x)
     return true;
 }
 
-static Node *fuse_into_consumer(Graph *graph, Node *dot)
+/* `element` is the type in which the dot will take its operands. */
+static Node *fuse_into_consumer(Graph *graph, Node *dot, Element element)
 {
     Node *x = dot->inputs[0];
     Node *map = sole_source(x);
@@ -312,9 +335,10 @@ static Node *fuse_into_consumer(Graph *graph, Node *dot)
     bool first = map->inputs[0]->is_constant;
     ChannelMap match = {map, map->inputs[first], map->inputs[!first], first};
     if (!plain_constant(match.constant) || !type_equal(match.source->type, map->type) ||
-        (first && node_is_map(map, FN_DIV)) || !follows_viewed_channels(&match, x))
+        (first && node_is_map(map, FN_DIV)) || (!only_scales(&match) && dot_takes_differences(dot)) ||
+        !follows_viewed_channels(&match, x) || (element == F16 && changes_units(&match)))
         return dot;
-    const Tensor *bias = bias_with_input_offset(graph->job, dot, &match);
+    const Tensor *bias = bias_with_input_offset(graph->job, dot, &match, element);
     const Tensor *weights = bias ? scaled_weights(graph->job, dot, &match, true) : NULL;
     if (!weights || !tensor_is_finite(bias))
         return dot;
@@ -328,17 +352,19 @@ static Node *fuse_backward(Graph *graph, Node *node, void *unused)
     return fuse_into_producer(graph, node);
 }
 
-static Node *fuse_forward(Graph *graph, Node *node, void *unused)
+static Node *fuse_forward(Graph *graph, Node *node, void *argument)
 {
-    (void)unused;
-    return node->op == OP_DOT && !node->is_constant ? fuse_into_consumer(graph, node) : node;
+    const PassOptions *options = argument;
+    if (node->op != OP_DOT || node->is_constant)
+        return node;
+    return fuse_into_consumer(graph, node, options->dtype ? options->dtype : node->inputs[0]->type.element);
 }
 
 void fuse_bias(Graph *graph, const PassOptions *options)
 {
     enum { MAX_MAPS_BEFORE_A_DOT = 8 };
     graph_rewrite(graph, fuse_backward, NULL);
-    for (int round = 0; round < MAX_MAPS_BEFORE_A_DOT && graph_rewrite(graph, fuse_forward, NULL);)
+    for (int round = 0; round < MAX_MAPS_BEFORE_A_DOT && graph_rewrite(graph, fuse_forward, (void *)options);)
         round++;
     if (!options->keep_dots_apart)
         merge_dots(graph);

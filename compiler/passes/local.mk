@@ -31,12 +31,17 @@ libcompiler_a_SOURCES += \
 	compiler/passes/pipeline.c
 libcompiler_a_SOURCES += compiler/passes/bias.h
 libcompiler_a_SOURCES += compiler/passes/bias_column.c
+libcompiler_a_SOURCES += compiler/passes/cancellation.c
+libcompiler_a_SOURCES += compiler/passes/cancellation.h
 libcompiler_a_SOURCES += compiler/passes/convert_floats.c
 libcompiler_a_SOURCES += compiler/passes/fuse_bias.c
 libcompiler_a_SOURCES += compiler/passes/infer_widths.c
 libcompiler_a_SOURCES += compiler/passes/merge_dots.c
+libcompiler_a_SOURCES += compiler/passes/precision.c
+libcompiler_a_SOURCES += compiler/passes/precision.h
 libcompiler_a_SOURCES += compiler/passes/propagate_types.c
 libcompiler_a_SOURCES += compiler/passes/prune_channels.c
+libcompiler_a_SOURCES += compiler/passes/steady_norms.c
 libcompiler_a_SOURCES += compiler/passes/types.h
 libcompiler_a_SOURCES += compiler/passes/widen_sums.c
 libcompiler_a_SOURCES += compiler/passes/widths.h

@@ -57,6 +57,7 @@ PassFunction join_groups;
 PassFunction join_loops;
 PassFunction hoist_maps;
 PassFunction hoist_from_loops;
+PassFunction steady_norms;
 PassFunction fuse_bias;
 PassFunction bias_to_column;
 PassFunction column_to_bias;

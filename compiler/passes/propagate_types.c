@@ -79,7 +79,6 @@ static void remove_casts(Graph *graph, void *options)
 
 void propagate_types(Graph *graph, const PassOptions *options)
 {
-    if (options->dtype)
-        convert_floats(graph, options->dtype);
+    convert_floats(graph, options->dtype);
     graph_visit_nested(graph, remove_casts, (void *)options);
 }

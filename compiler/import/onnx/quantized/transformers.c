@@ -145,10 +145,15 @@ static Node *lower_embedding(OnnxNode *node)
 
 static Node *lower_skip_layer_norm(OnnxNode *node)
 {
-    Node *sum = build_binary(node->graph, FN_ADD, onnx_input(node, 0), onnx_input(node, 1));
-    sum = op_add_bias(node->graph, sum, onnx_optional_input(node, 4));
-    onnx_set_output(node, 3, sum);
-    return normalized(node, sum, onnx_input(node, 2), onnx_optional_input(node, 3));
+    Graph *graph = node->graph;
+    Element element = onnx_input(node, 0)->type.element;
+    Node *sum = op_widen(graph, onnx_input(node, 0));
+    sum = build_binary(graph, FN_ADD, sum, op_widen(graph, onnx_input(node, 1)));
+    if (onnx_has_input(node, 4))
+        sum = op_add_bias(graph, sum, op_widen(graph, onnx_input(node, 4)));
+    onnx_set_output(node, 3, build_cast(graph, sum, element));
+    return build_cast(graph, normalized(node, sum, onnx_input(node, 2), onnx_optional_input(node, 3)),
+                      element);
 }
 
 static Node *lower_bias_gelu(OnnxNode *node)
