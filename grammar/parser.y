@@ -147,7 +147,10 @@ port_list:
     port                                { $$ = append(reader, NO_ITEMS, $1); }
   | port_list ',' port                  { $$ = append(reader, $1, $3); }
     ;
-port: NAME label position annotation    { $$ = NODE(SYNTAX_BINDING, @1, $1, $2, .position = $3, .type = $4); } ;
+port: NAME label position annotation    { $$ = NODE(SYNTAX_BINDING, @1, $1, $2, .position = $3, .type = $4); }
+  | NAME AS STRING STRING position annotation
+        { $$ = NODE(SYNTAX_BINDING, @1, $1, $3, $4, .position = $5, .type = $6); }
+  ;
 
 block: '{' last_statement '}'           { $$ = $2; } ;
 last_statement:

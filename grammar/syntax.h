@@ -22,7 +22,8 @@ typedef enum SyntaxKind {
     SYNTAX_OPERATION, /* text value, as in "+ b" */
     SYNTAX_RANGE,     /* items[0]:items[1]:items[2], each of which may be NULL */
     SYNTAX_BODY,      /* (items) { body } */
-    SYNTAX_BINDING,   /* text as "label" at position: type = value; an argument, parameter, port or target */
+    SYNTAX_BINDING,   /* text as "label" "alias" at position: type = value; an argument, parameter, port or
+                         target */
 
     SYNTAX_ASSIGN, /* items = results */
     SYNTAX_CONST,  /* const text: type = value */
@@ -41,7 +42,7 @@ struct Syntax {
     SyntaxKind kind;
     Span span; /* of the text, where there is one */
     const char *text;
-    const char *label;
+    const char *label, *alias;
     Syntax *position, *type, *value;
     SyntaxList items, results, body;
 };

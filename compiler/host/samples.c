@@ -1,5 +1,6 @@
 #include "host/samples.h"
 
+#include "import/import.h"
 #include "import/onnx/onnx.h"
 #include "support/text.h"
 
@@ -75,12 +76,12 @@ static _Noreturn void refuse_file_count(const Graph *graph, int given)
            given == 1 ? " was" : "s were", graph->inputs.count, text_string(&inputs));
 }
 
-static const Tensor *find_named(Job *job, const char *path, NamedTensorList tensors, const char *name)
+static const Tensor *find_named(Job *job, const char *path, NamedTensorList tensors, const Port *port)
 {
     for (int i = 0; i < tensors.count; i++)
-        if (!strcmp(tensors.items[i].name, name))
+        if (port_is_called((PortNames){port->name, port->alias}, tensors.items[i].name))
             return tensors.items[i].tensor;
-    refuse(job, "%s: it has no tensor named '%s'; add one, or give a file per input", path, name);
+    refuse(job, "%s: it has no tensor named '%s'; add one, or give a file per input", path, port->name);
 }
 
 /* A tensor per input, in its element type, each named by its file. */
@@ -97,8 +98,7 @@ static NamedTensor *load_files(const Graph *graph, StringList paths)
     for (int i = 0; i < graph->inputs.count; i++) {
         const Port *port = &graph->inputs.items[i];
         const char *path = paths.items[bundled ? 0 : i];
-        const Tensor *tensor =
-            bundled ? find_named(job, path, bundle, port->name) : load_sample_file(job, path);
+        const Tensor *tensor = bundled ? find_named(job, path, bundle, port) : load_sample_file(job, path);
         files[i] = (NamedTensor){path, convert_tensor(job, path, tensor, port->node->type.element)};
     }
     return files;

@@ -145,6 +145,7 @@ Node *import_input(Graph *graph, ImportOptions *options, PortNames names, int po
     shape_check(job, type.shape);
     Node *node = graph_add_input(graph, names.name, type);
     graph->inputs.items[graph->inputs.count - 1].position = position;
+    graph->inputs.items[graph->inputs.count - 1].alias = names.alias;
     return node;
 }
 

@@ -107,7 +107,7 @@ Node *graph_capture(Graph *graph, Node *node)
 static void add_port(Job *job, PortList *ports, const char *name, Node *node)
 {
     int position = ports->count ? ports->items[ports->count - 1].position + 1 : 0;
-    PUSH(job, *ports, (Port){name, node, node->type.quantization, position});
+    PUSH(job, *ports, (Port){name, node, node->type.quantization, position, NULL});
 }
 
 Node *graph_add_input(Graph *graph, const char *name, Type type)

@@ -194,6 +194,7 @@ typedef struct Port {
     Node *node;
     const Quantization *quantization; /* what the user's codes mean; may be NULL */
     int position;                     /* in the source model, counted before --set */
+    const char *alias;                /* a second name that users may give; may be NULL */
 } Port;
 
 typedef struct State {

@@ -90,6 +90,13 @@ static const char *labelled(Job *job, const char *name, const char *original)
     return strcmp(name, original) ? format(job, "%s as %s", name, print_string(job, original)) : name;
 }
 
+static const char *labelled_port(Job *job, const char *name, const Port *port)
+{
+    if (!port->alias)
+        return labelled(job, name, port->name);
+    return format(job, "%s as %s %s", name, print_string(job, port->name), print_string(job, port->alias));
+}
+
 static const char *print_values(Printer *printer, const char *name, const Tensor *tensor)
 {
     bool fills =
@@ -304,7 +311,7 @@ static StringList declare_ports(Listing *listing, PortList ports, StringList *na
             entry->name = name;
         bool is_next = port.position == (i ? ports.items[i - 1].position + 1 : 0);
         Type type = {port.node->type.element, port.node->type.shape, port.quantization};
-        const char *declaration = format(job, "%s%s: %s", labelled(job, name, port.name),
+        const char *declaration = format(job, "%s%s: %s", labelled_port(job, name, &port),
                                          is_next ? "" : format(job, " at %d", port.position),
                                          print_type(printer, format(job, "%s.port", name), type));
         PUSH(job, declarations, declaration);

@@ -1,8 +1,11 @@
 """A TensorFlow Lite file's signatures choose its function, and name the inputs and outputs."""
 
+import json
+import zipfile
 from pathlib import Path
 
 import pytest
+from arrays import save
 
 FIXTURES = Path(__file__).resolve().parents[1] / "tflite/fixtures"
 INPUTS = ["--interpret", "--set", "x=5,7", "--set", "by=1"]
@@ -42,7 +45,24 @@ def test_a_converted_function_answers_to_the_same_entry(tenon):
     assert "just one function, 'encode'" in tenon("opt", "m.tenon", "--entry", "decode", status=1).stderr
 
 
+@pytest.fixture(params=["as it is", "converted"])
+def model(request, tenon):
+    original = FIXTURES / "one_function.tflite"
+    tenon("opt", original, "--pass", "default", "-o", "m.tenon")
+    return original if request.param == "as it is" else "m.tenon"
+
+
+def test_ports_have_the_signatures_names_and_the_subgraphs_order(tenon, model):
+    facts = json.loads(tenon("inspect", model, "--json").stdout)
+    assert [port["name"] for port in facts["inputs"] + facts["outputs"]] == ["x", "by", "scaled", "same"]
+
+
 @pytest.mark.parametrize(("x", "by"), [("x", "by"), ("t0", "t1")])
-def test_inputs_go_by_either_name(tenon, x, by):
-    settings = ["--shape", f"{x}=2x2", "--set", f"{x}=1,2,3,4", "--set", f"{by}=1"]
-    assert "[0, 1, 2, 3]" in tenon("run", FIXTURES / "one_function.tflite", "--interpret", *settings).stdout
+def test_inputs_go_by_either_name(tenon, tmp_path, model, x, by):
+    wanted = "scaled: i32[1, 2] = [4, 6]"
+    settings = ["--shape", f"{x}=1x2", "--set", f"{x}=5,7", "--set", f"{by}=1"]
+    assert wanted in tenon("run", model, "--interpret", *settings).stdout
+    with zipfile.ZipFile(tmp_path / "inputs.npz", "w") as bundle:
+        bundle.write(save(tmp_path / "by.npy", "i4", (), [1]), f"{by}.npy")
+        bundle.write(save(tmp_path / "x.npy", "i4", (1, 2), [5, 7]), f"{x}.npy")
+    assert wanted in tenon("run", model, "inputs.npz", "--interpret").stdout

@@ -8,7 +8,7 @@
 
 static PortNames port_names(const Syntax *port)
 {
-    return (PortNames){.name = port->label ? port->label : port->text};
+    return (PortNames){port->label ? port->label : port->text, port->alias};
 }
 
 static int take_position(Translator *translator, const Syntax *port, int *next_position)
@@ -84,6 +84,7 @@ static void declare_output(Translator *translator, const Syntax *port, void *nex
     graph_add_output(graph, port_names(port).name, hand_over(translator, port, &value, type));
     graph->outputs.items[graph->outputs.count - 1].quantization = type.quantization;
     graph->outputs.items[graph->outputs.count - 1].position = position;
+    graph->outputs.items[graph->outputs.count - 1].alias = port->alias;
 }
 
 static void translate_model(Translator *translator, const Syntax *model, void *unused)

@@ -62,7 +62,7 @@ PortNames *name_ports(const Scope *scope, FlatTable signature, int side)
         if (!name || table_get(&taken, name))
             continue;
         table_set(job, &taken, name, &ports[i]);
-        ports[i].alias = name;
+        ports[i] = (PortNames){name, ports[i].name};
     }
     return ports;
 }

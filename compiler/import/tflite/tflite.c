@@ -45,6 +45,7 @@ static void declare_outputs(Scope *scope, const PortNames *names)
             refuse(job, "the output '%s' is %s, where a tensor of real numbers is needed", name,
                    node ? "complex" : "a resource");
         graph_add_output(scope->graph, name, node);
+        scope->graph->outputs.items[i].alias = names[i].alias;
     }
 }
 
