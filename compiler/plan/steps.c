@@ -84,7 +84,7 @@ bool step_is_plain_3x3(const Step *step)
 {
     const Node *dot = step->anchor;
     bool plain = step->kind == STEP_DOT && dot->inputs[0]->type.element == F32 &&
-                 dot->dot.geometry.rank == 2 && dot->dot.groups == 1;
+                 dot->inputs[1]->type.element == F32 && dot->dot.geometry.rank == 2 && dot->dot.groups == 1;
     for (int i = 0; plain && i < 2; i++) {
         Slide slide = dot->dot.geometry.axes[i];
         plain = slide.size == 3 && slide.stride == 1 && slide.dilation == 1;
