@@ -18,41 +18,45 @@ typedef struct Check {
     Runner subject;
     Graph *reference; /* gives the wanted outputs where no file does; loaded on first use */
     Case current;
+    Job *scratch; /* for that case */
 } Check;
 
-static Graph *load_reference(const Check *check)
+static Graph *load_reference(Job *job, const Check *check)
 {
-    return load_model(check->job, check->options.against ? check->options.against : check->suite->model,
+    return load_model(job, check->options.against ? check->options.against : check->suite->model,
                       &check->options);
 }
 
-static const Tensor **reference_outputs(Check *check, Samples *actual)
+static Verdict ask_reference(Check *check, const Graph *graph)
 {
     if (!check->reference)
-        check->reference = load_reference(check);
-    Graph *reference = check->reference;
-    const Graph *graph = check->subject.graph;
-    Samples inputs = translate_samples(check->job, check->current.inputs, graph->inputs, reference->inputs);
-    *actual = translate_samples(check->job, *actual, graph->outputs, reference->outputs);
-    return run_samples((Runner){.graph = reference}, inputs).tensors;
+        check->reference = load_reference(check->job, check);
+    Verdict verdict = judge_case(graph, check->current, (Runner){.graph = check->reference});
+    if (check->current.origin == FROM_SEED && verdict.blind_outputs &&
+        verdict.blind_outputs == check->reference->outputs.count)
+        refuse(graph->job,
+               "%s: random inputs make every output NaN, which compares nothing; give inputs of your own, "
+               "as INPUT.npy",
+               check->suite->model);
+    return verdict;
 }
 
 /* Builds the model again with every layer's result as an output. */
-static void find_first_layer(Check *check, Text *findings)
+static void find_first_layer(const Check *check, Samples inputs, Text *findings)
 {
+    Job *job = findings->job;
     Options options = check->options;
     options.max_ram = 0;
     const char *path = check->suite->model;
-    Samples inputs = check->current.inputs;
     if (options.against || options.interpret) {
         options.passes = options.against && !options.passes ? "" : options.passes;
         options.interpret = true;
-        Graph *subject = prepare_model(check->job, path, &options);
-        compare_model_layers(findings, subject, load_reference(check), inputs, options.tolerance);
+        Graph *subject = prepare_model(job, path, &options);
+        compare_model_layers(findings, subject, load_reference(job, check), inputs, options.tolerance);
         return;
     }
-    Graph *graph = prepare_model(check->job, path, &options);
-    EmitOptions emit = emit_options(check->job, path, &options);
+    Graph *graph = prepare_model(job, path, &options);
+    EmitOptions emit = emit_options(job, path, &options);
     int first_probe = expose_emitted_layers(graph, &emit);
     compare_program_layers(findings, make_runner(graph, path, &options), first_probe, inputs,
                            options.tolerance);
@@ -61,23 +65,24 @@ static void find_first_layer(Check *check, Text *findings)
 static void check_case(void *argument)
 {
     Check *check = argument;
-    Job *job = check->job;
-    const Graph *graph = check->subject.graph;
+    Job *job = check->scratch;
+    Graph *graph = graph_in(job, check->subject.graph);
     const Options *options = &check->options;
-    const char *folder = check->current.folder;
-    if (folder)
-        check->current.inputs = load_case_inputs(graph, folder);
-    const Tensor **wanted = folder && !options->against ? load_case_outputs(graph, folder) : NULL;
-    Samples actual = run_samples(check->subject, check->current.inputs);
-    if (!wanted)
-        wanted = reference_outputs(check, &actual);
+    bool has_goldens = check->current.origin == IN_FOLDER && !options->against;
+    Verdict wanted =
+        has_goldens ? (Verdict){.inputs = case_inputs(graph, check->current)} : ask_reference(check, graph);
+    if (has_goldens)
+        wanted.outputs.tensors = load_case_outputs(graph, check->current.folder);
+    Samples actual = run_samples((Runner){graph, check->subject.program}, wanted.inputs);
+    if (!has_goldens)
+        actual = translate_samples(job, actual, graph->outputs, check->reference->outputs);
     Text findings = {.job = job};
     for (int i = 0; i < graph->outputs.count; i++)
-        tensors_match(&findings, format(job, "output %d '%s'", i, graph->outputs.items[i].name), wanted[i],
-                      actual.tensors[i], options->tolerance,
+        tensors_match(&findings, format(job, "output %d '%s'", i, graph->outputs.items[i].name),
+                      wanted.outputs.tensors[i], actual.tensors[i], options->tolerance,
                       options->verbose ? INT64_MAX : MOST_VALUES_SHOWN);
     if (findings.length && options->layers)
-        find_first_layer(check, &findings);
+        find_first_layer(check, wanted.inputs, &findings);
     add_test_result(check->report,
                     (TestResult){check->label, check->current.name,
                                  findings.length ? TEST_FAILED : TEST_PASSED, text_string(&findings)});
@@ -91,37 +96,18 @@ static void add_refusal(const Check *check, const char *name, const char *messag
     add_test_result(check->report, (TestResult){check->label, name, TEST_REFUSED, message});
 }
 
-void refuse_lack_of_worst_case(Job *job, const Suite *suite)
-{
-    refuse(job, "%s: --worst-case: the model's inputs control no integer sum; use --random N", suite->model);
-}
-
 static void check_cases(void *argument)
 {
     Check *check = argument;
     Job *job = check->job;
     const Suite *suite = check->suite;
     Graph *graph = prepare_model(job, suite->model, &check->options);
-    CaseList cases = {0};
-    for (int i = 0; i < suite->cases.count; i++)
-        PUSH(job, cases, (Case){.name = path_name(suite->cases.items[i]), .folder = suite->cases.items[i]});
-    if (suite->input_files.count)
-        PUSH(job, cases,
-             (Case){.name = path_name(suite->input_files.items[0]),
-                    .inputs = load_inputs(graph, suite->input_files)});
-    CaseList made_up = made_up_cases(graph, &check->options);
-    for (int i = 0; i < made_up.count; i++)
-        PUSH(job, cases, made_up.items[i]);
-    if (!cases.count && check->options.worst_case)
-        refuse_lack_of_worst_case(job, suite);
-    if (!cases.count)
-        refuse(job,
-               "%s: there are no test_* folders in '%s'; write some with --record, or compare with the "
-               "interpreter with --random 3",
-               suite->model, suite->folder);
+    Cases cases = list_cases(graph, suite, &check->options);
     check->subject = make_runner(graph, suite->model, &check->options);
-    for (int i = 0; i < cases.count; i++) {
-        check->current = cases.items[i];
+    check->scratch = job_temporary(job);
+    for (int64_t i = 0; i < cases.count; i++) {
+        job_clear(check->scratch);
+        check->current = case_at(check->scratch, &cases, i);
         add_refusal(check, check->current.name, attempt(job, check_case, check));
     }
 }
@@ -133,10 +119,25 @@ static void check_target(Job *scratch, void *argument)
     add_refusal(&check, "(setup)", attempt(scratch, check_cases, &check));
 }
 
+/* Once is enough, however many models there are. */
+static void name_skipped_targets(Job *job)
+{
+    static bool are_named;
+    StringList names = target_names(job);
+    for (int i = 1; i < names.count && !are_named; i++) {
+        const char *missing = missing_for_target(job, target_named(job, names.items[i]));
+        if (missing)
+            print_refusal(format(job, "skipping %s, which needs %s", names.items[i], missing));
+    }
+    are_named = true;
+}
+
 static StringList expand_targets(Job *job, StringList names)
 {
     StringList targets = {0};
     for (int i = 0; i < names.count; i++) {
+        if (!strcmp(names.items[i], "all"))
+            name_skipped_targets(job);
         StringList group = is_target_group(names.items[i]) ? targets_of_group(job, names.items[i])
                                                            : (StringList){&names.items[i], 1, 1};
         for (int k = 0; k < group.count; k++)

@@ -3,6 +3,14 @@
 
 #include <stdio.h>
 
+static bool holds_floats(Job *job, const char *path)
+{
+    Job *scratch = job_temporary(job);
+    bool floats = is_float(open_tensor(scratch, path, READ_IN_PARTS).type.element);
+    job_free(scratch);
+    return floats;
+}
+
 /* Like `ports`, but f32 wherever a port has one scale and zero point, and `files` holds floats or is NULL. */
 static PortList as_reals(Job *job, PortList ports, const StringList *files)
 {
@@ -14,8 +22,7 @@ static PortList as_reals(Job *job, PortList ports, const StringList *files)
         Port real = {port.name, node, NULL, port.position, port.alias};
         bool translates = !is_float(port.node->type.element) && ports_are_comparable(&port, &real);
         if (translates && files)
-            translates =
-                files->count == ports.count && is_float(load_sample_file(job, files->items[i])->type.element);
+            translates = files->count == ports.count && holds_floats(job, files->items[i]);
         PUSH(job, reals, translates ? real : port);
     }
     return reals;
@@ -24,24 +31,76 @@ static PortList as_reals(Job *job, PortList ports, const StringList *files)
 typedef struct Model {
     const char *path;
     Graph *graph;
+    PortList reals; /* the outputs, as real numbers wherever codes have a meaning */
+    Feed data;
+    PortList data_ports;
+    Runs *runs;
 } Model;
 
-/* The outputs, as real numbers wherever codes have a meaning. */
-static Samples run_model(Model model, const Options *options, PortList given, Samples inputs)
+static Model *load(Job *job, const char *path, const Options *options)
 {
-    Graph *graph = model.graph;
-    inputs = translate_samples(graph->job, inputs, given, graph->inputs);
-    Samples outputs = run_samples(make_runner(graph, model.path, options), inputs);
-    return translate_samples(graph->job, outputs, graph->outputs, as_reals(graph->job, graph->outputs, NULL));
+    Model *model = NEW(job, Model);
+    *model = (Model){.path = path, .graph = prepare_model(job, path, options)};
+    model->reals = as_reals(job, model->graph->outputs, NULL);
+    return model;
 }
 
 /* --dtype and --pass are for the model that is judged. */
-static Model load_reference(Job *job, const Options *options)
+static Model *load_reference(Job *job, const Options *options)
 {
     Options plain = *options;
     plain.dtype = plain.passes = NULL;
     plain.calibration.count = 0;
-    return (Model){options->against, prepare_model(job, options->against, &plain)};
+    return load(job, options->against, &plain);
+}
+
+static const Tensor **read_inputs(Job *scratch, const void *source, int64_t run)
+{
+    const Model *model = source;
+    return translate_tensors(scratch, model->data.read(scratch, model->data.source, run), model->data_ports,
+                             model->graph->inputs);
+}
+
+static void start_model(Model *model, const Options *options, Feed data, PortList data_ports)
+{
+    model->data = data;
+    model->data_ports = data_ports;
+    Feed inputs = {data.count, options->stream ? STREAM : DATA_SET, read_inputs, model};
+    model->runs = start_runs(make_runner(model->graph, model->path, options), inputs);
+}
+
+static const Tensor **next_reals(Job *scratch, const Model *model)
+{
+    return translate_tensors(scratch, next_outputs(scratch, model->runs), model->graph->outputs,
+                             model->reals);
+}
+
+/* The other model and the labels may each be NULL. */
+static Accuracy measure(Job *job, const Model *model, const Model *other, const Labels *labels)
+{
+    Accuracy accuracy = {
+        .sample_count = model->data.count,
+        .ports = model->reals,
+        .top_1 = labels ? start_top_1(model->graph) : NULL,
+        .other_top_1 = labels && other && other->reals.count ? start_top_1(other->graph) : NULL,
+        .deviations = other ? NEW_ARRAY(job, Deviation, model->reals.count) : NULL,
+    };
+    Job *scratch = job_temporary(job);
+    for (int64_t sample = 0; sample < accuracy.sample_count; sample++) {
+        job_clear(scratch);
+        int64_t label = labels ? read_label(scratch, *labels, sample) : 0;
+        const Tensor **outputs = next_reals(scratch, model);
+        if (labels)
+            add_answer(accuracy.top_1, outputs[0], label);
+        if (!other)
+            continue;
+        const Tensor **wanted =
+            translate_tensors(scratch, next_reals(scratch, other), other->reals, model->reals);
+        add_deviations(&accuracy, outputs, wanted);
+        if (labels)
+            add_answer(accuracy.other_top_1, wanted[0], label);
+    }
+    return accuracy;
 }
 
 static int eval(Job *job, const Options *options)
@@ -50,21 +109,15 @@ static int eval(Job *job, const Options *options)
         misuse("give --inputs X.npy: the samples, a file per input");
     if (!options->labels && !options->against)
         misuse("give --labels Y.npy, or --against MODEL, or both");
-    Model model = {options->operands.items[0], prepare_model(job, options->operands.items[0], options)};
-    Model reference = options->against ? load_reference(job, options) : model;
-    Graph data = {.job = job, .inputs = as_reals(job, reference.graph->inputs, &options->inputs)};
-    Samples inputs = load_data_set(&data, options->inputs);
-    inputs.sequence = options->stream && inputs.sequence == DATA_SET ? STREAM : inputs.sequence;
-
-    Accuracy accuracy = {.sample_count = inputs.count};
-    if (options->labels)
-        accuracy.labels =
-            read_labels(model.graph, options->labels, load_sample_file(job, options->labels), inputs.count);
-    accuracy.outputs = run_model(model, options, data.inputs, inputs);
-    accuracy.ports = as_reals(job, model.graph->outputs, NULL);
-    if (options->against)
-        accuracy.wanted = translate_samples(job, run_model(reference, options, data.inputs, inputs),
-                                            as_reals(job, reference.graph->outputs, NULL), accuracy.ports);
+    Model *model = load(job, options->operands.items[0], options);
+    Model *other = options->against ? load_reference(job, options) : NULL;
+    PortList ports = as_reals(job, (other ? other : model)->graph->inputs, &options->inputs);
+    Feed data = open_data_set(&(Graph){.job = job, .inputs = ports}, options->inputs);
+    Labels labels = options->labels ? open_labels(model->graph, options->labels, data.count) : (Labels){0};
+    start_model(model, options, data, ports);
+    if (other)
+        start_model(other, options, data, ports);
+    Accuracy accuracy = measure(job, model, other, options->labels ? &labels : NULL);
     fputs((options->json ? accuracy_json : accuracy_text)(job, &accuracy), stdout);
     return STATUS_SUCCESS;
 }
@@ -74,8 +127,9 @@ const Command eval_command = {
     .usage = "MODEL --inputs X.npy... [--labels Y.npy] [--against MODEL]",
     .summary = "Measure accuracy over a data set",
     .details = "Gives top-1 against labels, or the error against another model, or both. Labels\n"
-               "are class numbers or one-hot rows, for the first output. Float samples are\n"
-               "quantized for a model that takes codes.\n",
+               "are class numbers or one-hot rows, for the first output. A single score is the\n"
+               "probability or the logit of class 1. Float samples are quantized for a model\n"
+               "that takes codes.\n",
     .example = "tenon eval small.tenon --inputs x.npy --labels y.npy --against model.onnx",
     .options = "inputs labels against stream json interpret" MODEL_OPTIONS CODE_OPTIONS BUILD_OPTIONS,
     .run = eval,

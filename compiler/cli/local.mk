@@ -18,11 +18,14 @@ tenon_SOURCES += \
 	compiler/cli/opt.c \
 	compiler/cli/options.c \
 	compiler/cli/options.h \
+	compiler/cli/owners.c \
+	compiler/cli/owners.h \
 	compiler/cli/quantize.c \
 	compiler/cli/record.c \
 	compiler/cli/run.c \
 	compiler/cli/stored_options.c \
 	compiler/cli/stored_options.h \
+	compiler/cli/suite.c \
 	compiler/cli/suite.h \
 	compiler/cli/targets.c \
 	compiler/cli/test.c

@@ -91,12 +91,12 @@ static Accuracy compare_models(Graph *source, Graph *quantized, Samples all)
             tensor_reshaped(job, all.tensors[i], samples_shape(job, few, &source->inputs.items[i]));
     Samples outputs = run_samples((Runner){quantized, NULL},
                                   translate_samples(job, few, source->inputs, quantized->inputs));
-    return (Accuracy){
-        .sample_count = few.count,
-        .ports = source->outputs,
-        .outputs = translate_samples(job, outputs, quantized->outputs, source->outputs),
-        .wanted = run_samples((Runner){source, NULL}, few),
-    };
+    Accuracy accuracy = {.sample_count = few.count,
+                         .ports = source->outputs,
+                         .deviations = NEW_ARRAY(job, Deviation, source->outputs.count)};
+    add_deviations(&accuracy, translate_samples(job, outputs, quantized->outputs, source->outputs).tensors,
+                   run_samples((Runner){source, NULL}, few).tensors);
+    return accuracy;
 }
 
 /* The table is of what each layer adds, and a later layer may magnify that. */

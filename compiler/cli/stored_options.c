@@ -1,10 +1,9 @@
 #include "cli/stored_options.h"
 
 #include "cli/command.h"
-#include "host/process.h"
+#include "host/cases.h"
 #include "import/file_kinds.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static const char file_name[] = "tenon.options";
@@ -36,34 +35,6 @@ static Choice move_path(Job *job, Choice choice, const char *folder,
         choice.value =
             format(job, "%.*s%s", (int)(path - choice.value), choice.value, move(job, folder, path));
     return choice;
-}
-
-static const char *absolute_path(Job *job, const char *path)
-{
-    char *resolved = realpath(path, NULL);
-    if (resolved) {
-        defer(job, free, resolved);
-        return resolved;
-    }
-    const char *parent = path_folder(job, path);
-    return strcmp(parent, path) != 0 ? path_join(job, absolute_path(job, parent), path_name(path)) : path;
-}
-
-static const char *path_from(Job *job, const char *folder, const char *path)
-{
-    StringList from = {0};
-    StringList to = {0};
-    push_parts(job, &from, absolute_path(job, folder), "/");
-    push_parts(job, &to, absolute_path(job, path), "/");
-    int shared = 0;
-    while (shared < from.count && shared < to.count && !strcmp(from.items[shared], to.items[shared]))
-        shared++;
-    const char *result = ".";
-    for (int i = shared; i < from.count; i++)
-        result = path_join(job, result, "..");
-    for (int i = shared; i < to.count; i++)
-        result = path_join(job, result, to.items[i]);
-    return result;
 }
 
 static const char *trim(Job *job, const char *start, size_t length)
@@ -180,21 +151,21 @@ Options with_stored_options(Job *job, const char *folder, const Options *given)
     return apply_choices(job, choices);
 }
 
-typedef struct Reading {
+typedef struct Lookup {
     Job *job;
     const char *folder;
     const Options *given;
-} Reading;
+} Lookup;
 
 static void read_options(void *argument)
 {
-    const Reading *reading = argument;
-    with_stored_options(reading->job, reading->folder, reading->given);
+    const Lookup *lookup = argument;
+    with_stored_options(lookup->job, lookup->folder, lookup->given);
 }
 
 void reject_stored_conflicts(Job *job, const char *folder, const Options *given)
 {
-    attempt(job, read_options, &(Reading){job, folder, given});
+    attempt(job, read_options, &(Lookup){job, folder, given});
 }
 
 void add_stored_options(Job *job, OutputFileList *files, const char *folder, const Options *given)

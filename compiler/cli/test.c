@@ -86,7 +86,7 @@ const Command test_command = {
                "'all' adds those that run under an emulator. On a failure, --layers names the\n"
                "first layer that differs.\n",
     .example = "tenon test model.tflite --target portable,native",
-    .options = "absolute relative random seed worst-case against layers verbose format record output "
+    .options = "absolute relative random seed worst-case against layers verbose format record output force "
                "interpret" MODEL_OPTIONS CODE_OPTIONS BUILD_OPTIONS,
     .several_operands = true,
     .run = test,

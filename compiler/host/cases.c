@@ -1,5 +1,7 @@
 #include "host/cases.h"
 
+#include "host/process.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <float.h>
@@ -74,6 +76,34 @@ const char *folder_above(Job *job, const char *folder)
                                                      : path_folder(job, folder);
 }
 
+static const char *absolute_path(Job *job, const char *path)
+{
+    char *resolved = realpath(path, NULL);
+    if (resolved) {
+        defer(job, free, resolved);
+        return resolved;
+    }
+    const char *parent = path_folder(job, path);
+    return strcmp(parent, path) != 0 ? path_join(job, absolute_path(job, parent), path_name(path)) : path;
+}
+
+const char *path_from(Job *job, const char *folder, const char *path)
+{
+    StringList from = {0};
+    StringList to = {0};
+    push_parts(job, &from, absolute_path(job, folder), "/");
+    push_parts(job, &to, absolute_path(job, path), "/");
+    int shared = 0;
+    while (shared < from.count && shared < to.count && !strcmp(from.items[shared], to.items[shared]))
+        shared++;
+    const char *result = ".";
+    for (int i = shared; i < from.count; i++)
+        result = path_join(job, result, "..");
+    for (int i = shared; i < to.count; i++)
+        result = path_join(job, result, to.items[i]);
+    return result;
+}
+
 /* NULL if there is none. */
 static const char *find_file(Job *job, const char *folder, const char *role, int position)
 {
@@ -96,6 +126,23 @@ static StringList find_files(Job *job, const char *folder, const char *role, Por
             refuse(job, "%s: it has no %s_%d.npy for '%s'%s", folder, role, port->position, port->name,
                    strcmp(role, "output") != 0 ? "" : "; --record writes outputs");
         PUSH(job, paths, path);
+    }
+    return paths;
+}
+
+StringList case_files(Job *job, const char *folder, const char *role)
+{
+    StringList names = folder_entries(job, folder);
+    StringList paths = {0};
+    for (int i = 0; i < names.count; i++) {
+        const char *name = names.items[i];
+        size_t length = strlen(role);
+        if (strncmp(name, role, length) != 0 || name[length++] != '_')
+            continue;
+        const char *end = name + length + strspn(name + length, "0123456789");
+        if (end > name + length && end == strrchr(name, '.') &&
+            (path_has_extension(name, ".npy") || path_has_extension(name, ".pb")))
+            PUSH(job, paths, path_join(job, folder, name));
     }
     return paths;
 }

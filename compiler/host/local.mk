@@ -24,6 +24,8 @@ libcompiler_a_SOURCES += \
 	compiler/host/depfile.h \
 	compiler/host/layers.c \
 	compiler/host/layers.h \
+	compiler/host/open_tensors.c \
+	compiler/host/open_tensors.h \
 	compiler/host/packaging.c \
 	compiler/host/packaging.h \
 	compiler/host/platform.c \
@@ -39,5 +41,7 @@ libcompiler_a_SOURCES += \
 	compiler/host/samples.h \
 	compiler/host/tolerance.c \
 	compiler/host/tolerance.h \
+	compiler/host/work_files.c \
+	compiler/host/work_files.h \
 	compiler/host/worst_cases.c \
 	compiler/host/worst_cases.h

@@ -57,17 +57,22 @@ const Platform *find_platform(Job *job, const Target *target)
     return NULL;
 }
 
+const char *missing_for_target(Job *job, const Target *target)
+{
+    const char *missing = "a processor of that kind";
+    for (int i = 0; i < COUNT_OF(platforms) && missing; i++)
+        if (!strcmp(platforms[i].target, target_name(target)))
+            missing = missing_for(job, &platforms[i]);
+    return missing;
+}
+
 const Platform *platform_for(Job *job, const Target *target)
 {
     const Platform *platform = find_platform(job, target);
-    if (platform)
-        return platform;
-    const char *missing = "a processor of that kind";
-    for (int i = 0; i < COUNT_OF(platforms); i++)
-        if (!strcmp(platforms[i].target, target_name(target)))
-            missing = missing_for(job, &platforms[i]);
-    refuse(job, "code for %s cannot run here: that needs %s; try another --target, or --interpret",
-           target_name(target), missing);
+    if (!platform)
+        refuse(job, "code for %s cannot run here: that needs %s; try another --target, or --interpret",
+               target_name(target), missing_for_target(job, target));
+    return platform;
 }
 
 bool is_target_group(const char *name)

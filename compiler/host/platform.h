@@ -21,6 +21,9 @@ const Platform *platform_for(Job *job, const Target *target);
 /* NULL if there is none. */
 const Platform *find_platform(Job *job, const Target *target);
 
+/* What this machine needs in order to run the target's code, or NULL if it can. */
+const char *missing_for_target(Job *job, const Target *target);
+
 /* `host` stands for the targets that this processor runs, and `all` adds those that an emulator does. */
 bool is_target_group(const char *name);
 StringList targets_of_group(Job *job, const char *group);

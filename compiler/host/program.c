@@ -2,13 +2,16 @@
 
 #include "host/platform.h"
 #include "host/process.h"
+#include "host/work_files.h"
 #include "support/numbers.h"
 #include "support/outputs.h"
 #include "support/text.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static const uint8_t driver_source[] = {
 #include "host/driver/driver.inc"
@@ -261,57 +264,61 @@ bool program_is_emulated(const Program *program)
     return program->platform->emulator != NULL;
 }
 
-static const uint8_t *ask(const Program *program, Order order, int64_t amount, Samples inputs,
-                          int64_t answer_size)
+static void write_request(Job *job, const Program *program, const int64_t order[2], Feed inputs)
 {
-    Job *job = program->graph->job;
-    Text request = {.job = job};
-    text_append(&request, (int64_t[]){order, amount}, 2 * sizeof(int64_t));
-    for (int64_t run = 0; run < inputs.count; run++) {
-        for (int i = 0; i < program->graph->inputs.count; i++) {
-            const Tensor *input = sample_at(job, inputs, i, run);
-            text_append(&request, input->data, (size_t)type_bytes(input->type));
-        }
+    const char *path = path_join(job, program->folder, "request");
+    Job *writing = job_temporary(job);
+    Job *scratch = job_temporary(writing);
+    FILE *file = open_work_file(writing, path, "wb");
+    fwrite(order, sizeof *order, 2, file);
+    for (int64_t run = 0; run < inputs.count && !ferror(file); run++) {
+        job_clear(scratch);
+        const Tensor **tensors = inputs.read(scratch, inputs.source, run);
+        for (int i = 0; i < program->graph->inputs.count; i++)
+            fwrite(tensors[i]->data, 1, (size_t)type_bytes(tensors[i]->type), file);
     }
-    OutputFile file = {own_file(program, "request"), text_bytes(&request)};
-    write_outputs(job, &(Outputs){.files = {&file, 1, 1}, .owned = {&file.path, 1, 1}});
+    if (ferror(file) || fflush(file))
+        refuse(job, "%s: cannot write: %s", path, strerror(errno));
+    job_free(writing);
+}
+
+static FILE *ask(Job *job, const Program *program, Order order, int64_t amount, Feed inputs,
+                 int64_t answer_size)
+{
+    write_request(job, program, (int64_t[]){order, amount}, inputs);
     StringList command = {0};
     push_words(job, &command, program->platform->emulator);
     if (program->platform->board)
         add_board_options(job, program->platform->board, &command);
-    PUSH(job, command, own_file(program, "program"));
+    PUSH(job, command, path_join(job, program->folder, "program"));
     run_process(job, "the generated code", command);
-    Bytes answer = read_file(job, own_file(program, "answer"));
-    if (answer.size != (size_t)answer_size)
-        refuse(job, "the generated code stopped after %zu of %" PRId64 " bytes of results", answer.size,
-               answer_size);
-    return answer.data;
+    remove(path_join(job, program->folder, "request"));
+    FILE *answer = open_work_file(job, path_join(job, program->folder, "answer"), "rb");
+    struct stat status = {0};
+    if (fstat(fileno(answer), &status) || status.st_size != answer_size)
+        refuse(job, "the generated code stopped after %" PRId64 " of %" PRId64 " bytes of results",
+               (int64_t)status.st_size, answer_size);
+    return answer;
 }
 
-Samples run_program(const Program *program, Samples inputs)
+FILE *run_program(Job *job, const Program *program, Feed inputs)
 {
-    const Graph *graph = program->graph;
-    Samples outputs = blank_samples(graph->job, graph->outputs, inputs);
+    PortList outputs = program->graph->outputs;
     int64_t size = 0;
-    for (int i = 0; i < graph->outputs.count; i++)
-        size += type_bytes(outputs.tensors[i]->type);
-    const uint8_t *answer =
-        ask(program, inputs.sequence == DATA_SET ? RUN_DATA_SET : RUN_STREAM, inputs.count, inputs, size);
-    for (int64_t run = 0; run < inputs.count; run++) {
-        for (int i = 0; i < graph->outputs.count; i++) {
-            Tensor *output = sample_at(graph->job, outputs, i, run);
-            memcpy(output->data, answer, (size_t)type_bytes(output->type));
-            answer += type_bytes(output->type);
-        }
-    }
-    return outputs;
+    for (int i = 0; i < outputs.count; i++)
+        size += inputs.count * type_bytes(outputs.items[i].node->type);
+    return ask(job, program, inputs.sequence == DATA_SET ? RUN_DATA_SET : RUN_STREAM, inputs.count, inputs,
+               size);
 }
 
 static const int64_t *ask_for_numbers(const Program *program, int64_t amount, Samples inputs, int count)
 {
-    int64_t *numbers = NEW_ARRAY(program->graph->job, int64_t, count);
+    Job *job = program->graph->job;
+    int64_t *numbers = NEW_ARRAY(job, int64_t, count);
     size_t size = (size_t)count * sizeof *numbers;
-    return memcpy(numbers, ask(program, TIME_RUNS, amount, inputs, (int64_t)size), size);
+    Feed feed = feed_of(job, inputs, program->graph->inputs);
+    read_work_file(job, ask(job, program, TIME_RUNS, amount, feed, (int64_t)size), numbers, size);
+    return numbers;
 }
 
 /* A timer is its ticks and its readings, each of which costs as much as the clock's own timer. */

@@ -5,6 +5,8 @@
 #include "emit/emit.h"
 #include "host/samples.h"
 
+#include <stdio.h>
+
 /* May be all zero. The compiler is given -O2, the target's flags, and then $CFLAGS. */
 typedef struct BuildOptions {
     const char *compiler; /* NULL: the platform's own, or else $CC, or else cc */
@@ -20,7 +22,8 @@ Program *build_program(Graph *graph, const EmitOptions *emit, const BuildOptions
 const Emitted *program_code(const Program *program);
 bool program_is_emulated(const Program *program);
 
-Samples run_program(const Program *program, Samples inputs);
+/* Gives a file that holds each output of each run in turn. It is open until `job` is freed. */
+FILE *run_program(Job *job, const Program *program, Feed inputs);
 
 /* Seconds for one run, from the fastest of many batches; on an emulated board, its instructions. */
 typedef struct Timing {

@@ -14,12 +14,17 @@ static uint64_t next_random(uint64_t *state)
     return bits ^ bits >> 31;
 }
 
-static Scalar random_scalar(uint64_t *state, Element element, Spread spread)
+static const struct {
+    double low, high;
+} ranges[RANDOM_RANGE_COUNT] = {{-1, 1}, {0, 1}, {1, 4}, {0, 0.01}, {-1, 0}, {10, 100}};
+
+static Scalar random_scalar(uint64_t *state, Element element, Spread spread, int range)
 {
     uint64_t bits = next_random(state);
     if (is_float(element)) {
         double unit = (double)(bits >> 11) * 0x1p-53;
-        return (Scalar){.real = spread == EXTREMES ? 8 * unit - 4 : 2 * unit - 1};
+        double value = ranges[range].low + (ranges[range].high - ranges[range].low) * unit;
+        return (Scalar){.real = spread == EXTREMES && !range ? 4 * value : value};
     }
     if (element == BOOL)
         return (Scalar){.integer = (int64_t)(bits & 1)};
@@ -36,7 +41,7 @@ static void note_conditional_loop(Graph *graph, void *found)
         *(bool *)found |= graph->nodes.items[i]->op == OP_LOOP && graph->nodes.items[i]->loop.conditional;
 }
 
-Samples random_inputs(const Graph *graph, uint64_t seed)
+Samples random_inputs_in_range(const Graph *graph, uint64_t seed, int range)
 {
     Job *job = graph->job;
     bool loops = false; /* then a huge integer could keep it running for ever */
@@ -48,8 +53,13 @@ Samples random_inputs(const Graph *graph, uint64_t seed)
         const Port *port = &graph->inputs.items[i];
         Tensor *tensor = tensor_new(job, port->node->type.element, samples_shape(job, samples, port));
         for (int64_t k = 0, count = tensor_count(tensor); k < count; k++)
-            tensor_set(tensor, k, random_scalar(&seed, tensor->type.element, spread));
+            tensor_set(tensor, k, random_scalar(&seed, tensor->type.element, spread, range));
         samples.tensors[i] = tensor;
     }
     return samples;
+}
+
+Samples random_inputs(const Graph *graph, uint64_t seed)
+{
+    return random_inputs_in_range(graph, seed, 0);
 }

@@ -1,7 +1,6 @@
 #include "host/samples.h"
 
 #include "import/import.h"
-#include "import/onnx/onnx.h"
 #include "support/text.h"
 
 #include <inttypes.h>
@@ -30,6 +29,14 @@ static Shape without_leading_ones(Shape shape)
     return shape;
 }
 
+Graph *graph_in(Job *job, const Graph *graph)
+{
+    Graph *same = NEW(job, Graph);
+    *same = *graph;
+    same->job = job;
+    return same;
+}
+
 Shape samples_shape(Job *job, Samples samples, const Port *port)
 {
     Shape shape = port->node->type.shape;
@@ -55,6 +62,27 @@ Tensor *sample_at(Job *job, Samples samples, int index, int64_t run)
     return sample;
 }
 
+typedef struct HeldSamples {
+    Samples samples;
+    int port_count;
+} HeldSamples;
+
+static const Tensor **read_held(Job *scratch, const void *source, int64_t run)
+{
+    const HeldSamples *held = source;
+    const Tensor **tensors = NEW_ARRAY(scratch, const Tensor *, held->port_count);
+    for (int i = 0; i < held->port_count; i++)
+        tensors[i] = sample_at(scratch, held->samples, i, run);
+    return tensors;
+}
+
+Feed feed_of(Job *job, Samples samples, PortList ports)
+{
+    HeldSamples *held = NEW(job, HeldSamples);
+    *held = (HeldSamples){samples, ports.count};
+    return (Feed){samples.count, samples.sequence, read_held, held};
+}
+
 bool is_sample_file(const char *path)
 {
     return is_tensor_file(path) || path_has_extension(path, ".pb");
@@ -62,8 +90,7 @@ bool is_sample_file(const char *path)
 
 const Tensor *load_sample_file(Job *job, const char *path)
 {
-    return path_has_extension(path, ".pb") ? read_onnx_tensor(job, path, read_file(job, path))
-                                           : load_tensor(job, path);
+    return open_tensor(job, path, READ_WHOLE).whole;
 }
 
 static _Noreturn void refuse_file_count(const Graph *graph, int given)
@@ -76,16 +103,16 @@ static _Noreturn void refuse_file_count(const Graph *graph, int given)
            given == 1 ? " was" : "s were", graph->inputs.count, text_string(&inputs));
 }
 
-static const Tensor *find_named(Job *job, const char *path, NamedTensorList tensors, const Port *port)
+static OpenTensor find_named(Job *job, const char *path, OpenTensorList tensors, const Port *port)
 {
     for (int i = 0; i < tensors.count; i++)
         if (port_is_called((PortNames){port->name, port->alias}, tensors.items[i].name))
-            return tensors.items[i].tensor;
+            return tensors.items[i];
     refuse(job, "%s: it has no tensor named '%s'; add one, or give a file per input", path, port->name);
 }
 
-/* A tensor per input, in its element type, each named by its file. */
-static NamedTensor *load_files(const Graph *graph, StringList paths)
+/* A tensor per input. */
+static OpenTensor *open_files(const Graph *graph, StringList paths, Reading reading)
 {
     Job *job = graph->job;
     bool bundled =
@@ -93,20 +120,19 @@ static NamedTensor *load_files(const Graph *graph, StringList paths)
         (path_has_extension(paths.items[0], ".npz") || path_has_extension(paths.items[0], ".safetensors"));
     if (!bundled && paths.count != graph->inputs.count)
         refuse_file_count(graph, paths.count);
-    NamedTensorList bundle = bundled ? load_tensors(job, paths.items[0]) : (NamedTensorList){0};
-    NamedTensor *files = NEW_ARRAY(job, NamedTensor, graph->inputs.count);
+    OpenTensorList bundle = bundled ? open_tensors(job, paths.items[0], reading) : (OpenTensorList){0};
+    OpenTensor *files = NEW_ARRAY(job, OpenTensor, graph->inputs.count);
     for (int i = 0; i < graph->inputs.count; i++) {
         const Port *port = &graph->inputs.items[i];
         const char *path = paths.items[bundled ? 0 : i];
-        const Tensor *tensor = bundled ? find_named(job, path, bundle, port) : load_sample_file(job, path);
-        files[i] = (NamedTensor){path, convert_tensor(job, path, tensor, port->node->type.element)};
+        files[i] = bundled ? find_named(job, path, bundle, port) : open_tensor(job, path, reading);
     }
     return files;
 }
 
-static Samples count_runs(Job *job, NamedTensor file, const Port *port, Sequence several)
+static Samples count_runs(Job *job, OpenTensor file, const Port *port, Sequence several)
 {
-    Shape given = file.tensor->type.shape;
+    Shape given = file.type.shape;
     Shape wanted = port->node->type.shape;
     if (given.rank && shape_equal(without_leading_axis(given), wanted))
         return (Samples){.count = given.dims[0], .sequence = several};
@@ -115,28 +141,39 @@ static Samples count_runs(Job *job, NamedTensor file, const Port *port, Sequence
         return (Samples){.count = given.dims[0], .sequence = DATA_SET};
     if (shape_equal(without_leading_ones(given), without_leading_ones(wanted)))
         return (Samples){.count = 1, .sequence = several == DATA_SET ? DATA_SET : SINGLE_RUN};
-    refuse(job, "%s: its shape is %s, but the input '%s' takes %s, or %s", file.name, shape_text(job, given),
+    refuse(job, "%s: its shape is %s, but the input '%s' takes %s, or %s", file.path, shape_text(job, given),
            port->name, shape_text(job, wanted),
            several == STREAM ? "one more leading axis for a stream"
                              : "that for each index of a leading axis");
 }
 
+/* It has no tensors yet. */
+static Samples count_all_runs(const Graph *graph, const OpenTensor *files, Sequence several)
+{
+    Job *job = graph->job;
+    Samples samples = {NULL, 1, SINGLE_RUN};
+    for (int i = 0; i < graph->inputs.count; i++) {
+        Samples own = count_runs(job, files[i], &graph->inputs.items[i], several);
+        if (!own.count)
+            refuse(job, "%s: it holds no samples", files[i].path);
+        if (i && own.count != samples.count)
+            refuse(job, "%s: it holds %" PRId64 " samples, but %s holds %" PRId64, files[i].path, own.count,
+                   files[0].path, samples.count);
+        samples = i ? samples : own;
+    }
+    return samples;
+}
+
 static Samples load_samples(const Graph *graph, StringList paths, Sequence several)
 {
     Job *job = graph->job;
-    NamedTensor *files = load_files(graph, paths);
-    Samples samples = {NEW_ARRAY(job, const Tensor *, graph->inputs.count), 1, SINGLE_RUN};
+    const OpenTensor *files = open_files(graph, paths, READ_WHOLE);
+    Samples samples = count_all_runs(graph, files, several);
+    samples.tensors = NEW_ARRAY(job, const Tensor *, graph->inputs.count);
     for (int i = 0; i < graph->inputs.count; i++) {
         const Port *port = &graph->inputs.items[i];
-        Samples own = count_runs(job, files[i], port, several);
-        if (!own.count)
-            refuse(job, "%s: it holds no samples", files[i].name);
-        if (i && own.count != samples.count)
-            refuse(job, "%s: it holds %" PRId64 " samples, but %s holds %" PRId64, files[i].name, own.count,
-                   files[0].name, samples.count);
-        samples.count = own.count;
-        samples.sequence = i ? samples.sequence : own.sequence;
-        samples.tensors[i] = tensor_reshaped(job, files[i].tensor, samples_shape(job, samples, port));
+        const Tensor *tensor = convert_tensor(job, files[i].path, files[i].whole, port->node->type.element);
+        samples.tensors[i] = tensor_reshaped(job, tensor, samples_shape(job, samples, port));
     }
     return samples;
 }
@@ -149,6 +186,33 @@ Samples load_inputs(const Graph *graph, StringList paths)
 Samples load_data_set(const Graph *graph, StringList paths)
 {
     return load_samples(graph, paths, DATA_SET);
+}
+
+typedef struct DataSet {
+    PortList ports;
+    const OpenTensor *files;
+    int64_t count;
+} DataSet;
+
+static const Tensor **read_sample(Job *scratch, const void *source, int64_t run)
+{
+    const DataSet *data = source;
+    const Tensor **tensors = NEW_ARRAY(scratch, const Tensor *, data->ports.count);
+    for (int i = 0; i < data->ports.count; i++) {
+        Type type = data->ports.items[i].node->type;
+        const char *place = format(scratch, "%s: sample %" PRId64, data->files[i].path, run);
+        const Tensor *part = read_part(scratch, data->files[i], run, data->count);
+        tensors[i] = tensor_reshaped(scratch, convert_tensor(scratch, place, part, type.element), type.shape);
+    }
+    return tensors;
+}
+
+Feed open_data_set(const Graph *graph, StringList paths)
+{
+    DataSet *data = NEW(graph->job, DataSet);
+    *data = (DataSet){graph->inputs, open_files(graph, paths, READ_IN_PARTS), 0};
+    data->count = count_all_runs(graph, data->files, DATA_SET).count;
+    return (Feed){data->count, DATA_SET, read_sample, data};
 }
 
 static bool has_one_scale(const Port *port)
@@ -195,7 +259,7 @@ const Tensor *translate_tensor(Job *job, const Tensor *tensor, const Port *from,
     return result;
 }
 
-Samples translate_samples(Job *job, Samples samples, PortList from, PortList to)
+const Tensor **translate_tensors(Job *job, const Tensor **given, PortList from, PortList to)
 {
     if (from.count != to.count)
         refuse(job, "the two models differ in their number of inputs or outputs: %d and %d", from.count,
@@ -206,8 +270,13 @@ Samples translate_samples(Job *job, Samples samples, PortList from, PortList to)
             refuse(job, "the two models do not match: '%s' is %s in one and %s in the other",
                    from.items[i].name, type_text(job, from.items[i].node->type),
                    type_text(job, to.items[i].node->type));
-        tensors[i] = translate_tensor(job, samples.tensors[i], &from.items[i], &to.items[i]);
+        tensors[i] = translate_tensor(job, given[i], &from.items[i], &to.items[i]);
     }
-    samples.tensors = tensors;
+    return tensors;
+}
+
+Samples translate_samples(Job *job, Samples samples, PortList from, PortList to)
+{
+    samples.tensors = translate_tensors(job, samples.tensors, from, to);
     return samples;
 }

@@ -2,7 +2,7 @@
 #ifndef TENON_HOST_SAMPLES_H
 #define TENON_HOST_SAMPLES_H
 
-#include "import/tensors/tensor_file.h"
+#include "host/open_tensors.h"
 #include "ir/graph.h"
 
 typedef enum Sequence {
@@ -17,6 +17,17 @@ typedef struct Samples {
     Sequence sequence;
 } Samples;
 
+/* Inputs for a number of runs, made one run at a time. */
+typedef struct Feed {
+    int64_t count;
+    Sequence sequence;
+    const Tensor **(*read)(Job *scratch, const void *source, int64_t run); /* a tensor per port */
+    const void *source;
+} Feed;
+
+/* The same model, for which the functions of this folder allocate in another job. It is not to be changed. */
+Graph *graph_in(Job *job, const Graph *graph);
+
 /* The shape that holds all the runs of one port. */
 Shape samples_shape(Job *job, Samples samples, const Port *port);
 
@@ -25,6 +36,8 @@ Samples blank_samples(Job *job, PortList ports, Samples like);
 
 /* One run's part of samples.tensors[index], with the port's shape. Shares the data. */
 Tensor *sample_at(Job *job, Samples samples, int index, int64_t run);
+
+Feed feed_of(Job *job, Samples samples, PortList ports);
 
 /* A .npy file or the like, or one of ONNX's .pb tensors. */
 bool is_sample_file(const char *path);
@@ -36,14 +49,23 @@ const Tensor *load_sample_file(Job *job, const char *path);
 Samples load_inputs(const Graph *graph, StringList paths);
 Samples load_data_set(const Graph *graph, StringList paths);
 
+/* Like load_data_set, but it holds only a few samples at a time. */
+Feed open_data_set(const Graph *graph, StringList paths);
+
 /* The same for the same seed. A model with state gets a stream. */
 Samples random_inputs(const Graph *graph, uint64_t seed);
+
+/* Likewise, with the floats moved into one of some ranges where logarithms, roots and the like are defined.
+ * The first range is that of random_inputs. */
+enum { RANDOM_RANGE_COUNT = 6 };
+Samples random_inputs_in_range(const Graph *graph, uint64_t seed, int range);
 
 /* Whether they have one shape, and either one type or a known way to real numbers. */
 bool ports_are_comparable(const Port *a, const Port *b);
 
 /* What suits one model's ports, as another's want it: quantized, dequantized or converted. */
 const Tensor *translate_tensor(Job *job, const Tensor *tensor, const Port *from, const Port *to);
+const Tensor **translate_tensors(Job *job, const Tensor **tensors, PortList from, PortList to);
 Samples translate_samples(Job *job, Samples samples, PortList from, PortList to);
 
 #endif

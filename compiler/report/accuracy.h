@@ -2,18 +2,23 @@
 #ifndef TENON_REPORT_ACCURACY_H
 #define TENON_REPORT_ACCURACY_H
 
-#include "host/samples.h"
+#include "report/top_1.h"
+
+/* Sums over the samples so far. */
+typedef struct Deviation {
+    double noise, power; /* of the squares of the errors, and of the wanted values */
+    double largest;
+} Deviation;
 
 typedef struct Accuracy {
     int64_t sample_count;
     PortList ports;
-    Samples outputs;
-    const int64_t *labels; /* a class per sample, for the first output; may be NULL */
-    Samples wanted;        /* no tensors if there is no other model */
+    Top1 *top_1, *other_top_1; /* NULL without labels, or without another model */
+    Deviation *deviations;     /* for each port; NULL without another model */
 } Accuracy;
 
-/* From class numbers or one-hot rows. Refuses labels that do not suit the model's first output. */
-const int64_t *read_labels(const Graph *model, const char *path, const Tensor *labels, int64_t sample_count);
+/* Each has a tensor per port. It leaves the count of samples to the caller. */
+void add_deviations(Accuracy *accuracy, const Tensor **outputs, const Tensor **wanted);
 
 const char *accuracy_text(Job *job, const Accuracy *accuracy);
 const char *accuracy_json(Job *job, const Accuracy *accuracy);

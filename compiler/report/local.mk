@@ -24,5 +24,7 @@ libcompiler_a_SOURCES += \
 	compiler/report/test_report.h \
 	compiler/report/timing.c \
 	compiler/report/timing.h \
+	compiler/report/top_1.c \
+	compiler/report/top_1.h \
 	compiler/report/words.c \
 	compiler/report/words.h

@@ -87,6 +87,13 @@ Job *job_temporary(Job *job)
     return temporary;
 }
 
+void job_clear(Job *temporary)
+{
+    Job *owner = temporary->owner;
+    job_free(temporary);
+    temporary->owner = owner;
+}
+
 typedef struct ScratchCall {
     Job scratch;
     void (*action)(Job *, void *);

@@ -67,6 +67,9 @@ void with_scratch(Job *job, void (*action)(Job *scratch, void *argument), void *
  * then. */
 Job *job_temporary(Job *job);
 
+/* Frees what a temporary job holds, and leaves it ready for the next turn of a loop. */
+void job_clear(Job *temporary);
+
 /* A name in a message stands in the pattern as '%s', with the quotes. These, refuse() and Text show any
  * control byte in it as ?, so that it cannot break or forge a line. */
 char *format(Job *job, const char *pattern, ...) PRINTF_LIKE(2);

@@ -76,7 +76,7 @@ def test_no_place_for_temporary_files(tenon, temporary):
         "opt m.tenon -o out/m.tenon",
         "inspect m.tenon --html out/m.html",
         "run m.tenon --interpret --set x=1 -o out",
-        "test m.tenon --record --random 1 -o out",
+        "test m.tenon --record --force --random 1 -o out",
     ],
 )
 def test_a_full_disk_keeps_earlier_outputs(tenon, tmp_path, line):

@@ -192,7 +192,8 @@ static void check_code(Graph *graph, const Trial *trial)
     Samples inputs = inputs_for(graph);
     Samples wanted = run_samples((Runner){.graph = graph}, inputs);
     const Program *program = build_program(graph, &trial->emit, &(BuildOptions){0});
-    compare_outputs(graph, wanted, run_program(program, inputs), "generated code", trial->dtype);
+    compare_outputs(graph, wanted, run_samples((Runner){graph, program}, inputs), "generated code",
+                    trial->dtype);
 }
 
 void check_trial(Job *job, const Trial *trial)

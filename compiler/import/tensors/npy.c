@@ -16,7 +16,7 @@ typedef struct Reader {
     const char *at; /* in the dictionary, which ends in a zero byte */
     Type type;
     bool big_endian, fortran_order;
-    Tensor *tensor;
+    Bytes data;
 } Reader;
 
 static bool accept(Reader *reader, const char *token)
@@ -140,13 +140,17 @@ static void read_array(void *argument)
         refuse(job, "the file is cut short in its header, so get it again");
     reader->at = copy_string(job, (const char *)file.data + start, length);
     read_dictionary(reader);
-    Bytes data = {file.data + start + length, file.size - start - length};
-    reader->tensor = tensor_from_stored(job, reader->type, data, reader->big_endian);
-    if (reader->fortran_order)
-        reader->tensor = from_fortran_order(job, reader->tensor);
+    reader->data = (Bytes){file.data + start + length, file.size - start - length};
+    check_stored_size(job, reader->type, reader->data);
 }
 
-Tensor *read_npy(Job *job, const char *path, Bytes contents)
+Tensor *decode_tensor(Job *job, StoredTensor stored)
+{
+    Tensor *tensor = tensor_from_stored(job, stored.type, stored.data, stored.big_endian);
+    return stored.fortran_order ? from_fortran_order(job, tensor) : tensor;
+}
+
+StoredTensor find_in_npy(Job *job, const char *path, Bytes contents)
 {
     Reader reader = {.job = job, .contents = contents};
     const char *message = attempt(job, read_array, &reader);
@@ -154,7 +158,12 @@ Tensor *read_npy(Job *job, const char *path, Bytes contents)
         refuse_other_kind(job, path, contents, FILE_NPY);
         refuse(job, "%s: %s", path, message);
     }
-    return reader.tensor;
+    return (StoredTensor){NULL, reader.type, reader.data, reader.big_endian, reader.fortran_order};
+}
+
+Tensor *read_npy(Job *job, const char *path, Bytes contents)
+{
+    return decode_tensor(job, find_in_npy(job, path, contents));
 }
 
 Bytes write_npy(Job *job, const Tensor *tensor)

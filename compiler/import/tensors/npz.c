@@ -2,7 +2,9 @@
 #include "import/file_kinds.h"
 #include "import/tensors/tensor_file.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <zip.h>
 
@@ -14,9 +16,8 @@ static void discard_archive(void *archive)
     zip_discard(archive);
 }
 
-static zip_t *open_archive(Job *job, const char *path, Bytes contents)
+static zip_t *open_archive(Job *job, const char *path, zip_source_t *source)
 {
-    zip_source_t *source = zip_source_buffer_create(contents.data, contents.size, 0, NULL);
     zip_t *archive = source ? zip_open_from_source(source, ZIP_RDONLY, NULL) : NULL;
     if (!archive) {
         zip_source_free(source);
@@ -65,19 +66,69 @@ static uint64_t unpacked_size(Job *job, const char *path, zip_t *archive)
     return total;
 }
 
+static void check_sizes(Job *job, const char *path, zip_t *archive, Bytes contents)
+{
+    if (unpacked_size(job, path, archive) / MAX_COMPRESSION > contents.size)
+        refuse(job, "%s: the archive is damaged, so get it again", path);
+}
+
+static const char *array_name(Job *job, const zip_stat_t *entry)
+{
+    return copy_string(job, entry->name, strlen(entry->name) - strlen(".npy"));
+}
+
 NamedTensorList read_npz(Job *job, const char *path, Bytes contents)
 {
     refuse_other_kind(job, path, contents, FILE_ZIP);
-    zip_t *archive = open_archive(job, path, contents);
-    if (unpacked_size(job, path, archive) / MAX_COMPRESSION > contents.size)
-        refuse(job, "%s: the archive is damaged, so get it again", path);
+    zip_t *archive = open_archive(job, path, zip_source_buffer_create(contents.data, contents.size, 0, NULL));
+    check_sizes(job, path, archive, contents);
     NamedTensorList tensors = {0};
     for (zip_int64_t i = 0; i < zip_get_num_entries(archive, 0); i++) {
         zip_stat_t entry = array_entry(job, path, archive, i);
-        const char *name = copy_string(job, entry.name, strlen(entry.name) - strlen(".npy"));
+        const char *name = array_name(job, &entry);
         const char *place = format(job, "%s: '%s'", path, name);
         NamedTensor named = {name, read_npy(job, place, unpack(job, place, archive, &entry))};
         PUSH(job, tensors, named);
     }
     return tensors;
+}
+
+static void unpack_into_file(Job *job, const char *place, zip_t *archive, const zip_stat_t *entry,
+                             const char *path)
+{
+    zip_file_t *packed = zip_fopen_index(archive, entry->index, 0);
+    if (!packed)
+        refuse(job, "%s: cannot unpack: %s", place, zip_strerror(archive));
+    FILE *file = fopen(path, "wb");
+    int error = file ? 0 : errno;
+    char block[BUFSIZ];
+    uint64_t total = 0;
+    zip_int64_t size = 0;
+    while (!error && total <= entry->size && (size = zip_fread(packed, block, sizeof block)) > 0) {
+        error = fwrite(block, (size_t)size, 1, file) ? 0 : errno;
+        total += (uint64_t)size;
+    }
+    zip_fclose(packed);
+    if (file && fclose(file) && !error)
+        error = errno;
+    if (error)
+        refuse(job, "%s: cannot unpack it into %s: %s", place, path, strerror(error));
+    if (size || total != entry->size)
+        refuse(job, "%s: the archive is damaged, so get it again", place);
+}
+
+StringList unpack_npz(Job *job, const char *path, Bytes contents, const char *folder)
+{
+    refuse_other_kind(job, path, contents, FILE_ZIP);
+    zip_t *archive = open_archive(job, path, zip_source_file_create(path, 0, -1, NULL));
+    check_sizes(job, path, archive, contents);
+    StringList names = {0};
+    for (zip_int64_t i = 0; i < zip_get_num_entries(archive, 0); i++) {
+        zip_stat_t entry = array_entry(job, path, archive, i);
+        const char *name = array_name(job, &entry);
+        unpack_into_file(job, format(job, "%s: '%s'", path, name), archive, &entry,
+                         path_join(job, folder, format(job, "%d", names.count)));
+        PUSH(job, names, name);
+    }
+    return names;
 }

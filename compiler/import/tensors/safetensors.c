@@ -13,7 +13,7 @@ typedef struct Entry {
     json_t *description;
     Bytes data;
     size_t unclaimed; /* tensors may not overlap, so together they fit the data */
-    const Tensor *tensor;
+    StoredTensor tensor;
 } Entry;
 
 static void release_json(void *json)
@@ -55,10 +55,11 @@ static void read_entry(void *argument)
     if (data.size > entry->unclaimed)
         refuse(job, "the header is damaged: tensors overlap");
     entry->unclaimed -= data.size;
-    entry->tensor = tensor_from_stored(job, type, data, false);
+    check_stored_size(job, type, data);
+    entry->tensor = (StoredTensor){.type = type, .data = data};
 }
 
-NamedTensorList read_safetensors(Job *job, const char *path, Bytes contents)
+StoredTensorList find_in_safetensors(Job *job, const char *path, Bytes contents)
 {
     if (file_kind(contents) != FILE_SAFETENSORS) {
         refuse_other_kind(job, path, contents, FILE_SAFETENSORS);
@@ -77,7 +78,7 @@ NamedTensorList read_safetensors(Job *job, const char *path, Bytes contents)
 
     Bytes data = {contents.data + LENGTH_SIZE + length, contents.size - LENGTH_SIZE - length};
     Entry entry = {.job = job, .data = data, .unclaimed = data.size};
-    NamedTensorList tensors = {0};
+    StoredTensorList tensors = {0};
     for (void *at = json_object_iter(header); at; at = json_object_iter_next(header, at)) {
         const char *name = json_object_iter_key(at);
         if (!strcmp(name, "__metadata__"))
@@ -86,8 +87,18 @@ NamedTensorList read_safetensors(Job *job, const char *path, Bytes contents)
         const char *message = attempt(job, read_entry, &entry);
         if (message)
             refuse(job, "%s: '%s': %s", path, name, message);
-        PUSH(job, tensors, (NamedTensor){name, entry.tensor});
+        entry.tensor.name = name;
+        PUSH(job, tensors, entry.tensor);
     }
+    return tensors;
+}
+
+NamedTensorList read_safetensors(Job *job, const char *path, Bytes contents)
+{
+    StoredTensorList stored = find_in_safetensors(job, path, contents);
+    NamedTensorList tensors = {0};
+    for (int i = 0; i < stored.count; i++)
+        PUSH(job, tensors, (NamedTensor){stored.items[i].name, decode_tensor(job, stored.items[i])});
     return tensors;
 }
 

@@ -49,13 +49,18 @@ static void swap_bytes(uint8_t *data, int64_t count, int size)
     }
 }
 
-Tensor *tensor_from_stored(Job *job, Type type, Bytes data, bool big_endian)
+void check_stored_size(Job *job, Type type, Bytes data)
 {
     shape_check(job, type.shape);
     uint64_t wanted = (uint64_t)type_bytes(type);
     if (data.size != wanted)
         refuse(job, "%s takes %" PRIu64 " bytes, but there are %zu%s", type_text(job, type), wanted,
                data.size, data.size < wanted ? "; the file is cut short, so get it again" : "");
+}
+
+Tensor *tensor_from_stored(Job *job, Type type, Bytes data, bool big_endian)
+{
+    check_stored_size(job, type, data);
     Tensor *tensor = tensor_from_data(job, type.element, type.shape, data.data);
     uint8_t *bytes = tensor->data;
     if (big_endian != host_is_big_endian())

@@ -20,7 +20,8 @@ const StoredType *stored_type_of(Element element);
 uint64_t read_little_endian(const uint8_t *bytes, int size);
 void append_little_endian(Text *text, uint64_t value, int size);
 
-/* Refuses unless `data` has exactly the size that the type calls for. */
+/* These refuse unless `data` has exactly the size that the type calls for. */
+void check_stored_size(Job *job, Type type, Bytes data);
 Tensor *tensor_from_stored(Job *job, Type type, Bytes data, bool big_endian);
 void append_stored(Text *text, const Tensor *tensor);
 
