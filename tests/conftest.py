@@ -16,13 +16,13 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or ONNX Runtime reports its use ove
 
 @pytest.fixture
 def tenon(tmp_path):
-    """tenon("run", ..., status=0) runs the program in tmp_path, and returns the finished process."""
+    """tenon("run", ..., status=0) runs the program in tmp_path, and returns the finished process. None is any status."""
 
     def run(*words, status=0, cwd=tmp_path, env=None, **options):
         command = [str(word) for word in (PROGRAM, *words)]
         environment = {**os.environ, **(env or {})}
         done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, check=False, **options)
-        assert done.returncode == status, f"{command}\n{done.stdout}{done.stderr}"
+        assert status in (None, done.returncode), f"{command}\n{done.stdout}{done.stderr}"
         return done
 
     run.program = PROGRAM

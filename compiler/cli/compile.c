@@ -2,6 +2,7 @@
 #include "cli/stored_options.h"
 #include "host/cases.h"
 #include "host/depfile.h"
+#include "host/earlier_run.h"
 #include "host/packaging.h"
 #include "report/summary.h"
 #include "support/outputs.h"
@@ -41,12 +42,38 @@ static void refuse_taken_name(Job *job, const char *name)
         refuse(job, "names that start with tenon_ belong to the runtime; choose another with --name");
 }
 
+static const char *output_folder(const Options *options)
+{
+    return options->output ? options->output : ".";
+}
+
+static void write_code(Job *job, const Options *options, const char *name, OutputFileList files)
+{
+    const char *origin = options->name ? name : path_stem(job, options->operands.items[0]);
+    files.items[0].contents = header_with_origin(job, files.items[0].contents, origin);
+    if (options->depfile) {
+        OutputFile rule =
+            depfile_for(job, options->depfile, options->stamp ? options->stamp : files.items[1].path);
+        PUSH(job, files, rule);
+    }
+    if (options->stamp)
+        add_stamp(job, &files, options->stamp);
+    Compiled compiled = {output_folder(options), name, origin, options->name != NULL, files};
+    write_outputs(job, &(Outputs){.files = files,
+                                  .options = options->depfile ? "-o, --name or --depfile" : "-o or --name",
+                                  .survey = survey_earlier_run,
+                                  .context = &compiled});
+    if (options->depfile)
+        link_odd_inputs(job, options->depfile);
+    if (options->stamp)
+        touch_file(job, options->stamp);
+}
+
 static int compile(Job *job, const Options *options)
 {
     if (options->calibration.count && !options->passes)
         misuse("--calibration is for --pass equalize-activations; to quantize, run 'tenon quantize' first");
     const char *path = options->operands.items[0];
-    const char *folder = options->output ? options->output : ".";
     EmitOptions emit = emit_options(job, path, options);
     refuse_taken_name(job, emit.name);
     Graph *graph = prepare_model(job, path, options);
@@ -55,15 +82,10 @@ static int compile(Job *job, const Options *options)
     OutputFileList sources = options->arduino       ? as_arduino_library(graph, &emit, code->files)
                              : options->single_file ? as_single_file(job, code->files)
                                                     : code->files;
-    OutputFileList files = files_under(job, folder, sources);
-    const char *main_source = files.items[1].path;
-    if (options->depfile)
-        PUSH(job, files,
-             (OutputFile){options->depfile, depfile_for(job, options->stamp ? options->stamp : main_source)});
-    write_outputs(job, &(Outputs){.files = files, .options = "-o or --name"});
-    if (options->stamp)
-        touch_file(job, options->stamp);
-    printf("wrote       %s and %s\n%s", files.items[0].path, main_source, compile_summary(job, &emit, code));
+    OutputFileList files = files_under(job, output_folder(options), sources);
+    write_code(job, options, emit.name, files);
+    printf("wrote       %s and %s\n%s", files.items[0].path, files.items[1].path,
+           compile_summary(job, &emit, code));
     return STATUS_SUCCESS;
 }
 
@@ -73,6 +95,7 @@ const Command compile_command = {
     .summary = "Write a model as C",
     .details = "Writes NAME.h, its C and the headers that it needs, and prints the flags to\n"
                "build them with. A file whose contents stay the same keeps its time stamp.\n"
+               "It removes what an earlier run for NAME wrote and nothing needs any more.\n"
                "'tenon targets' lists the targets.\n"
                "\n"
                "--self-test takes a case, or a folder of test_* cases, and may be repeated.\n"

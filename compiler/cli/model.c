@@ -1,8 +1,10 @@
 #include "cli/model.h"
 
 #include "import/kernels.h"
+#include "support/text.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <string.h>
 
 static SettingList copy_settings(Job *job, SettingList settings)
@@ -47,13 +49,21 @@ Graph *prepare_model(Job *job, const char *path, const Options *options)
     return graph;
 }
 
+/* With no ASCII letter to tell it from others, a name keeps its other letters' bytes, in hexadecimal. */
 static const char *as_identifier(Job *job, const char *text)
 {
-    char *name = format(job, "%s%s", isalpha((unsigned char)*text) ? "" : "model_", text);
-    for (char *at = name; *at; at++)
-        if (!isalnum((unsigned char)*at))
-            *at = '_';
-    return name;
+    bool has_letter = false;
+    for (const char *at = text; *at; at++)
+        has_letter = has_letter || isalpha((unsigned char)*at);
+    Text name = {.job = job};
+    text_print(&name, "%s", isalpha((unsigned char)*text) ? "" : "model_");
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        if (*at > SCHAR_MAX && !has_letter)
+            text_print(&name, "%02x", *at);
+        else
+            text_print(&name, "%c", isalnum(*at) ? *at : '_');
+    }
+    return text_string(&name);
 }
 
 const Target *one_target(Job *job, const Options *options)

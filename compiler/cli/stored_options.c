@@ -1,7 +1,6 @@
 #include "cli/stored_options.h"
 
 #include "cli/command.h"
-#include "host/cases.h"
 #include "import/file_kinds.h"
 
 #include <string.h>

@@ -1,7 +1,5 @@
 #include "host/cases.h"
 
-#include "host/process.h"
-
 #include <dirent.h>
 #include <errno.h>
 #include <float.h>
@@ -74,34 +72,6 @@ const char *folder_above(Job *job, const char *folder)
     const char *name = path_name(folder);
     return !strcmp(name, ".") || !strcmp(name, "..") ? path_join(job, folder, "..")
                                                      : path_folder(job, folder);
-}
-
-static const char *absolute_path(Job *job, const char *path)
-{
-    char *resolved = realpath(path, NULL);
-    if (resolved) {
-        defer(job, free, resolved);
-        return resolved;
-    }
-    const char *parent = path_folder(job, path);
-    return strcmp(parent, path) != 0 ? path_join(job, absolute_path(job, parent), path_name(path)) : path;
-}
-
-const char *path_from(Job *job, const char *folder, const char *path)
-{
-    StringList from = {0};
-    StringList to = {0};
-    push_parts(job, &from, absolute_path(job, folder), "/");
-    push_parts(job, &to, absolute_path(job, path), "/");
-    int shared = 0;
-    while (shared < from.count && shared < to.count && !strcmp(from.items[shared], to.items[shared]))
-        shared++;
-    const char *result = ".";
-    for (int i = shared; i < from.count; i++)
-        result = path_join(job, result, "..");
-    for (int i = shared; i < to.count; i++)
-        result = path_join(job, result, to.items[i]);
-    return result;
 }
 
 /* NULL if there is none. */

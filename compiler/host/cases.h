@@ -17,9 +17,6 @@ void add_cases(Job *job, StringList *cases, const char *folder);
 /* The folder that holds a case, and its stored options. */
 const char *folder_above(Job *job, const char *folder);
 
-/* The way from a folder to a path, as the files beside cases spell it. Neither need exist. */
-const char *path_from(Job *job, const char *folder, const char *path);
-
 /* Every ROLE_K file of a case, whatever the model. The role is "input" or "output". */
 StringList case_files(Job *job, const char *folder, const char *role);
 

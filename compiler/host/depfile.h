@@ -6,9 +6,16 @@
 
 /* A rule that makes `target` depend on every file that the job has read. If the target's path is absolute,
  * so are theirs. */
-Bytes depfile_for(Job *job, const char *target);
+OutputFile depfile_for(Job *job, const char *path, const char *target);
 
-/* Makes the file if need be, and gives it the present time. */
+/* Where Make or Ninja would misread an input's path, the rule names a link to it. This makes those links
+ * beside the depfile, and removes the ones that earlier rules named. */
+void link_odd_inputs(Job *job, const char *depfile);
+
+/* Adds an empty file to `files` if there is none. Refuses an input, and a file that Tenon did not write. */
+void add_stamp(Job *job, OutputFileList *files, const char *path);
+
+/* Gives the file the present time. */
 void touch_file(Job *job, const char *path);
 
 #endif

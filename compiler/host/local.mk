@@ -22,6 +22,8 @@ libcompiler_a_SOURCES += \
 	compiler/host/compare.h \
 	compiler/host/depfile.c \
 	compiler/host/depfile.h \
+	compiler/host/earlier_run.c \
+	compiler/host/earlier_run.h \
 	compiler/host/layers.c \
 	compiler/host/layers.h \
 	compiler/host/open_tensors.c \

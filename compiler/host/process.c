@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -19,10 +20,14 @@ extern char **environ;
 
 static const int ending_signals[] = {SIGHUP, SIGINT, SIGPIPE, SIGTERM};
 
-/* All temporary folders lie in `root`. A process of its own, the janitor, removes that once our end of a pipe
- * closes, which also happens if we crash or are killed. */
+enum { GRACE_MILLISECONDS = 1000 };
+
+/* All temporary folders lie in `root`, and each child leads a process group, which holds what it starts in
+ * turn. A process of its own, the janitor, ends that group and removes `root` once our end of a pipe closes,
+ * which also happens if we crash or are killed. */
 static char root[PATH_MAX];
-static int janitor_pipe;
+static int janitor_pipe; /* we write the running child into it, or 0 */
+static int life_pipe;    /* every descendant inherits it, so it closes when the last one ends */
 static pid_t janitor;
 static volatile pid_t running_child;
 
@@ -41,66 +46,102 @@ static void remove_tree(void *path)
 
 static void dismiss_janitor(void)
 {
+    close(life_pipe);
     close(janitor_pipe);
     waitpid(janitor, NULL, 0);
 }
 
 static void end_by_signal(int number)
 {
+    dismiss_janitor();
     if (running_child) {
-        kill(running_child, SIGTERM);
+        kill(-running_child, SIGKILL); /* in case the janitor was killed first */
         waitpid(running_child, NULL, 0);
     }
-    dismiss_janitor();
     signal(number, SIG_DFL);
     raise(number);
 }
 
-/* It starts with every signal blocked, and leaves our process group, so that it outlives us. */
-static _Noreturn void be_janitor(const int *ends)
+/* The terminal's Ctrl-Z does not reach the child's group. */
+static void pause_with_child(int number)
 {
+    (void)number;
+    pid_t child = running_child;
+    if (child)
+        kill(-child, SIGSTOP);
+    raise(SIGSTOP);
+    if (child)
+        kill(-child, SIGCONT);
+}
+
+static void handle_unless_ignored(int number, void (*handler)(int))
+{
+    if (signal(number, handler) == SIG_IGN)
+        signal(number, SIG_IGN);
+}
+
+/* It starts with every signal blocked, and leaves our process group, so that it outlives us. */
+static _Noreturn void be_janitor(const int *orders, const int *life)
+{
+    static const int means[] = {SIGTERM, SIGKILL};
     setsid();
-    close(ends[1]);
-    char byte;
-    if (read(ends[0], &byte, 1) <= 0)
-        remove_tree(root);
+    close(orders[1]);
+    close(life[1]);
+    pid_t group = 0;
+    while (read(orders[0], &group, sizeof group) > 0)
+        continue;
+    for (int i = 0; i < COUNT_OF(means) && group; i++) {
+        kill(-group, means[i]);
+        poll(&(struct pollfd){.fd = life[0], .events = POLLIN}, 1, GRACE_MILLISECONDS);
+    }
+    remove_tree(root);
     _exit(0);
 }
 
 /* Returns 0 or the reason for failure. */
 static int make_root(const char *parent)
 {
-    int ends[2];
+    int orders[2];
+    int life[2];
     snprintf(root, sizeof root, "%s/tenon-XXXXXX", parent);
     if (!mkdtemp(root))
         return errno;
-    pid_t process = pipe(ends) ? -1 : fork();
+    pid_t process = pipe(orders) || pipe(life) ? -1 : fork();
     if (process < 0) {
         int error = errno;
         rmdir(root);
         return error;
     }
     if (!process)
-        be_janitor(ends);
+        be_janitor(orders, life);
     janitor = process;
-    janitor_pipe = ends[1];
-    close(ends[0]);
+    janitor_pipe = orders[1];
+    life_pipe = life[1];
+    close(orders[0]);
+    close(life[0]);
     fcntl(janitor_pipe, F_SETFD, FD_CLOEXEC);
     atexit(dismiss_janitor);
     for (int i = 0; i < COUNT_OF(ending_signals); i++)
-        if (signal(ending_signals[i], end_by_signal) == SIG_IGN)
-            signal(ending_signals[i], SIG_IGN);
+        handle_unless_ignored(ending_signals[i], end_by_signal);
+    handle_unless_ignored(SIGTSTP, pause_with_child);
     setenv("TMPDIR", root, 1); /* for the C compiler's own files */
     return 0;
+}
+
+/* Returns the mask that this replaces. */
+static sigset_t block_signals(void)
+{
+    sigset_t all_signals;
+    sigset_t previous_signals;
+    sigfillset(&all_signals);
+    sigprocmask(SIG_BLOCK, &all_signals, &previous_signals);
+    return previous_signals;
 }
 
 static void start_janitor(Job *job)
 {
     const char *parent = getenv("TMPDIR") && *getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp";
-    sigset_t all_signals;
-    sigset_t previous_signals;
-    sigfillset(&all_signals);
-    sigprocmask(SIG_BLOCK, &all_signals, &previous_signals);
+    sigset_t previous_signals = block_signals();
     int error = make_root(parent);
     sigprocmask(SIG_SETMASK, &previous_signals, NULL);
     if (error)
@@ -119,24 +160,50 @@ const char *temporary_folder(Job *job)
     return folder;
 }
 
-void run_process(Job *job, const char *what, StringList command)
+static void note_running_child(pid_t child)
 {
-    char **arguments = NEW_ARRAY(job, char *, command.count + 1);
-    memcpy(arguments, command.items, (size_t)command.count * sizeof *arguments);
+    running_child = child;
+    while (write(janitor_pipe, &child, sizeof child) < 0 && errno == EINTR)
+        continue;
+}
+
+/* Returns 0 or the reason for failure. */
+static int start_child(char **arguments)
+{
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+    sigset_t previous_signals = block_signals();
+    sigset_t child_signals = previous_signals;
+    sigaddset(&child_signals, SIGTTOU); /* so that it may print from outside the terminal's own group */
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
+    posix_spawnattr_setsigmask(&attributes, &child_signals);
     pid_t child;
-    int error = posix_spawnp(&child, arguments[0], &actions, NULL, arguments, environ);
+    int error = posix_spawnp(&child, arguments[0], &actions, &attributes, arguments, environ);
+    if (!error)
+        note_running_child(child);
+    sigprocmask(SIG_SETMASK, &previous_signals, NULL);
+    posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
+    return error;
+}
+
+void run_process(Job *job, const char *what, StringList command)
+{
+    if (!janitor)
+        start_janitor(job);
+    char **arguments = NEW_ARRAY(job, char *, command.count + 1);
+    memcpy(arguments, command.items, (size_t)command.count * sizeof *arguments);
+    int error = start_child(arguments);
     if (error)
         refuse(job, "cannot start %s, '%s': %s", what, arguments[0], strerror(error));
-    running_child = child;
     int status = 0;
-    while (waitpid(child, &status, 0) < 0 && errno == EINTR)
+    while (waitpid(running_child, &status, 0) < 0 && errno == EINTR)
         continue;
-    running_child = 0;
+    note_running_child(0);
     if (WIFSIGNALED(status))
         refuse(job, "%s was stopped by a signal: %s", what, strsignal(WTERMSIG(status)));
     if (WEXITSTATUS(status))

@@ -8,7 +8,7 @@
 const char *temporary_folder(Job *job);
 
 /* Runs a command to its end; what it prints goes to our standard error. Refuses if it fails, and calls it
- * `what`. */
+ * `what`. However this process ends, the command ends too, with all that it started. */
 void run_process(Job *job, const char *what, StringList command);
 
 /* These append the parts of `text`, which may be NULL. Words are separated by spaces. */

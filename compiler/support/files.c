@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
@@ -156,4 +157,41 @@ bool path_has_extension(const char *path, const char *extension)
 {
     const char *dot = strrchr(path_name(path), '.');
     return dot && !strcasecmp(dot, extension);
+}
+
+static const char *absolute_path(Job *job, const char *path)
+{
+    char *resolved = realpath(path, NULL);
+    if (resolved) {
+        defer(job, free, resolved);
+        return resolved;
+    }
+    const char *parent = path_folder(job, path);
+    return strcmp(parent, path) != 0 ? path_join(job, absolute_path(job, parent), path_name(path)) : path;
+}
+
+/* Takes the first name off the path. Empty at its end. */
+static const char *next_name(Job *job, const char **path)
+{
+    const char *start = *path + strspn(*path, "/");
+    *path = start + strcspn(start, "/");
+    return copy_string(job, start, (size_t)(*path - start));
+}
+
+const char *path_from(Job *job, const char *folder, const char *path)
+{
+    const char *from = absolute_path(job, folder);
+    const char *to = absolute_path(job, path);
+    const char *up = next_name(job, &from);
+    const char *down = next_name(job, &to);
+    while (*up && !strcmp(up, down)) {
+        up = next_name(job, &from);
+        down = next_name(job, &to);
+    }
+    const char *way = ".";
+    for (; *up; up = next_name(job, &from))
+        way = path_join(job, way, "..");
+    for (; *down; down = next_name(job, &to))
+        way = path_join(job, way, down);
+    return way;
 }

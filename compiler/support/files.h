@@ -43,4 +43,7 @@ const char *path_name(const char *path);                               /* after 
 const char *path_stem(Job *job, const char *path);                     /* the name less its extension */
 bool path_has_extension(const char *path, const char *extension);      /* ".onnx", in either case */
 
+/* The way from `folder` to `path`, with links resolved. Neither need exist. */
+const char *path_from(Job *job, const char *folder, const char *path);
+
 #endif

@@ -64,6 +64,22 @@ def test_an_interrupt_leaves_nothing(tenon, tmp_path, temporary, number):
     assert not os.listdir(tmp_path / "tmp")
 
 
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("manner", ["", "trap '' TERM;"], ids=["meek", "stubborn"])
+def test_an_interrupt_ends_what_the_compiler_started(tenon, tmp_path, temporary, number, manner):
+    """As gcc starts cc1. Tenon's standard error closes only when every process that shares it has ended."""
+    compiler = script(tmp_path / "cc", f"({manner} touch started; sleep 30; echo survived) & wait")
+    command = [tenon.program, "run", "m.tenon", "--set", "x=1", "--cc", compiler]
+    heed = functools.partial(signal.signal, number if number != signal.SIGKILL else signal.SIGINT, signal.SIG_DFL)
+    environment = {**os.environ, **temporary}
+    with subprocess.Popen(command, cwd=tmp_path, env=environment, preexec_fn=heed, stderr=subprocess.PIPE) as process:
+        wait_until((tmp_path / "started").exists)
+        process.send_signal(number)
+        assert b"survived" not in process.stderr.read()
+    assert process.returncode == -number
+    assert not os.listdir(tmp_path / "tmp")
+
+
 def test_no_place_for_temporary_files(tenon, temporary):
     done = tenon("run", "m.tenon", "--set", "x=1", env={"TMPDIR": "absent"}, status=1)
     assert "absent: cannot make a temporary folder" in done.stderr

@@ -58,31 +58,6 @@ def test_a_single_file_holds_large_constants(tenon, tmp_path):
     assert (tmp_path / "m.o").stat().st_size > 4 * 9000
 
 
-def test_make_understands_the_depfile(tenon, tmp_path):
-    weights = save(tmp_path / "w #1 $x.npy", "f4", (2,), [1, 2])
-    write(tmp_path / "m.tenon", LOADER.format(weights.name))
-    write(
-        tmp_path / "Makefile", 'm.stamp:\n\t@"$(TENON)" compile m.tenon --depfile m.d --stamp m.stamp\n-include m.d\n'
-    )
-
-    def rebuilds():
-        return "wrote" in call(tmp_path, "make", f"TENON={tenon.program}")
-
-    assert rebuilds()
-    assert not rebuilds()
-    call(tmp_path, "touch", "-t", "200001010000", "m.stamp", "m.tenon", "m.c")
-    assert rebuilds()
-    assert not rebuilds()
-    write(tmp_path / "m.tenon", SCALE)
-    weights.unlink()
-    assert rebuilds()
-
-
-def test_a_depfile_refuses_what_make_would_misread(tenon, tmp_path):
-    write(tmp_path / "a;b.tenon", SCALE)
-    assert "';'" in tenon("compile", "a;b.tenon", "--depfile", "m.d", status=1).stderr
-
-
 def test_inspect_gives_both_widths_and_the_input_that_reaches_the_bound(tenon, tmp_path):
     write(tmp_path / "m.tenon", DOT)
     report = json.loads(tenon("inspect", "m.tenon", "--json", "--worst-input", "worst").stdout)

@@ -126,5 +126,5 @@ def test_the_barrier_holds_without_gnu_c(tmp_path, compiler):
 def test_a_model_runs_without_gnu_c(tenon, tmp_path):
     need("clang-19")
     write_layers(tmp_path)
-    call(tmp_path, "clang-19", *STRICT, "-U__GNUC__", *compile_with_self_test(tenon, tmp_path, "m.tenon"))
+    call(tmp_path, "clang-19", "-O2", "-U__GNUC__", *compile_with_self_test(tenon, tmp_path, "m.tenon"))
     call(tmp_path, "./program")

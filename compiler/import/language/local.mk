@@ -24,6 +24,8 @@ libcompiler_a_SOURCES += \
 	compiler/import/language/sequences.c \
 	compiler/import/language/shapes.c \
 	compiler/import/language/statements.c \
+	compiler/import/language/tied_weights.c \
+	compiler/import/language/tied_weights.h \
 	compiler/import/language/translator.h \
 	compiler/import/language/types.c \
 	compiler/import/language/value.h \

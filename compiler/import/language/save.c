@@ -1,6 +1,7 @@
 #include "import/language/save.h"
 
 #include "import/language/packing.h"
+#include "import/language/tied_weights.h"
 #include "import/tensors/tensor_file.h"
 #include "ir/block.h"
 #include "ir/print.h"
@@ -25,8 +26,7 @@ static const char *add_entry(WeightsFile *file, const char *name, const Tensor *
     NamedTensor *entry = table_get_bytes(&file->by_contents, tensor->data, size);
     if (!entry || !tensor_equal(entry->tensor, tensor)) {
         entry = NEW(job, NamedTensor);
-        /* The format keeps this one name for itself. */
-        *entry = (NamedTensor){strcmp(name, "__metadata__") ? name : "__metadata__.tensor", tensor};
+        *entry = (NamedTensor){tied_name(job, name, tensor), tensor};
         PUSH(job, file->entries, *entry);
         table_set_bytes(job, &file->by_contents, tensor->data, size, entry);
     }
@@ -75,10 +75,11 @@ int64_t save_model(const Graph *graph, const char *path)
     OutputFileList files = {0};
     Bytes stored = {0};
     if (weights.entries.count) {
-        const char *name = format(job, "%s.safetensors", path_stem(job, path));
+        const char *name = path_name(weights_path_for(job, path));
         if (!strcmp(name, path_name(path)))
             refuse(job, "%s: the weights get this name; have the model's end in .tenon", path);
         declaration = format(job, "weights %s\n\n", print_string(job, name));
+        keep_weights_of_others(job, path, &weights.entries);
         stored = write_safetensors(job, weights.entries);
         PUSH(job, files, (OutputFile){name, stored});
     }

@@ -3,6 +3,7 @@
 
 #include "import/c/c_sources.h"
 #include "import/language/packing.h"
+#include "import/language/tied_weights.h"
 #include "import/tensors/tensor_file.h"
 #include "ir/block.h"
 #include "ir/print.h"
@@ -10,6 +11,7 @@
 #include "support/spelling.h"
 
 #include <math.h>
+#include <string.h>
 
 typedef struct TensorFile {
     const char *name; /* as it is written */
@@ -44,11 +46,21 @@ static Layout note_layout(Translator *translator, const Value *word)
     return layout;
 }
 
+static const char *declared_file(const Translator *translator, const char *name)
+{
+    const Source *source = translator->source;
+    const char *own = path_name(weights_path_for(translator->job, source->path));
+    bool is_renamed = strcmp(own, name) != 0 &&
+                      was_renamed_with_weights(translator->job, source->path,
+                                               (Bytes){(const uint8_t *)source->text, (size_t)source->size});
+    return is_renamed ? own : name;
+}
+
 void declare_weights(Translator *translator, const Syntax *syntax, void *unused)
 {
     (void)unused;
     TensorFile *file = NEW(translator->job, TensorFile);
-    *file = *open_file(translator, syntax->text);
+    *file = *open_file(translator, declared_file(translator, syntax->text));
     if (syntax->value)
         file->layout = note_layout(
             translator, &(Value){.kind = VALUE_WORD, .origin = syntax->value, .text = syntax->value->text});
@@ -58,6 +70,13 @@ void declare_weights(Translator *translator, const Syntax *syntax, void *unused)
 static _Noreturn void fail_absent(const Invocation *call, const TensorFile *const *files, int count)
 {
     const Value *name = argument(call, "name");
+    if (count == 1 && is_tied_name(name->text)) {
+        call->translator->lacks_weights = true; /* so that it is said once */
+        fail_at(call->translator, name->origin,
+                "%s holds other weights than this model was written with; restore that file, or write the "
+                "model again",
+                files[0]->name);
+    }
     Suggestion suggestion = {.typed = name->text};
     StringList names = {0};
     for (int i = 0; i < count; i++) {
