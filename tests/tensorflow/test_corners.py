@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from cases import Case, run_reference
+from cases import Case, make_case, run_reference
 from draft import RUNS, Draft, Graph, Tensor, integers, like
 from judge import faults_in, save
 from recipes_state import TANH, handle, variable
@@ -123,6 +123,37 @@ def test_any_byte_but_zero_is_true(d):
     x = d.feed(Tensor("bool"), [[True] * 4] * RUNS)
     y = d.add("CAST", [d.add("EQUAL", [x, truths], like(x))], Tensor("int32"))
     check_alone(d, y, [[0, 1, 1, 1]] * RUNS)
+
+
+@pytest.mark.parametrize(("name", "form"), [("TRANSPOSE_CONV", "int8"), ("DEPTHWISE_CONV_2D", "16x8")])
+def test_int4_weights_give_what_the_same_numbers_give_in_int8(name, form):
+    cases = [make_case(name, form, seed) for seed in range(8)]
+    for case in cases:
+        layer = case.draft.operators[0]
+        weights = layer.inputs[1]
+        weights.data >>= 4
+        layer.outputs[0].scale /= 16
+        case.wanted = run_reference(case.draft)
+        weights.dtype = "int4"
+    assert not any(faults_in(cases, ["--interpret"]))
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("BATCH_MATMUL", "int8"), ("FULLY_CONNECTED", "int16")])
+def test_products_that_tensorflow_gets_wrong_follow_real_arithmetic(d, name, dtype):
+    x = d.input_like(codes(0, 0.25, -9), [4, 6])
+    scales = np.float32([0.5, 0.1, 0.2, 0.3, 0.4])
+    matrix = d.values("int8", [6, 5], 1)
+    weights = codes(matrix if name == "BATCH_MATMUL" else matrix.T, scales)
+    weights.axis = int(name == "BATCH_MATMUL")
+    d.real_result = x.real() @ (matrix * scales)
+    y = Tensor(dtype, [4, 5], np.abs(d.real_result).max() / np.iinfo(dtype).max)
+    check_alone(d, d.add(name, [x, weights], y), np.round(d.real_result / y.scale))
+
+
+@pytest.mark.parametrize("scale", [1.5, 300, 2.0**17, 2.0**70])
+def test_coarse_codes_are_compared_as_real_numbers(d, scale):
+    a, b = (d.input_like(each, [500]) for each in (codes(0, scale, -100), codes(0, scale * 1.25, -90)))
+    check_alone(d, d.add("LESS", [a, b], Tensor("bool")), a.real() < b.real())
 
 
 def test_an_open_dimension_of_an_empty_tensor(d):

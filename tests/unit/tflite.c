@@ -87,7 +87,7 @@ TEST(one_message_lists_the_refused_layers_but_not_those_that_they_feed)
         "'t5' (CUSTOM): 'Vendor' is a custom operator",
         "'t8' (RESHAPE): input 1 ('t1') decides a shape",
         "'t9' (SQRT): it is not supported from i8 to i8",
-        "'t10' (CUSTOM): 'FlexErf' needs all of TensorFlow",
+        "'t10' (CUSTOM): 'FlexErf' is an operator of TensorFlow with no builtin",
         "'t11' (CAST): the tensor 't11' has the type string",
     };
     for (int i = 0; i < COUNT_OF(parts); i++)

@@ -87,7 +87,7 @@ static Node *lower_eye_like(OnnxNode *node)
 static Node *lower_non_zero(OnnxNode *node)
 {
     Shape shape = onnx_input(node, 0)->type.shape;
-    const Tensor *x = onnx_known_value(node, onnx_input(node, 0), "its input, whose values decide a shape,");
+    const Tensor *x = onnx_mask(node, 0);
     int64_t size = shape_count(shape);
     int64_t count = 0;
     for (int64_t i = 0; i < size; i++)

@@ -93,15 +93,13 @@ static Node *lower_compress(OnnxNode *node)
 {
     Graph *graph = node->graph;
     Node *x = onnx_input(node, 0);
-    OnnxInts keep = onnx_constant_ints(node, 1);
-    if (!keep.given)
-        refuse(node->job, "input 1 is missing");
+    const Tensor *keep = onnx_mask(node, 1);
     if (!onnx_has(node, "axis"))
         x = build_reshape(graph, x, SHAPE(shape_count(x->type.shape)));
     int axis = onnx_axis(node, "axis", 0, x->type.shape);
     LIST(int64_t) kept = {0};
-    for (int i = 0; i < min64(keep.count, x->type.shape.dims[axis]); i++)
-        if (keep.items[i])
+    for (int64_t i = 0; i < min64(tensor_count(keep), x->type.shape.dims[axis]); i++)
+        if (tensor_real(keep, i) != 0)
             PUSH(node->job, kept, i);
     return op_gather(graph, x, build_integers(graph, I32, kept.items, kept.count), axis);
 }

@@ -70,6 +70,14 @@ static StringList inputs_behind(Job *job, Node *value)
     return names;
 }
 
+static const char *set_options(Job *job, StringList inputs)
+{
+    Text text = {.job = job};
+    for (int i = 0; i < inputs.count; i++)
+        text_print(&text, " --set %s=VALUE", one_line(job, inputs.items[i]));
+    return text_string(&text);
+}
+
 void onnx_refuse_unknown(OnnxNode *node, Node *value, const char *what)
 {
     Job *job = node->job;
@@ -80,13 +88,10 @@ void onnx_refuse_unknown(OnnxNode *node, Node *value, const char *what)
                "%s must be known at compile time, but is computed during the run; export the model with "
                "fixed shapes",
                what);
-    Text advice = {.job = job};
-    for (int i = 0; i < names.count; i++)
-        text_print(&advice, " --set %s=VALUE", names.items[i]);
     refuse(job,
            "%s must be known at compile time, but depends on the model's input%s; if that never "
            "changes, fix it with%s (numbers, or a .npy file)",
-           what, names.count > 1 ? "s" : format(job, " '%s'", names.items[0]), text_string(&advice));
+           what, names.count > 1 ? "s" : format(job, " '%s'", names.items[0]), set_options(job, names));
 }
 
 const Tensor *onnx_known_value(OnnxNode *node, Node *value, const char *what)
@@ -94,6 +99,21 @@ const Tensor *onnx_known_value(OnnxNode *node, Node *value, const char *what)
     if (!value->is_constant)
         onnx_refuse_unknown(node, value, what);
     return node_value(value);
+}
+
+const Tensor *onnx_mask(OnnxNode *node, int index)
+{
+    Job *job = node->job;
+    Node *mask = onnx_input(node, index);
+    if (mask->is_constant)
+        return node_value(mask);
+    node->site->scope->reader->unknowns++;
+    StringList names = node->site->doubtful ? (StringList){0} : inputs_behind(job, mask);
+    refuse(job,
+           "the shape of its result depends on the data; keep every element, as torch.where(mask, a, b) does "
+           "and "
+           "x[mask] does not, or end the model before it%s%s",
+           names.count ? "; if the mask never changes, fix it with" : "", set_options(job, names));
 }
 
 const Tensor *onnx_constant(OnnxNode *node, int index)

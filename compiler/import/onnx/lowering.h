@@ -66,6 +66,7 @@ double onnx_constant_real(OnnxNode *node, int index, double omitted);
 
 /* The value of `value`, or a refusal that says which inputs to fix. `what` names it in the message. */
 const Tensor *onnx_known_value(OnnxNode *node, Node *value, const char *what);
+const Tensor *onnx_mask(OnnxNode *node, int index); /* an input whose values say which elements are kept */
 
 /* An absent list has no items, and `given` false. */
 typedef struct OnnxInts {

@@ -179,7 +179,7 @@ static const char *group_text(Job *job, const Group *group)
     if (group->names.count > MOST_NAMES)
         text_print(&text, " and %d more", group->names.count - MOST_NAMES);
     if (group->first->op)
-        text_print(&text, " (%s)", group->first->op);
+        text_print(&text, " (%s)", one_line(job, group->first->op));
     text_print(&text, ": %s", group->first->message);
     return text_string(&text);
 }

@@ -1,6 +1,8 @@
 /* Which operators there are, and what to tell the user of one that there is not. */
 #include "import/onnx/reader.h"
 
+#include "support/text.h"
+
 #include <string.h>
 
 static const OnnxOperator *const families[] = {
@@ -85,7 +87,12 @@ static const struct {
     const char *advice;
 } left_out[] = {
     {"NonMaxSuppression Unique ImageDecoder",
-     "the shape of its result depends on the data; cut the model there, and do this step in your program"},
+     "the shape of its result depends on the data; cut the model there with onnx.utils.extract_model, and do "
+     "this step in your program"},
+    {"EPContext",
+     "it is code that ONNX Runtime compiled for an accelerator; give the .onnx file that it came from"},
+    {"FusedConv FusedGemm FusedMatMul NhwcFusedConv QuickGelu ReorderInput ReorderOutput",
+     "ONNX Runtime's optimizer writes this operator; give the .onnx file from before it was optimized"},
     {"Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike",
      "random numbers are not supported; make them an input of the model"},
     {"RegexFullMatch StringConcat StringNormalizer StringSplit TfIdfVectorizer LabelEncoder CategoryMapper",
@@ -104,5 +111,6 @@ void onnx_refuse_operator(OnnxNode *node)
     refuse(node->job,
            "this operator%s is not supported; export the model with standard operators in its place, or give "
            "it a C function of your own with --kernel %s=FUNCTION:FILE.h",
-           is_standard(domain) ? "" : format(node->job, " of the domain '%s'", domain), node->op);
+           is_standard(domain) ? "" : format(node->job, " of the domain '%s'", domain),
+           one_line(node->job, node->op));
 }

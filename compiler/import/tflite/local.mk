@@ -1,4 +1,6 @@
 libcompiler_a_SOURCES += \
+	compiler/import/tflite/advice.c \
+	compiler/import/tflite/advice.h \
 	compiler/import/tflite/detection.c \
 	compiler/import/tflite/detection.h \
 	compiler/import/tflite/flatbuffer.c \

@@ -127,13 +127,22 @@ static Node *lower_right_shift(Step *step)
     return build_binary(step->graph, FN_SHIFT_RIGHT, x, count);
 }
 
-/* Bytes are compared as real values with 8 bits after the point, and wider codes as they are. */
-static Node *comparable(Step *step, Node *x)
+/* 0 for anything but quantized bytes. */
+static double byte_scale(Step *step, const Node *x)
 {
-    if (!is_quantized(x) || element_bits(x->type.element) > 8)
+    bool is_byte = is_quantized(x) && element_bits(x->type.element) <= 8;
+    return is_byte ? quantized_affine(step->job, x->type.quantization).scale : 0;
+}
+
+/* Bytes are compared as real values with 8 bits after the point, and wider codes as they are. Past a scale of
+ * 2^15 those values would not fit 32 bits, so both sides are then counted in a coarser unit. */
+static Node *comparable(Step *step, Node *x, const Node *other)
+{
+    if (byte_scale(step, x) == 0)
         return x;
     Graph *graph = step->graph;
-    Multiplier scale = fixed_multiplier(step->job, quantized_affine(step->job, x->type.quantization).scale);
+    double unit = fmax(1, fmax(byte_scale(step, x), byte_scale(step, other)) / 0x1p15);
+    Multiplier scale = fixed_multiplier(step->job, byte_scale(step, x) / unit);
     return fixed_scale(graph, build_with_number(graph, FN_MUL, quantized_steps(graph, x), 256), scale);
 }
 
@@ -142,8 +151,10 @@ enum { SWAPPED = 0x100, NEGATED = 0x200 };
 static Node *lower_comparison(Step *step)
 {
     bool swapped = step->variant & SWAPPED;
-    Node *a = comparable(step, step_input(step, swapped));
-    Node *b = comparable(step, step_input(step, !swapped));
+    Node *left = step_input(step, swapped);
+    Node *right = step_input(step, !swapped);
+    Node *a = comparable(step, left, right);
+    Node *b = comparable(step, right, left);
     Node *result = build_binary(step->graph, step->variant & (SWAPPED - 1), a, b);
     return step->variant & NEGATED ? build_unary(step->graph, FN_NOT, result) : result;
 }

@@ -1,6 +1,7 @@
 /* Resource variables, and the operators that run other subgraphs. */
 #include "import/tflite/subgraph.h"
 
+#include "import/tflite/advice.h"
 #include "import/tflite/detection.h"
 #include "ir/interpret.h"
 
@@ -110,10 +111,37 @@ static Node *lower_if(Step *step)
     return NULL;
 }
 
+static bool has_open_dimension(FlatTable tensor)
+{
+    FlatVector signature = flat_vector(tensor, TENSOR_SHAPE_SIGNATURE, 4);
+    for (int axis = 0; axis < signature.count; axis++)
+        if (flat_integer_at(signature, axis) < 0)
+            return true;
+    return false;
+}
+
+/* Only the file says what shapes a custom operator gives, and it says so for the inputs' stored shapes. */
+static void require_stored_shapes(Step *step)
+{
+    bool is_open = false;
+    for (int i = 0; i < step->outputs.count; i++)
+        is_open = is_open || has_open_dimension(scope_tensor(step->scope, flat_integer_at(step->outputs, i)));
+    for (int i = 0; i < step->inputs.count && is_open; i++) {
+        Shape shape = step_input(step, i)->type.shape;
+        if (!shape_equal(shape,
+                         tflite_type(scope_tensor(step->scope, flat_integer_at(step->inputs, i))).shape))
+            refuse(step->job,
+                   "the file does not say what shape it gives for an input of %s; convert the model with "
+                   "fixed shapes",
+                   shape_text(step->job, shape));
+    }
+}
+
 /* The function takes the inputs, then the bytes of the operator's options if it has any, then the outputs. */
 static void call_custom(Step *step, const CustomOperator *custom)
 {
     Job *job = step->job;
+    require_stored_shapes(step);
     NodeList operands = {0};
     for (int i = 0; i < step->inputs.count; i++)
         PUSH(job, operands, step_input(step, i));
@@ -145,11 +173,7 @@ static Node *lower_custom(Step *step)
         lower_detection(step);
         return NULL;
     }
-    if (!strncmp(name, "Flex", 4))
-        refuse(step->job, "'%s' needs all of TensorFlow; convert the model without SELECT_TF_OPS", name);
-    refuse(step->job,
-           "'%s' is a custom operator; give it a C function of your own with --kernel %s=FUNCTION:FILE.h",
-           name, name);
+    refuse(step->job, "%s", advice_on_custom(step->job, name));
 }
 
 const Builtin tflite_control_builtins[] = {

@@ -1,6 +1,7 @@
 /* Lowers a subgraph's operators in turn, and goes on past those that are refused so as to list them all. */
 #include "import/tflite/step.h"
 
+#include "import/tflite/advice.h"
 #include "support/numbers.h"
 
 #include <inttypes.h>
@@ -12,20 +13,6 @@ static const Builtin *const families[] = {
     tflite_loop_builtins,        tflite_lstm_builtins,       tflite_matrix_builtins,
     tflite_rearrange_builtins,   tflite_recurrent_builtins,  tflite_reduce_builtins,
     tflite_resize_builtins,      tflite_shape_builtins,      tflite_slice_builtins,
-};
-
-/* What to do about the operators that have no lowering, by the start of their names. */
-static const struct {
-    const char *prefix, *advice;
-} advice[] = {
-    {"RANDOM_", "it draws random numbers; pass them in as an input"},
-    {"MULTINOMIAL", "it draws random numbers; end the model before it"},
-    {"HASHTABLE", "it needs a hash table; look the values up before the model runs"},
-    {"NON_MAX_", "the size of its result depends on the data; end the model before it"},
-    {"WHERE", "the size of its result depends on the data; use SELECT, or end the model before it"},
-    {"UNIQUE", "the size of its result depends on the data; end the model before it"},
-    {"STABLEHLO_", "StableHLO operators are not supported; convert the model with TFLITE_BUILTINS alone"},
-    {"", "this operator is not supported; express it with other operators, or move it out of the model"},
 };
 
 Scope scope_open(Reader *reader, Graph *graph, int64_t subgraph)
@@ -110,14 +97,6 @@ static const Builtin *find_builtin(Reader *reader, const char *name)
     return table_get(&reader->builtins, name);
 }
 
-static const char *advice_on(const char *op)
-{
-    int row = 0;
-    while (strncmp(op, advice[row].prefix, strlen(advice[row].prefix)) != 0)
-        row++;
-    return advice[row].advice;
-}
-
 /* Codes past 127 moved to a wider field. A file may fill either, or both. */
 static int builtin_number(FlatTable code)
 {
@@ -135,7 +114,7 @@ static void lower_step(void *argument)
     Step *step = argument;
     const Builtin *builtin = find_builtin(step->scope->reader, step->op);
     if (!builtin)
-        refuse(step->job, "%s", advice_on(step->op));
+        refuse(step->job, "%s", advice_on_builtin(step->op));
     if (strcmp(step->op, "CUSTOM") != 0)
         require_version(step, tflite_builtin(builtin_number(step->code))->newest_version);
     if (flat_has_field_from(flat_table(step->table, OPERATOR_OPTIONS),

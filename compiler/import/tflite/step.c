@@ -255,6 +255,6 @@ void refuse_types(Step *step)
             text_print(&types, "%s%s", types.length ? ", " : "",
                        element_name(step->job, input->type.element));
     }
-    refuse(step->job, "it is not supported from %s to %s; convert the model to float32 or to int8",
-           text_string(&types), element_name(step->job, step_output_type(step, 0).element));
+    refuse(step->job, "it is not supported from %s to %s; keep this layer in float32", text_string(&types),
+           element_name(step->job, step_output_type(step, 0).element));
 }

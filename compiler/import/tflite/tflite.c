@@ -71,7 +71,7 @@ static void list_layers(Text *message, FailureList failures, int first)
         table_set(message->job, &named, name, message);
     }
     text_print(message, "\n  layer%s %s (%s): %s", named.count > 1 ? "s" : "", text_string(&names),
-               failure.layer->op, failure.cause);
+               one_line(message->job, failure.layer->op), failure.cause);
 }
 
 static void refuse_failures(const Reader *reader)
