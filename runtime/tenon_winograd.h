@@ -65,8 +65,9 @@ TN_INLINE void tn_winograd4_output(tn_floats *a, tn_floats *b, tn_floats *c, tn_
 
 /* The transforms mix all of a tile's pixels, so each result has a rounding error in proportion to the whole
  * tile, not to its own window. That is harmless if the tile's energy, the sum of its squares, is at most this
- * many times that of each window. An even tile has 4 times; at the limit the error is about 1e-5. */
-#define TN_MOST_ENERGY_RATIO 1024.0f
+ * many times that of each window. An even tile has 4 times; at the limit the largest error was measured as
+ * 4e-5 of a usual result. */
+#define TN_MOST_ENERGY_RATIO 256.0f
 
 /* Below this, squares may have been lost to underflow. */
 #define TN_LEAST_ENERGY 1e-25f

@@ -96,3 +96,16 @@ def test_a_stencil_of_whole_weights_is_exact(tenon, tmp_path):
         "    y = @dot(select(x > 0, f32(1), f32(0)), broadcast(cross, [16, 3, 3, 16]))\n}\n",
     )
     tenon("test", "m.tenon", "--random", "1", "--absolute", "0", "--relative", "0")
+
+
+@pytest.mark.parametrize("layer", ["large_tiles", "joined_pixels", "joined_groups"])
+def test_threads_change_no_bit(tenon, tmp_path, monkeypatch, layer):
+    (_, _, channels), *rest = LAYERS[layer]
+    shape = (12, 64, channels) if layer == "large_tiles" else (48, 160, channels)
+    monkeypatch.setitem(LAYERS, layer, (shape, *rest))
+    write_model(tmp_path, layer)
+    inputs = save_inputs(tmp_path / "case", shape)
+    for threads in (1, 3):
+        tenon("run", "m.tenon", *inputs, "--threads", threads, "-o", f"out{threads}")
+    one, three = (load(tmp_path / f"out{threads}/output_0.npy")[1] for threads in (1, 3))
+    assert list(map(repr, one)) == list(map(repr, three))
