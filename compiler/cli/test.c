@@ -82,6 +82,10 @@ const Command test_command = {
                "the cases holds their options, one a line. Inputs with no golden outputs, such\n"
                "as those of --random, are judged by the interpreter.\n"
                "\n"
+               "A float may be off by 1e-4 of its own size and of its golden's typical size.\n"
+               "--absolute and --relative replace that rule; with just one, the other is 1e-4.\n"
+               "--record leaves another model's cases alone, unless you give --force.\n"
+               "\n"
                "--target takes a list; 'host' is every target that runs on this processor, and\n"
                "'all' adds those that run under an emulator. On a failure, --layers names the\n"
                "first layer that differs.\n",

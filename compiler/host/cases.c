@@ -104,10 +104,11 @@ StringList case_files(Job *job, const char *folder, const char *role)
 {
     StringList names = folder_entries(job, folder);
     StringList paths = {0};
+    const char *prefix = format(job, "%s_", role);
+    size_t length = strlen(prefix);
     for (int i = 0; i < names.count; i++) {
         const char *name = names.items[i];
-        size_t length = strlen(role);
-        if (strncmp(name, role, length) != 0 || name[length++] != '_')
+        if (strncmp(name, prefix, length) != 0)
             continue;
         const char *end = name + length + strspn(name + length, "0123456789");
         if (end > name + length && end == strrchr(name, '.') &&
