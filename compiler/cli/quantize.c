@@ -120,6 +120,7 @@ static int quantize(Job *job, const Options *options)
         misuse("give -o with a name that ends in .tenon");
     QuantizeOptions chosen = quantize_options(options);
     Graph *source = load_model(job, options->operands.items[0], options);
+    check_model_path(job, options->output);
     Graph *graph = load_model(job, options->operands.items[0], options);
     Samples samples = load_data_set(source, options->calibration);
     chosen.calibration = samples.tensors;

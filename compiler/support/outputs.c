@@ -76,6 +76,11 @@ static void judge_replacement(Job *job, void *argument)
         refuse_unless_forced(job, path, format(job, "this file holds %s", kind), replacement->options);
 }
 
+void check_output(Job *job, OutputFile file)
+{
+    with_scratch(job, judge_replacement, &(Replacement){.file = file});
+}
+
 static void make_folders(Writing *writing, const char *folder)
 {
     Job *job = writing->job;

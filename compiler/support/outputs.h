@@ -29,6 +29,9 @@ void write_outputs(Job *job, const Outputs *outputs);
 void write_files(Job *job, const char *folder, OutputFileList files);
 void write_file(Job *job, const char *path, Bytes contents);
 
+/* Refuses as writing a file of this kind would, so that long work is not done in vain. */
+void check_output(Job *job, OutputFile file);
+
 /* Refuses if the command has read this file, under any name. */
 void refuse_replacing_input(Job *job, const char *path, const char *options);
 

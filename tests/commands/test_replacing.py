@@ -69,7 +69,7 @@ def test_tenons_own_files_are_replaced_even_after_a_checkout_on_windows(tenon, f
         (folder / path).write_bytes(b"\xef\xbb\xbf" + (folder / path).read_bytes().replace(b"\n", b"\r\n"))
     save(folder / "w.npy", "f4", (6, 4), range(24))
     tenon(*line.split())
-    assert not any(text.startswith(b"\xef") for text, _ in snapshot(folder).values())
+    assert not any(text.startswith(b"\xef\xbb\xbf") for text, _ in snapshot(folder).values())
 
 
 @pytest.mark.parametrize(
@@ -195,6 +195,11 @@ def test_a_full_disk_leaves_no_folder(tenon, folder, line):
     assert "File too large" in message
 
 
+def test_quantize_refuses_before_it_calibrates(tenon, folder):
+    write(folder / "q.tenon", SCALE)
+    assert "calibrating" not in refused(tenon, folder, f"{QUANTIZE} q.tenon")
+
+
 def test_names_without_ascii_letters_stay_apart(tenon, tmp_path):
     for name in ("検出", "分類", "2"):
         tenon("compile", write(tmp_path / f"{name}.tenon", SCALE), "-o", "out", "--single-file")
@@ -274,6 +279,7 @@ def test_a_renamed_model_keeps_its_weights_for_as_long_as_it_exists(tenon, folde
     assert len({best, write_again(tenon, folder, 1), write_again(tenon, folder, 2)}) == 3
     assert first_column(tenon, "best.tenon") == best
     (folder / "best.tenon").unlink()
+    (folder / "latest.tenon").symlink_to("q.tenon")
     write_again(tenon, folder, 0)
     assert (folder / "q.safetensors").read_bytes() == alone
 

@@ -66,6 +66,12 @@ static const char *keep_constant(void *self, const char *name, const Tensor *ten
     return add_entry(file, name, convert_tensor(job, name, tensor, narrowest_element(tensor)));
 }
 
+void check_model_path(Job *job, const char *path)
+{
+    const char *text = format(job, "tenon %d\n", LANGUAGE_VERSION);
+    check_output(job, (OutputFile){path, sealed_model_text(job, text)});
+}
+
 int64_t save_model(const Graph *graph, const char *path)
 {
     Job *job = graph->job;
@@ -79,9 +85,13 @@ int64_t save_model(const Graph *graph, const char *path)
         if (!strcmp(name, path_name(path)))
             refuse(job, "%s: the weights get this name; have the model's end in .tenon", path);
         declaration = format(job, "weights %s\n\n", print_string(job, name));
-        keep_weights_of_others(job, path, &weights.entries);
         stored = write_safetensors(job, weights.entries);
-        PUSH(job, files, (OutputFile){name, stored});
+        int own_count = weights.entries.count;
+        keep_weights_of_others(job, path, &weights.entries);
+        PUSH(job, files,
+             (OutputFile){name, weights.entries.count == own_count
+                                    ? stored
+                                    : write_safetensors(job, weights.entries)});
     }
     const char *text = format(job, "tenon %d\n\n%s%s", LANGUAGE_VERSION, declaration, model);
     Bytes sealed = sealed_model_text(job, text);

@@ -8,4 +8,7 @@
  * it. Both are replaced, or neither. Returns how many bytes they take. */
 int64_t save_model(const Graph *graph, const char *path);
 
+/* Refuses at once if save_model() could not replace what is there. */
+void check_model_path(Job *job, const char *path);
+
 #endif

@@ -75,19 +75,27 @@ static void collect_strings(Job *job, const char *text, Table *strings)
     }
 }
 
+/* Whether the path will lead to the new model. A hard link will not, nor the file that `model` links to. */
+static bool leads_to(Job *job, const char *path, const char *model)
+{
+    const char *identity = file_identity(job, path);
+    const char *own = file_identity(job, model);
+    const char *name = path_name(model);
+    return identity && own && !strcmp(identity, own) &&
+           (!strcasecmp(path_name(path), name) ||
+            !strcasecmp(path_from(job, path_folder(job, model), path), name));
+}
+
 static Table strings_of_other_readers(Job *job, const char *model, const char *weights)
 {
     const char *folder = path_folder(job, model);
     const char *mention = print_string(job, path_name(weights)) + 1; /* a folder may come before it */
-    const char *own = file_identity(job, model);
     StringList names = folder_entries(job, folder);
     Table strings = {0};
     for (int i = 0; i < names.count; i++) {
         const char *path = path_join(job, folder, names.items[i]);
-        const char *identity = strstr(names.items[i], ".tenon") || path_has_extension(path, ".tenon")
-                                   ? file_identity(job, path)
-                                   : NULL;
-        if (!identity || (own && !strcmp(own, identity) && !strcasecmp(names.items[i], path_name(model))))
+        bool is_model = strstr(names.items[i], ".tenon") || path_has_extension(path, ".tenon");
+        if (!is_model || leads_to(job, path, model))
             continue;
         const char *text = (const char *)peek_file(job, path).data;
         if (text && strstr(text, mention))
