@@ -95,21 +95,21 @@ const Wire__Graph *onnx_decoded_body(const OnnxFile *file, const Wire__Attribute
 }
 
 /* A node, while the order is sought. */
-typedef struct Step {
+typedef struct Visit {
     Wire__Node *node;
     StringList uses; /* its inputs, and the names that its bodies take from outside */
     int uses_followed;
     bool reached;
-} Step;
+} Visit;
 
 static void prepare_graph(OnnxFile *file, Wire__Graph *graph, int depth, StringList *outer_uses);
 
-static void prepare_step(OnnxFile *file, Step *step, int depth)
+static void prepare_visit(OnnxFile *file, Visit *visit, int depth)
 {
     Job *job = file->job;
-    const Wire__Node *node = step->node;
+    const Wire__Node *node = visit->node;
     for (size_t i = 0; i < node->n_inputs; i++)
-        PUSH(job, step->uses, node->inputs[i]);
+        PUSH(job, visit->uses, node->inputs[i]);
     for (size_t i = 0; i < node->n_attributes; i++) {
         const ProtobufCBinaryData *bytes = &node->attributes[i]->graph;
         if (!bytes->len)
@@ -120,7 +120,7 @@ static void prepare_step(OnnxFile *file, Step *step, int depth)
         if (!body)
             refuse(job, "a body of '%s' (%s) is damaged", node->name, node->op);
         table_set_bytes(job, &file->bodies, (const void *)&bytes->data, sizeof(void *), body);
-        prepare_graph(file, body, depth + 1, &step->uses);
+        prepare_graph(file, body, depth + 1, &visit->uses);
     }
 }
 
@@ -130,29 +130,29 @@ static void sort_nodes(OnnxFile *file, Wire__Node **nodes, size_t count, int dep
     Job *job = file->job;
     if (count > MAX_NODES)
         refuse(job, "the model passes the limit of %d nodes", MAX_NODES);
-    Step *steps = NEW_ARRAY(job, Step, count);
+    Visit *visits = NEW_ARRAY(job, Visit, count);
     Table producers = {0};
     for (size_t i = 0; i < count; i++) {
-        steps[i].node = nodes[i];
-        prepare_step(file, &steps[i], depth);
+        visits[i].node = nodes[i];
+        prepare_visit(file, &visits[i], depth);
         for (size_t k = 0; k < nodes[i]->n_outputs; k++)
             if (*nodes[i]->outputs[k])
-                table_set(job, &producers, nodes[i]->outputs[k], &steps[i]);
+                table_set(job, &producers, nodes[i]->outputs[k], &visits[i]);
     }
-    LIST(Step *) path = {0};
+    LIST(Visit *) path = {0};
     for (size_t i = 0, placed = 0; i < count; i++) {
-        if (!steps[i].reached)
-            PUSH(job, path, &steps[i]);
+        if (!visits[i].reached)
+            PUSH(job, path, &visits[i]);
         while (path.count) {
-            Step *step = path.items[path.count - 1];
-            step->reached = true;
-            if (step->uses_followed == step->uses.count) {
-                nodes[placed++] = step->node;
+            Visit *visit = path.items[path.count - 1];
+            visit->reached = true;
+            if (visit->uses_followed == visit->uses.count) {
+                nodes[placed++] = visit->node;
                 path.count--;
                 continue;
             }
-            const char *name = step->uses.items[step->uses_followed++];
-            Step *producer = table_get(&producers, name);
+            const char *name = visit->uses.items[visit->uses_followed++];
+            Visit *producer = table_get(&producers, name);
             if (producer && !producer->reached)
                 PUSH(job, path, producer);
             else if (!producer && outer_uses)

@@ -19,6 +19,8 @@ libcompiler_a_SOURCES += \
 	compiler/import/onnx/quantized/transformers.c \
 	compiler/import/onnx/reader.h \
 	compiler/import/onnx/reductions.c \
+	compiler/import/onnx/scope.c \
+	compiler/import/onnx/scope.h \
 	compiler/import/onnx/sequences.c \
 	compiler/import/onnx/shapes.c \
 	compiler/import/onnx/tensors.c \

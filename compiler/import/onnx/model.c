@@ -29,25 +29,6 @@ static bool is_adjusted(const Import *import, const char *name)
     return is_named_in(options->shapes, name) || is_named_in(options->values, name);
 }
 
-/* NULL for what exporters write when they mean "unknown", rather than "the same as elsewhere". */
-static const char *dimension_symbol(const Wire__Declaration *port, int axis)
-{
-    const char *symbol = port->type->tensor->shape->dims[axis]->symbol;
-    return !*symbol || !strcmp(symbol, "?") || !strcmp(symbol, "None") || *symbol == '-' ? NULL : symbol;
-}
-
-Type onnx_declared_type(const OnnxReader *reader, const Wire__Declaration *declaration)
-{
-    Type type = onnx_decode_type(reader->job, declaration);
-    for (int axis = 0; axis < type.shape.rank; axis++) {
-        const char *symbol = type.shape.dims[axis] < 0 ? dimension_symbol(declaration, axis) : NULL;
-        const int64_t *size = symbol ? table_get(&reader->symbols, symbol) : NULL;
-        if (size)
-            type.shape.dims[axis] = *size;
-    }
-    return type;
-}
-
 /* A size that one input's named dimension gets, the others' get too, unless they have a setting of their own.
  */
 static Node *settle_input(Import *import, Graph *graph)
@@ -59,7 +40,7 @@ static Node *settle_input(Import *import, Graph *graph)
     Node *node =
         import_input(graph, reader->options, (PortNames){.name = port->name}, import->position, type);
     for (int axis = 0; axis < type.shape.rank; axis++) {
-        const char *symbol = dimension_symbol(port, axis);
+        const char *symbol = onnx_dimension_symbol(port, axis);
         if (!symbol)
             continue;
         const int64_t *earlier = table_get(&reader->symbols, symbol);

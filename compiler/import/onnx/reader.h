@@ -1,57 +1,9 @@
-/* The reader's own state, for the files that walk graphs. Plain lowerings need only lowering.h. */
+/* A node as the reader holds it, for the files that walk graphs. Plain lowerings need only lowering.h. */
 #ifndef TENON_IMPORT_ONNX_READER_H
 #define TENON_IMPORT_ONNX_READER_H
 
-#include "import/import.h"
-#include "import/onnx/file.h"
 #include "import/onnx/lowering.h"
-
-enum { OLDEST_OPSET = 7, NEWEST_OPSET = 27, BYTES_PER_STEP = 256 };
-
-/* A tensor, a sequence of tensors, or (with neither) an optional that is empty. */
-typedef struct OnnxValue {
-    Node *tensor;
-    const NodeList *sequence;
-    bool omitted; /* an input of a function that its caller left out */
-    /* It comes from something refused, and is a guess that lets the reader go on and find more to refuse. */
-    bool doubtful;
-} OnnxValue;
-
-typedef LIST(OnnxValue) OnnxValueList;
-
-typedef struct OnnxProblem {
-    const char *kind; /* "layer", "input", ... */
-    const char *name;
-    const char *op; /* NULL but for a layer */
-    const char *message;
-} OnnxProblem;
-
-typedef struct OnnxReader {
-    Job *job;
-    OnnxFile file;
-    ImportOptions *options;
-    Table operators; /* OnnxOperator, by onnx_operator_key() */
-    Table functions; /* Wire__Function, likewise */
-    Table symbols;   /* the size of each named dimension of the inputs; -1 if they disagree */
-    LIST(OnnxProblem) problems;
-    int64_t steps;     /* nodes lowered and names bound, each time that a body or a function is expanded */
-    int64_t unknowns;  /* how often a value was refused for not being known at compile time */
-    const char *fatal; /* why reading cannot go on */
-} OnnxReader;
-
-/* One expansion of the model's graph, a body or a function. */
-typedef struct OnnxScope OnnxScope;
-struct OnnxScope {
-    OnnxReader *reader;
-    const OnnxScope *outer; /* whose names it sees too */
-    Graph *graph;
-    Table values;           /* OnnxValue */
-    Table declarations;     /* Wire__Declaration */
-    const Table *opsets;    /* Wire__Opset, by domain */
-    const Table *arguments; /* Wire__Attribute, as the function's caller gave them */
-    const char *prefix;     /* of layer names */
-    int depth;
-};
+#include "import/onnx/scope.h"
 
 typedef struct OnnxAttribute {
     const char *name;
@@ -70,20 +22,12 @@ struct OnnxSite {
     bool certain;        /* ...unless this is set */
 };
 
-/* model.c */
-Type onnx_declared_type(const OnnxReader *reader,
-                        const Wire__Declaration *declaration); /* symbols filled in */
-
 /* custom.c: false if the user gave no function for the operator. Its attributes follow its inputs, by name.
  */
 bool onnx_lower_custom(OnnxNode *node);
 
 /* walk.c */
-void onnx_take_steps(OnnxReader *reader, size_t count); /* refuses past the limit on expansion */
 void onnx_add_opsets(Job *job, Table *table, Wire__Opset *const *opsets, size_t count);
-void onnx_bind(OnnxScope *scope, const char *name, OnnxValue value);
-const OnnxValue *onnx_find(const OnnxScope *scope, const char *name); /* NULL if nothing gives it */
-OnnxValue onnx_guess(Graph *graph, Type type);
 void onnx_bind_initializers(OnnxScope *scope, const Wire__Graph *graph);
 void onnx_lower_graph(OnnxScope *scope, const Wire__Graph *graph);
 

@@ -4,61 +4,12 @@
 
 #include <string.h>
 
-enum { MAX_PROBLEMS = 2000, MAX_STEPS = 4 * MAX_NODES, STEPS_PER_EXPANSION = 8 };
-
-static void stop_if_fatal(const OnnxReader *reader)
-{
-    if (reader->fatal)
-        refuse(reader->job, "%s", reader->fatal);
-}
-
-void onnx_take_steps(OnnxReader *reader, size_t count)
-{
-    reader->steps += (int64_t)count;
-    if (reader->steps > MAX_STEPS && !reader->fatal)
-        reader->fatal = format(reader->job,
-                               "with its functions and loops expanded, the model passes the limit "
-                               "of %d nodes",
-                               MAX_NODES);
-    stop_if_fatal(reader);
-}
-
-static void add_problem(OnnxReader *reader, OnnxProblem problem)
-{
-    stop_if_fatal(reader);
-    PUSH(reader->job, reader->problems, problem);
-    if (reader->problems.count == MAX_PROBLEMS)
-        reader->fatal = "the rest of the model was not read";
-}
+enum { STEPS_PER_EXPANSION = 8 };
 
 void onnx_add_opsets(Job *job, Table *table, Wire__Opset *const *opsets, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         table_set(job, table, onnx_operator_key(job, opsets[i]->domain, "", ""), opsets[i]);
-}
-
-void onnx_bind(OnnxScope *scope, const char *name, OnnxValue value)
-{
-    onnx_take_steps(scope->reader, 1 + strlen(name) / BYTES_PER_STEP);
-    OnnxValue *kept = NEW(scope->reader->job, OnnxValue);
-    *kept = value;
-    table_set(scope->reader->job, &scope->values, name, kept);
-}
-
-const OnnxValue *onnx_find(const OnnxScope *scope, const char *name)
-{
-    const OnnxValue *value = NULL;
-    for (; scope && !value; scope = scope->outer)
-        value = table_get(&scope->values, name);
-    return value;
-}
-
-OnnxValue onnx_guess(Graph *graph, Type type)
-{
-    Type *result = NEW(graph->job, Type);
-    *result = type;
-    Node *call = build_call(graph, NULL, 0, (Call){.symbol = "guess", .results = result, .result_count = 1});
-    return (OnnxValue){.tensor = build_result(graph, call, 0), .doubtful = true};
 }
 
 typedef struct Initializer {
@@ -83,7 +34,7 @@ static void bind_initializer(Initializer initializer)
     OnnxScope *scope = initializer.scope;
     const char *refusal = attempt(scope->reader->job, decode_initializer, &initializer);
     if (refusal) {
-        add_problem(scope->reader, (OnnxProblem){"weight", initializer.dense->name, NULL, refusal});
+        onnx_add_problem(scope->reader, (OnnxProblem){"weight", initializer.dense->name, NULL, refusal});
         onnx_bind(scope, initializer.dense->name, onnx_guess(scope->graph, (Type){.element = F32}));
     }
 }
@@ -327,12 +278,12 @@ static void lower_node(OnnxScope *scope, const Wire__Node *stored)
     graph_set_layer(scope->graph, name, stored->op);
     const char *refusal = attempt(job, lower_operator, &node);
     if (refusal && (site.certain || !site.doubtful))
-        add_problem(reader, (OnnxProblem){"layer", name, stored->op, refusal});
+        onnx_add_problem(reader, (OnnxProblem){"layer", name, stored->op, refusal});
     for (int i = 0; i < node.output_count; i++) {
         if (!onnx_wants_output(&node, i))
             continue;
         if (!site.outputs[i] && !refusal)
-            add_problem(
+            onnx_add_problem(
                 reader,
                 (OnnxProblem){"layer", name, stored->op,
                               format(job, "output %d is not supported; export the model without it", i)});
