@@ -239,7 +239,7 @@ TEST(every_attribute_comes_back)
     Node *weights = build_const(graph, random_tensor(job, I4, SHAPE(2, 6, 2, 3, 2)));
     Node *const results[] = {
         build_dot(graph, x, weights, build_const(graph, random_tensor(job, I64, SHAPE(6))),
-                  (Dot){geometry, 2, 1, -5}, I64),
+                  (Dot){.geometry = geometry, .groups = 2, .batch_rank = 1, .input_zero = -5}, I64),
         build_window(graph, x, REDUCE_SUM, geometry, I16),
         build_window(graph, x, REDUCE_MIN, (Geometry){0}, NO_ELEMENT),
         build_reduce(graph, x, REDUCE_PRODUCT, 5, I32),
