@@ -19,24 +19,24 @@ static const Tensor **take_sample(Job *job, const Graph *graph, const Tensor *co
     return inputs;
 }
 
-typedef struct Step {
+typedef struct SampleRun {
     Interpreter *interpreter;
     const Tensor *const *data_set;
     int64_t index;
-} Step;
+} SampleRun;
 
-static void run_step(Job *scratch, void *argument)
+static void run_sample(Job *scratch, void *argument)
 {
-    const Step *step = argument;
-    interpreter_run(step->interpreter, scratch,
-                    take_sample(scratch, step->interpreter->graph, step->data_set, step->index));
+    const SampleRun *run = argument;
+    interpreter_run(run->interpreter, scratch,
+                    take_sample(scratch, run->interpreter->graph, run->data_set, run->index));
 }
 
 void observe_samples(Graph *graph, const Tensor *const *data_set, Observer *observe, void *argument)
 {
-    Step step = {interpreter_new(graph), data_set, 0};
-    step.interpreter->observe = observe;
-    step.interpreter->argument = argument;
-    for (int64_t count = count_samples(graph, data_set); step.index < count; step.index++)
-        with_scratch(graph->job, run_step, &step);
+    SampleRun run = {interpreter_new(graph), data_set, 0};
+    run.interpreter->observe = observe;
+    run.interpreter->argument = argument;
+    for (int64_t count = count_samples(graph, data_set); run.index < count; run.index++)
+        with_scratch(graph->job, run_sample, &run);
 }

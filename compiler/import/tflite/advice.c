@@ -26,7 +26,7 @@ static const Advice builtins[] = {
      "jnp.where(mask, new, old)"},
     {"STABLEHLO_",
      "StableHLO operators are not supported; if the converter was asked for EXPERIMENTAL_STABLEHLO_OPS, "
-     "leave that out, and otherwise express this step with other operators"},
+     "leave that out, and otherwise express this layer with other operators"},
     {"", "this operator is not supported; express it with other operators, or move it out of the model"},
 };
 

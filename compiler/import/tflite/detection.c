@@ -20,43 +20,43 @@ typedef struct Picks {
     Node *anchors, *scores;
 } Picks;
 
-static double option(const Step *step, const char *name, double absent)
+static double option(const Operation *op, const char *name, double absent)
 {
     double value = flat_map_number(
-        flat_attachment(step->table, OPERATOR_CUSTOM_OPTIONS, OPERATOR_CUSTOM_OFFSET), name, absent);
+        flat_attachment(op->table, OPERATOR_CUSTOM_OPTIONS, OPERATOR_CUSTOM_OFFSET), name, absent);
     if (isnan(value))
-        refuse(step->job, "the option %s is missing", name);
+        refuse(op->job, "the option %s is missing", name);
     return value;
 }
 
-static int64_t count_option(const Step *step, const char *name, double absent)
+static int64_t count_option(const Operation *op, const char *name, double absent)
 {
-    double value = option(step, name, absent);
+    double value = option(op, name, absent);
     if (value < 1 || value > (double)MAX_ELEMENTS)
-        refuse(step->job, "the option %s cannot be %g", name, value);
+        refuse(op->job, "the option %s cannot be %g", name, value);
     return (int64_t)value;
 }
 
 /* [anchors, n], in floats. */
-static Node *per_anchor(Step *step, int index)
+static Node *per_anchor(Operation *op, int index)
 {
-    Node *x = step_input(step, index);
-    x = is_quantized(x) ? quantized_to_real(step->graph, x) : step_float_input(step, index);
-    require_rank(step, x, index == ANCHORS ? 2 : 3);
-    return index == ANCHORS ? x : op_drop_axes(step->graph, x, 1);
+    Node *x = operation_input(op, index);
+    x = is_quantized(x) ? quantized_to_real(op->graph, x) : operation_float_input(op, index);
+    require_rank(op, x, index == ANCHORS ? 2 : 3);
+    return index == ANCHORS ? x : op_drop_axes(op->graph, x, 1);
 }
 
 /* An encoding and an anchor each hold y, x, height and width. */
-static Boxes decode_boxes(Step *step)
+static Boxes decode_boxes(Operation *op)
 {
     static const char *const scales[] = {"y_scale", "x_scale", "h_scale", "w_scale"};
-    Graph *graph = step->graph;
-    Node *encodings = per_anchor(step, ENCODINGS);
-    Node *anchors = per_anchor(step, ANCHORS);
+    Graph *graph = op->graph;
+    Node *encodings = per_anchor(op, ENCODINGS);
+    Node *anchors = per_anchor(op, ANCHORS);
     Node *steps[4];
     for (int i = 0; i < 4; i++)
         steps[i] =
-            build_with_number(graph, FN_DIV, op_pick(graph, encodings, 1, i), option(step, scales[i], NAN));
+            build_with_number(graph, FN_DIV, op_pick(graph, encodings, 1, i), option(op, scales[i], NAN));
     Boxes boxes = {.area = build_real(graph, encodings->type.element, 1)};
     for (int i = 0; i < 2; i++) {
         Node *size = op_pick(graph, anchors, 1, 2 + i);
@@ -97,15 +97,15 @@ static Node *dropped_if(Graph *graph, Node *condition, Node *scores)
 }
 
 /* In each row of scores, picks the best that is left and drops what it overlaps, `count` times. */
-static Picks suppress(Step *step, const Boxes *boxes, Node *scores, int64_t count)
+static Picks suppress(Operation *op, const Boxes *boxes, Node *scores, int64_t count)
 {
-    Graph *graph = step->graph;
+    Graph *graph = op->graph;
     Node *left = dropped_if(
-        graph, build_with_number(graph, FN_LESS, scores, option(step, "nms_score_threshold", NAN)), scores);
+        graph, build_with_number(graph, FN_LESS, scores, option(op, "nms_score_threshold", NAN)), scores);
     Graph *body = build_loop_body(graph, &left, 1);
     Node *now = body->inputs.items[1].node;
     Node *picked = build_cast(body, build_reduce(body, now, REDUCE_ARGMAX, 1U << 1, NO_ELEMENT), I32);
-    Node *limit = build_real(body, scores->type.element, option(step, "nms_iou_threshold", NAN));
+    Node *limit = build_real(body, scores->type.element, option(op, "nms_iou_threshold", NAN));
     Node *too_close = build_binary(body, FN_LESS, limit, overlaps(body, boxes, picked));
     Node *itself = build_binary(body, FN_EQUAL, op_coordinates(body, now->type.shape, 1), picked);
     graph_add_output(body, "left", dropped_if(body, build_binary(body, FN_OR, too_close, itself), now));
@@ -122,12 +122,12 @@ typedef struct Detections {
     Node *anchors, *best, *classes, *scores;
 } Detections;
 
-static Detections detect_by_best_class(Step *step, const Boxes *boxes, Node *scores, int64_t count,
+static Detections detect_by_best_class(Operation *op, const Boxes *boxes, Node *scores, int64_t count,
                                        int64_t classes)
 {
-    Graph *graph = step->graph;
+    Graph *graph = op->graph;
     Node *best = build_move_axis(graph, build_reduce(graph, scores, REDUCE_MAX, 1U << 1, NO_ELEMENT), 0, 1);
-    Picks picks = suppress(step, boxes, best, count);
+    Picks picks = suppress(op, boxes, best, count);
     Detections found = {.anchors = op_drop_axes(graph, picks.anchors, 1),
                         .best = op_drop_axes(graph, picks.scores, 1)};
     found.scores =
@@ -135,11 +135,11 @@ static Detections detect_by_best_class(Step *step, const Boxes *boxes, Node *sco
     return found;
 }
 
-static Detections detect_by_class(Step *step, const Boxes *boxes, Node *scores, int64_t count)
+static Detections detect_by_class(Operation *op, const Boxes *boxes, Node *scores, int64_t count)
 {
-    Graph *graph = step->graph;
-    int64_t each = min64(count_option(step, "detections_per_class", 100), count);
-    Picks picks = suppress(step, boxes, build_move_axis(graph, scores, 0, 1), each);
+    Graph *graph = op->graph;
+    int64_t each = min64(count_option(op, "detections_per_class", 100), count);
+    Picks picks = suppress(op, boxes, build_move_axis(graph, scores, 0, 1), each);
     Shape all = SHAPE(shape_count(picks.scores->type.shape));
     Node *nothing = build_real(graph, scores->type.element, -INFINITY);
     Node *padded = build_pad(graph, build_reshape(graph, picks.scores, all), nothing,
@@ -153,9 +153,9 @@ static Detections detect_by_class(Step *step, const Boxes *boxes, Node *scores, 
 }
 
 /* Places past the number of detections are zeros. */
-static void set_detections(Step *step, const Boxes *boxes, Detections found)
+static void set_detections(Operation *op, const Boxes *boxes, Detections found)
 {
-    Graph *graph = step->graph;
+    Graph *graph = op->graph;
     Shape each = found.scores->type.shape;
     Node *exists = build_binary(graph, FN_LESS, build_real(graph, F32, -INFINITY), found.best);
     Node *corners =
@@ -166,28 +166,29 @@ static void set_detections(Step *step, const Boxes *boxes, Detections found)
     for (int i = 0; i < COUNT_OF(outputs); i++) {
         Node *kept = build_select(graph, op_insert_axes(graph, exists, i ? 2 : 6), outputs[i],
                                   build_real(graph, F32, 0));
-        step_set_output(
-            step, i,
+        operation_set_output(
+            op, i,
             build_reshape(graph, kept, i ? SHAPE(1, shape_count(each)) : SHAPE(1, shape_count(each), 4)));
     }
-    step_set_output(step, 3, build_reduce(graph, build_cast(graph, exists, F32), REDUCE_SUM, 1, NO_ELEMENT));
+    operation_set_output(op, 3,
+                         build_reduce(graph, build_cast(graph, exists, F32), REDUCE_SUM, 1, NO_ELEMENT));
 }
 
-void lower_detection(Step *step)
+void lower_detection(Operation *op)
 {
-    Boxes boxes = decode_boxes(step);
-    Node *scores = per_anchor(step, SCORES);
-    int64_t classes = count_option(step, "num_classes", NAN);
-    int64_t count = count_option(step, "max_detections", NAN);
-    int64_t classes_each = count_option(step, "max_classes_per_detection", NAN);
-    bool by_class = option(step, "use_regular_nms", false) != 0;
+    Boxes boxes = decode_boxes(op);
+    Node *scores = per_anchor(op, SCORES);
+    int64_t classes = count_option(op, "num_classes", NAN);
+    int64_t count = count_option(op, "max_detections", NAN);
+    int64_t classes_each = count_option(op, "max_classes_per_detection", NAN);
+    bool by_class = option(op, "use_regular_nms", false) != 0;
     if (classes_each > (by_class ? 1 : classes))
-        refuse(step->job,
+        refuse(op->job,
                "max_classes_per_detection is too large, which would leave outputs undefined; lower it");
 
     /* A background class comes first. */
-    scores = build_slice(step->graph, scores, 1, shape_channels(scores->type.shape) - classes, classes, 1);
-    set_detections(step, &boxes,
-                   by_class ? detect_by_class(step, &boxes, scores, count)
-                            : detect_by_best_class(step, &boxes, scores, count, classes_each));
+    scores = build_slice(op->graph, scores, 1, shape_channels(scores->type.shape) - classes, classes, 1);
+    set_detections(op, &boxes,
+                   by_class ? detect_by_class(op, &boxes, scores, count)
+                            : detect_by_best_class(op, &boxes, scores, count, classes_each));
 }

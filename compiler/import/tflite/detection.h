@@ -2,10 +2,10 @@
 #ifndef TENON_IMPORT_TFLITE_DETECTION_H
 #define TENON_IMPORT_TFLITE_DETECTION_H
 
-#include "import/tflite/step.h"
+#include "import/tflite/operation.h"
 
 #define DETECTION_OPERATOR "TFLite_Detection_PostProcess"
 
-void lower_detection(Step *step);
+void lower_detection(Operation *op);
 
 #endif

@@ -12,20 +12,19 @@ static const Codes words = {I32, ROUND_TWICE, INT16_MIN, INT16_MAX};
 
 static float scale_of(const Lstm *lstm, Type type)
 {
-    return quantized_affine(lstm->step->job, type.quantization).scale;
+    return quantized_affine(lstm->op->job, type.quantization).scale;
 }
 
 /* The file gives the encodings of the four gates and of the hidden state as tensors with no data. */
 static Affine intermediate(const Lstm *lstm, int index)
 {
-    Step *step = lstm->step;
-    FlatVector listed = flat_vector(step->table, OPERATOR_INTERMEDIATES, 4);
+    Operation *op = lstm->op;
+    FlatVector listed = flat_vector(op->table, OPERATOR_INTERMEDIATES, 4);
     if (listed.count != HIDDEN + 1)
-        refuse(step->job,
-               "an integer LSTM needs 5 intermediate tensors, not %d; convert it with 16-bit gates",
+        refuse(op->job, "an integer LSTM needs 5 intermediate tensors, not %d; convert it with 16-bit gates",
                listed.count);
-    FlatTable tensor = scope_tensor(step->scope, flat_integer_at(listed, index));
-    return quantized_affine(step->job, tflite_quantization(tensor, I32, SCALAR_SHAPE));
+    FlatTable tensor = scope_tensor(op->scope, flat_integer_at(listed, index));
+    return quantized_affine(op->job, tflite_quantization(tensor, I32, SCALAR_SHAPE));
 }
 
 static float gate_scale(const Lstm *lstm, Gate gate)
@@ -37,7 +36,7 @@ static int cell_exponent(const Lstm *lstm)
 {
     float exponent = log2f(scale_of(lstm, lstm->states[CELL_STATE]));
     if (fabsf(exponent - roundf(exponent)) >= 1e-3F || exponent < -15.5F || exponent > -8.5F)
-        refuse(lstm->step->job, "the cell state's scale must be a power of two from 2^-15 to 2^-9");
+        refuse(lstm->op->job, "the cell state's scale must be a power of two from 2^-15 to 2^-9");
     return (int)roundf(exponent);
 }
 
@@ -67,12 +66,12 @@ Node *integer_lstm_drives(const Lstm *lstm, Node *x)
     Element element = x->type.element;
     if (!is_signed(element) || lstm->states[OUTPUT_STATE].element != element ||
         lstm->states[CELL_STATE].element != I16)
-        refuse_types(lstm->step);
+        refuse_types(lstm->op);
     if (element == I16 &&
         (lstm->first_gate != INPUT_GATE || lstm->peepholes[FORGET_GATE] || !lstm->bias || lstm->projection))
-        refuse(lstm->step->job, "in 16 bits it cannot have coupled gates, peepholes, normalization or a "
-                                "projection; convert it to int8");
-    return gate_sums(lstm->step->graph, lstm, x, x->type, lstm->weights, lstm->bias,
+        refuse(lstm->op->job, "in 16 bits it cannot have coupled gates, peepholes, normalization or a "
+                              "projection; convert it to int8");
+    return gate_sums(lstm->op->graph, lstm, x, x->type, lstm->weights, lstm->bias,
                      all_codes(I16, ROUND_TWICE));
 }
 
@@ -150,7 +149,7 @@ static Node *next_output(Graph *graph, const Lstm *lstm, Node *gated)
     output =
         fixed_scale_to(graph, op_add_bias(graph, sums, lstm->projection_bias), multiplier, to.zero, bytes);
     return clipped_codes(graph, output, lstm->projection_clip,
-                         scale_of(lstm, step_output_type(lstm->step, 0)), INT8_MAX);
+                         scale_of(lstm, operation_output_type(lstm->op, 0)), INT8_MAX);
 }
 
 void advance_integer_lstm(Graph *graph, Node *drive, Node **states, const void *argument)

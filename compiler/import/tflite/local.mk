@@ -22,6 +22,8 @@ libcompiler_a_SOURCES += \
 	compiler/import/tflite/lower_shape.c \
 	compiler/import/tflite/lower_slice.c \
 	compiler/import/tflite/lstm.h \
+	compiler/import/tflite/operation.c \
+	compiler/import/tflite/operation.h \
 	compiler/import/tflite/products.c \
 	compiler/import/tflite/products.h \
 	compiler/import/tflite/reader.h \
@@ -35,8 +37,6 @@ libcompiler_a_SOURCES += \
 	compiler/import/tflite/signatures.c \
 	compiler/import/tflite/signatures.h \
 	compiler/import/tflite/sparse.c \
-	compiler/import/tflite/step.c \
-	compiler/import/tflite/step.h \
 	compiler/import/tflite/subgraph.c \
 	compiler/import/tflite/subgraph.h \
 	compiler/import/tflite/tensors.c \

@@ -1,5 +1,5 @@
 /* Elementwise operators of one tensor: activations, functions and conversions. */
-#include "import/tflite/step.h"
+#include "import/tflite/operation.h"
 
 #include "ops/activation.h"
 #include "ops/arithmetic.h"
@@ -8,74 +8,74 @@
 
 #include <math.h>
 
-static Encoding plain_encoding(Step *step)
+static Encoding plain_encoding(Operation *op)
 {
-    return step_encoding(step, NO_ACTIVATION);
+    return operation_encoding(op, NO_ACTIVATION);
 }
 
-static Node *lower_plain(Step *step)
+static Node *lower_plain(Operation *op)
 {
-    return build_unary(step->graph, step->variant, step_plain_input(step, 0));
+    return build_unary(op->graph, op->variant, operation_plain_input(op, 0));
 }
 
-static Node *lower_function(Step *step)
+static Node *lower_function(Operation *op)
 {
-    Node *x = step_input(step, 0);
+    Node *x = operation_input(op, 0);
     if (!is_quantized(x))
-        return lower_plain(step);
-    return step->variant == FN_ABS ? quantized_abs(step->graph, x, plain_encoding(step))
-                                   : quantized_function(step->graph, x, step->variant, plain_encoding(step));
+        return lower_plain(op);
+    return op->variant == FN_ABS ? quantized_abs(op->graph, x, plain_encoding(op))
+                                 : quantized_function(op->graph, x, op->variant, plain_encoding(op));
 }
 
-static Node *lower_round(Step *step)
+static Node *lower_round(Operation *op)
 {
-    return build_round(step->graph, step_float_input(step, 0), step->variant);
+    return build_round(op->graph, operation_float_input(op, 0), op->variant);
 }
 
-static Node *lower_sign(Step *step)
+static Node *lower_sign(Operation *op)
 {
-    return op_sign(step->graph, step_plain_input(step, 0));
+    return op_sign(op->graph, operation_plain_input(op, 0));
 }
 
-static Node *lower_square(Step *step)
+static Node *lower_square(Operation *op)
 {
-    Node *x = step_plain_input(step, 0);
-    return build_binary(step->graph, FN_MUL, x, x);
+    Node *x = operation_plain_input(op, 0);
+    return build_binary(op->graph, FN_MUL, x, x);
 }
 
-static Node *lower_rsqrt(Step *step)
+static Node *lower_rsqrt(Operation *op)
 {
-    Node *x = step_input(step, 0);
-    return is_quantized(x) ? quantized_rsqrt(step->graph, x, plain_encoding(step))
-                           : op_reciprocal(step->graph, build_unary(step->graph, FN_SQRT, x));
+    Node *x = operation_input(op, 0);
+    return is_quantized(x) ? quantized_rsqrt(op->graph, x, plain_encoding(op))
+                           : op_reciprocal(op->graph, build_unary(op->graph, FN_SQRT, x));
 }
 
 enum { FROM_0, FROM_0_TO_1, FROM_0_TO_6, FROM_MINUS_1_TO_1 };
 
-static Node *lower_relu(Step *step)
+static Node *lower_relu(Operation *op)
 {
     static const double ranges[][2] = {{0, INFINITY}, {0, 1}, {0, 6}, {-1, 1}};
-    Node *x = step_input(step, 0);
-    Encoding result = plain_encoding(step);
-    result.low = ranges[step->variant][0];
-    result.high = ranges[step->variant][1];
-    return is_quantized(x) ? quantized_relu(step->graph, x, result)
-                           : build_clamp(step->graph, x, result.low, result.high);
+    Node *x = operation_input(op, 0);
+    Encoding result = plain_encoding(op);
+    result.low = ranges[op->variant][0];
+    result.high = ranges[op->variant][1];
+    return is_quantized(x) ? quantized_relu(op->graph, x, result)
+                           : build_clamp(op->graph, x, result.low, result.high);
 }
 
-static Node *lower_leaky_relu(Step *step)
+static Node *lower_leaky_relu(Operation *op)
 {
-    Node *x = step_input(step, 0);
-    float slope = flat_float(step->options, 0);
-    return is_quantized(x) ? quantized_leaky_relu(step->graph, x, slope, plain_encoding(step))
-                           : op_leaky_relu(step->graph, x, slope);
+    Node *x = operation_input(op, 0);
+    float slope = flat_float(op->options, 0);
+    return is_quantized(x) ? quantized_leaky_relu(op->graph, x, slope, plain_encoding(op))
+                           : op_leaky_relu(op->graph, x, slope);
 }
 
-static Node *lower_hard_swish(Step *step)
+static Node *lower_hard_swish(Operation *op)
 {
-    Node *x = step_input(step, 0);
-    return is_quantized(x) ? quantized_hard_swish(step->graph, x, plain_encoding(step))
-                           : op_hard_swish(step->graph, x);
+    Node *x = operation_input(op, 0);
+    return is_quantized(x) ? quantized_hard_swish(op->graph, x, plain_encoding(op))
+                           : op_hard_swish(op->graph, x);
 }
 
 /* These round as the reference does when it fills a table. */
@@ -95,66 +95,64 @@ static double gelu_tanh(double value)
     return 0.5F * x * (1 + tanhf((float)(M_2_SQRTPI * M_SQRT1_2) * (x + 0.044715F * x * x * x)));
 }
 
-static Node *lower_elu(Step *step)
+static Node *lower_elu(Operation *op)
 {
-    Node *x = step_input(step, 0);
-    return is_quantized(x) ? quantized_table(step->graph, x, elu, plain_encoding(step))
-                           : op_elu(step->graph, x, 1);
+    Node *x = operation_input(op, 0);
+    return is_quantized(x) ? quantized_table(op->graph, x, elu, plain_encoding(op)) : op_elu(op->graph, x, 1);
 }
 
-static Node *lower_gelu(Step *step)
+static Node *lower_gelu(Operation *op)
 {
-    Node *x = step_input(step, 0);
-    bool approximate = flat_byte(step->options, 0);
-    return is_quantized(x)
-               ? quantized_table(step->graph, x, approximate ? gelu_tanh : gelu, plain_encoding(step))
-               : (approximate ? op_gelu_tanh : op_gelu)(step->graph, x);
+    Node *x = operation_input(op, 0);
+    bool approximate = flat_byte(op->options, 0);
+    return is_quantized(x) ? quantized_table(op->graph, x, approximate ? gelu_tanh : gelu, plain_encoding(op))
+                           : (approximate ? op_gelu_tanh : op_gelu)(op->graph, x);
 }
 
-static Node *lower_quantize(Step *step)
+static Node *lower_quantize(Operation *op)
 {
-    Node *x = step_input(step, 0);
-    return (is_float(x->type.element) ? quantized_from_real : quantized_convert)(step->graph, x,
-                                                                                 plain_encoding(step));
+    Node *x = operation_input(op, 0);
+    return (is_float(x->type.element) ? quantized_from_real : quantized_convert)(op->graph, x,
+                                                                                 plain_encoding(op));
 }
 
-static Node *lower_dequantize(Step *step)
+static Node *lower_dequantize(Operation *op)
 {
-    Node *x = step_input(step, 0);
-    return is_float(x->type.element) ? build_cast(step->graph, x, F32) : quantized_to_real(step->graph, x);
+    Node *x = operation_input(op, 0);
+    return is_float(x->type.element) ? build_cast(op->graph, x, F32) : quantized_to_real(op->graph, x);
 }
 
 /* The range is first moved so that 0 is one of its steps. */
-static Node *lower_fake_quant(Step *step)
+static Node *lower_fake_quant(Operation *op)
 {
     enum { LOW, HIGH, BITS, NARROW };
-    Graph *graph = step->graph;
-    float low = flat_float(step->options, LOW);
-    float high = flat_float(step->options, HIGH);
-    int bits = flat_int(step->options, BITS);
-    if (bits < 1 || bits > 16 || !(low < high) || flat_byte(step->options, NARROW))
-        refuse(step->job, "it needs 1 to 16 bits, a minimum below its maximum, and no narrow range");
+    Graph *graph = op->graph;
+    float low = flat_float(op->options, LOW);
+    float high = flat_float(op->options, HIGH);
+    int bits = flat_int(op->options, BITS);
+    if (bits < 1 || bits > 16 || !(low < high) || flat_byte(op->options, NARROW))
+        refuse(op->job, "it needs 1 to 16 bits, a minimum below its maximum, and no narrow range");
     float steps = (float)((1 << bits) - 1);
     float scale = (high - low) / steps;
     float zero = fminf(fmaxf(roundf(-low / scale), 0), steps);
-    Node *clamped = build_clamp(graph, step_float_input(step, 0), -zero * scale, (steps - zero) * scale);
+    Node *clamped = build_clamp(graph, operation_float_input(op, 0), -zero * scale, (steps - zero) * scale);
     Node *codes =
         build_with_number(graph, FN_MUL, build_with_number(graph, FN_ADD, clamped, zero * scale), 1 / scale);
     Node *above_low = build_with_number(graph, FN_MUL, build_round(graph, codes, ROUND_HALF_AWAY), scale);
     return build_with_number(graph, FN_SUB, above_low, zero * scale);
 }
 
-static Node *lower_cast(Step *step)
+static Node *lower_cast(Operation *op)
 {
-    return build_cast(step->graph, step_input(step, 0), step_output_type(step, 0).element);
+    return build_cast(op->graph, operation_input(op, 0), operation_output_type(op, 0).element);
 }
 
 /* The parts of a wider value lie along a last axis, lowest first. */
-static Node *lower_bitcast(Step *step)
+static Node *lower_bitcast(Operation *op)
 {
-    Graph *graph = step->graph;
-    Node *x = step_input(step, 0);
-    Element element = step_output_type(step, 0).element;
+    Graph *graph = op->graph;
+    Node *x = operation_input(op, 0);
+    Element element = operation_output_type(op, 0).element;
     int from = element_bits(x->type.element);
     int to = element_bits(element);
     if (from == to)
@@ -163,7 +161,7 @@ static Node *lower_bitcast(Step *step)
     Element wide = integer_element(false, from + to - narrow);
     int count = element_bits(wide) / narrow;
     if (narrow < 8 || (from < to && shape_channels(x->type.shape) != count))
-        refuse_types(step);
+        refuse_types(op);
     Node *bits = build_cast(graph, build_bitcast(graph, x, integer_element(false, from)), wide);
     Node *shifts = build_with_number(graph, FN_MUL, build_iota(graph, wide, count), narrow);
     if (from > to) {

@@ -7,72 +7,72 @@
 
 #include <string.h>
 
-static Node *lower_variable_handle(Step *step)
+static Node *lower_variable_handle(Operation *op)
 {
     enum { CONTAINER, NAME };
-    const char *container = flat_string(step->options, CONTAINER);
-    const char *name = flat_string(step->options, NAME);
-    const char *key = format(step->job, "resource %zu %s%s", strlen(container), container, name);
-    step_set_value(step, 0, (Value){.variable = variable_named(step->scope->reader, key, name)});
+    const char *container = flat_string(op->options, CONTAINER);
+    const char *name = flat_string(op->options, NAME);
+    const char *key = format(op->job, "resource %zu %s%s", strlen(container), container, name);
+    operation_set_value(op, 0, (Value){.variable = variable_named(op->scope->reader, key, name)});
     return NULL;
 }
 
-static Variable *handled_variable(Step *step)
+static Variable *handled_variable(Operation *op)
 {
-    Variable *variable = step_value(step, 0).variable;
+    Variable *variable = operation_value(op, 0).variable;
     if (!variable)
-        refuse(step->job, "input 0 must be a resource from VAR_HANDLE");
+        refuse(op->job, "input 0 must be a resource from VAR_HANDLE");
     return variable;
 }
 
 /* A variable that nothing initializes starts as real zeros. */
-static Node *lower_read_variable(Step *step)
+static Node *lower_read_variable(Operation *op)
 {
-    Variable *variable = handled_variable(step);
-    variable_declare(step->scope->reader, variable, step_output_type(step, 0), true);
+    Variable *variable = handled_variable(op);
+    variable_declare(op->scope->reader, variable, operation_output_type(op, 0), true);
     return variable->value;
 }
 
-static Node *lower_assign_variable(Step *step)
+static Node *lower_assign_variable(Operation *op)
 {
-    Variable *variable = handled_variable(step);
-    variable_assign(step->scope->reader, variable, step_input(step, 1));
+    Variable *variable = handled_variable(op);
+    variable_assign(op->scope->reader, variable, operation_input(op, 1));
     return NULL;
 }
 
-static Node *lower_call_once(Step *step)
+static Node *lower_call_once(Operation *op)
 {
-    if (step->graph->parent)
-        refuse(step->job, "it cannot be inside a branch or a loop; move it to the start of the model");
-    step->scope->reader->initializing = true;
-    run_subgraph(step, step->graph, 0, (ValueList){0});
+    if (op->graph->parent)
+        refuse(op->job, "it cannot be inside a branch or a loop; move it to the start of the model");
+    op->scope->reader->initializing = true;
+    run_subgraph(op, op->graph, 0, (ValueList){0});
     return NULL;
 }
 
-static Node *lower_composite(Step *step)
+static Node *lower_composite(Operation *op)
 {
-    step_set_values(step, run_subgraph(step, step->graph, 1, step_values(step, 0)));
+    operation_set_values(op, run_subgraph(op, op->graph, 1, operation_values(op, 0)));
     return NULL;
 }
 
 /* What differs between the branches becomes a result of theirs. */
-static void add_result(Step *step, Graph *const *bodies, Node *if_true, Node *if_false)
+static void add_result(Operation *op, Graph *const *bodies, Node *if_true, Node *if_false)
 {
     if (!if_true || !if_false)
-        refuse(step->job,
+        refuse(op->job,
                "its branches give different resources; a variable cannot be chosen while the model runs");
     graph_add_output(bodies[0], "result", if_true);
     graph_add_output(bodies[1], "result", if_false);
 }
 
-static Node *lower_if(Step *step)
+static Node *lower_if(Operation *op)
 {
-    Reader *reader = step->scope->reader;
-    Node *condition = as_condition(step, step_value(step, 0));
-    ValueList arguments = step_values(step, 1);
+    Reader *reader = op->scope->reader;
+    Node *condition = as_condition(op, operation_value(op, 0));
+    ValueList arguments = operation_values(op, 1);
     if (condition->is_constant) {
-        step_set_values(
-            step, run_subgraph(step, step->graph, !tensor_integer(node_value(condition), 0), arguments));
+        operation_set_values(
+            op, run_subgraph(op, op->graph, !tensor_integer(node_value(condition), 0), arguments));
         return NULL;
     }
     NodeList before = save_variables(reader);
@@ -80,34 +80,34 @@ static Node *lower_if(Step *step)
     ValueList results[2];
     NodeList after[2];
     for (int side = 0; side < 2; side++) {
-        bodies[side] = graph_new_body(step->graph);
-        results[side] = run_subgraph(step, bodies[side], side, arguments);
+        bodies[side] = graph_new_body(op->graph);
+        results[side] = run_subgraph(op, bodies[side], side, arguments);
         after[side] = save_variables(reader);
         restore_variables(reader, before);
     }
     if (results[0].count != results[1].count)
-        refuse(step->job, "its branches give %d and %d results", results[0].count, results[1].count);
+        refuse(op->job, "its branches give %d and %d results", results[0].count, results[1].count);
 
     LIST(Node **) targets = {0};
     for (int i = 0; i < results[0].count; i++) {
         Value *value = &results[0].items[i];
         if (value->variable && value->variable == results[1].items[i].variable)
             continue;
-        add_result(step, bodies, value->node, results[1].items[i].node);
-        PUSH(step->job, targets, &value->node);
+        add_result(op, bodies, value->node, results[1].items[i].node);
+        PUSH(op->job, targets, &value->node);
     }
     for (int i = 0; i < reader->variables.count; i++) {
         Variable *variable = reader->variables.items[i];
         variable->value = saved_value(reader, after[0], i);
         if (variable->value == saved_value(reader, after[1], i))
             continue;
-        add_result(step, bodies, variable->value, saved_value(reader, after[1], i));
-        PUSH(step->job, targets, &variable->value);
+        add_result(op, bodies, variable->value, saved_value(reader, after[1], i));
+        PUSH(op->job, targets, &variable->value);
     }
-    Node *branch = build_branch(step->graph, condition, bodies[0], bodies[1]);
+    Node *branch = build_branch(op->graph, condition, bodies[0], bodies[1]);
     for (int i = 0; i < targets.count; i++)
-        *targets.items[i] = build_result(step->graph, branch, i);
-    step_set_values(step, results[0]);
+        *targets.items[i] = build_result(op->graph, branch, i);
+    operation_set_values(op, results[0]);
     return NULL;
 }
 
@@ -121,59 +121,58 @@ static bool has_open_dimension(FlatTable tensor)
 }
 
 /* Only the file says what shapes a custom operator gives, and it says so for the inputs' stored shapes. */
-static void require_stored_shapes(Step *step)
+static void require_stored_shapes(Operation *op)
 {
     bool is_open = false;
-    for (int i = 0; i < step->outputs.count; i++)
-        is_open = is_open || has_open_dimension(scope_tensor(step->scope, flat_integer_at(step->outputs, i)));
-    for (int i = 0; i < step->inputs.count && is_open; i++) {
-        Shape shape = step_input(step, i)->type.shape;
-        if (!shape_equal(shape,
-                         tflite_type(scope_tensor(step->scope, flat_integer_at(step->inputs, i))).shape))
-            refuse(step->job,
+    for (int i = 0; i < op->outputs.count; i++)
+        is_open = is_open || has_open_dimension(scope_tensor(op->scope, flat_integer_at(op->outputs, i)));
+    for (int i = 0; i < op->inputs.count && is_open; i++) {
+        Shape shape = operation_input(op, i)->type.shape;
+        if (!shape_equal(shape, tflite_type(scope_tensor(op->scope, flat_integer_at(op->inputs, i))).shape))
+            refuse(op->job,
                    "the file does not say what shape it gives for an input of %s; convert the model with "
                    "fixed shapes",
-                   shape_text(step->job, shape));
+                   shape_text(op->job, shape));
     }
 }
 
 /* The function takes the inputs, then the bytes of the operator's options if it has any, then the outputs. */
-static void call_custom(Step *step, const CustomOperator *custom)
+static void call_custom(Operation *op, const CustomOperator *custom)
 {
-    Job *job = step->job;
-    require_stored_shapes(step);
+    Job *job = op->job;
+    require_stored_shapes(op);
     NodeList operands = {0};
-    for (int i = 0; i < step->inputs.count; i++)
-        PUSH(job, operands, step_input(step, i));
-    FlatVector options = flat_attachment(step->table, OPERATOR_CUSTOM_OPTIONS, OPERATOR_CUSTOM_OFFSET);
+    for (int i = 0; i < op->inputs.count; i++)
+        PUSH(job, operands, operation_input(op, i));
+    FlatVector options = flat_attachment(op->table, OPERATOR_CUSTOM_OPTIONS, OPERATOR_CUSTOM_OFFSET);
     const uint8_t *bytes = flat_bytes(options.file, options.position, options.count);
     if (options.count)
-        PUSH(job, operands, build_const(step->graph, tensor_from_data(job, U8, SHAPE(options.count), bytes)));
-    Type *results = NEW_ARRAY(job, Type, step->outputs.count);
-    for (int i = 0; i < step->outputs.count; i++)
-        results[i] = step_output_type(step, i);
-    Node *call = build_call(step->graph, operands.items, operands.count,
-                            (Call){custom->symbol, custom->header, results, step->outputs.count});
-    for (int i = 0; i < step->outputs.count; i++)
-        step_set_output(step, i, build_result(step->graph, call, i));
+        PUSH(job, operands, build_const(op->graph, tensor_from_data(job, U8, SHAPE(options.count), bytes)));
+    Type *results = NEW_ARRAY(job, Type, op->outputs.count);
+    for (int i = 0; i < op->outputs.count; i++)
+        results[i] = operation_output_type(op, i);
+    Node *call = build_call(op->graph, operands.items, operands.count,
+                            (Call){custom->symbol, custom->header, results, op->outputs.count});
+    for (int i = 0; i < op->outputs.count; i++)
+        operation_set_output(op, i, build_result(op->graph, call, i));
 }
 
-static Node *lower_custom(Step *step)
+static Node *lower_custom(Operation *op)
 {
-    const Reader *reader = step->scope->reader;
-    const char *name = flat_string(step->code, CODE_CUSTOM_NAME);
+    const Reader *reader = op->scope->reader;
+    const char *name = flat_string(op->code, CODE_CUSTOM_NAME);
     for (int i = 0; i < reader->options->custom_operators.count; i++) {
         if (!strcmp(reader->options->custom_operators.items[i].name, name)) {
-            call_custom(step, &reader->options->custom_operators.items[i]);
+            call_custom(op, &reader->options->custom_operators.items[i]);
             return NULL;
         }
     }
     if (!strcmp(name, DETECTION_OPERATOR)) {
-        require_version(step, 1);
-        lower_detection(step);
+        require_version(op, 1);
+        lower_detection(op);
         return NULL;
     }
-    refuse(step->job, "%s", advice_on_custom(step->job, name));
+    refuse(op->job, "%s", advice_on_custom(op->job, name));
 }
 
 const Builtin tflite_control_builtins[] = {

@@ -15,39 +15,39 @@ typedef struct Fields {
 enum { ABSENT = -1 };
 
 /* Options list the width before the height, and in three dimensions the depth before both. */
-static Geometry read_geometry(Step *step, const Node *weights, Fields fields)
+static Geometry read_geometry(Operation *op, const Node *weights, Fields fields)
 {
     int rank = weights->type.shape.rank - 2;
-    Geometry geometry = geometry_unit(step->job, rank);
+    Geometry geometry = geometry_unit(op->job, rank);
     for (int i = 0; i < rank; i++) {
         int field = rank == 2 ? 1 - i : (3 - i) % 3;
         geometry.axes[i].size = weights->type.shape.dims[1 + i];
-        geometry.axes[i].stride = flat_int(step->options, STRIDES + field);
+        geometry.axes[i].stride = flat_int(op->options, STRIDES + field);
         if (fields.dilations != ABSENT)
-            geometry.axes[i].dilation = flat_integer(step->options, fields.dilations + field, 4, 1);
+            geometry.axes[i].dilation = flat_integer(op->options, fields.dilations + field, 4, 1);
     }
     return geometry;
 }
 
 /* With its output axis first. */
-static Node *read_weights(Step *step, const Node *x, int rank, const int *order)
+static Node *read_weights(Operation *op, const Node *x, int rank, const int *order)
 {
-    Node *weights = step_weights(step, 1, x, true);
-    require_rank(step, x, rank);
-    require_rank(step, weights, rank);
-    return order ? transposed_codes(step->graph, weights, order) : weights;
+    Node *weights = operation_weights(op, 1, x, true);
+    require_rank(op, x, rank);
+    require_rank(op, weights, rank);
+    return order ? transposed_codes(op->graph, weights, order) : weights;
 }
 
-static Node *convolve(Step *step, Node *x, Node *weights, Fields fields, bool is_depthwise)
+static Node *convolve(Operation *op, Node *x, Node *weights, Fields fields, bool is_depthwise)
 {
-    Graph *graph = step->graph;
+    Graph *graph = op->graph;
     Shape shape = x->type.shape;
-    Dot dot = {.geometry = geometry_padded(step->job, read_geometry(step, weights, fields), shape,
-                                           step_padding(step, PADDING)),
+    Dot dot = {.geometry = geometry_padded(op->job, read_geometry(op, weights, fields), shape,
+                                           operation_padding(op, PADDING)),
                .groups = shape_channels(shape) / max64(shape_channels(weights->type.shape), 1)};
-    Node *bias = step_bias(step, 2, x, weights, fields.bias_type);
+    Node *bias = operation_bias(op, 2, x, weights, fields.bias_type);
     if (is_quantized(x))
-        return quantized_dot(graph, x, weights, bias, dot, step_encoding(step, fields.activation));
+        return quantized_dot(graph, x, weights, bias, dot, operation_encoding(op, fields.activation));
     Node *sums = NULL;
     if (is_hybrid(x, weights)) {
         bool symmetric =
@@ -56,26 +56,26 @@ static Node *convolve(Step *step, Node *x, Node *weights, Fields fields, bool is
     } else {
         sums = build_dot(graph, x, weights, NULL, dot, NO_ELEMENT);
     }
-    return step_activate(step, op_add_bias(graph, sums, bias), fields.activation);
+    return operation_activate(op, op_add_bias(graph, sums, bias), fields.activation);
 }
 
-static Node *lower_conv(Step *step)
+static Node *lower_conv(Operation *op)
 {
-    Node *x = step_input(step, 0);
-    return convolve(step, x, read_weights(step, x, 4, NULL), (Fields){3, 4, 6}, false);
+    Node *x = operation_input(op, 0);
+    return convolve(op, x, read_weights(op, x, 4, NULL), (Fields){3, 4, 6}, false);
 }
 
-static Node *lower_depthwise(Step *step)
+static Node *lower_depthwise(Operation *op)
 {
-    Node *x = step_input(step, 0);
-    return convolve(step, x, read_weights(step, x, 4, (int[]){3, 1, 2, 0}), (Fields){4, 5, ABSENT}, true);
+    Node *x = operation_input(op, 0);
+    return convolve(op, x, read_weights(op, x, 4, (int[]){3, 1, 2, 0}), (Fields){4, 5, ABSENT}, true);
 }
 
-static Node *lower_conv_3d(Step *step)
+static Node *lower_conv_3d(Operation *op)
 {
-    Node *x = step_float_input(step, 0);
-    step_float_input(step, 1);
-    return convolve(step, x, read_weights(step, x, 5, (int[]){4, 0, 1, 2, 3}), (Fields){4, 5, ABSENT}, false);
+    Node *x = operation_float_input(op, 0);
+    operation_float_input(op, 1);
+    return convolve(op, x, read_weights(op, x, 5, (int[]){4, 0, 1, 2, 3}), (Fields){4, 5, ABSENT}, false);
 }
 
 typedef struct Transposed {
@@ -94,34 +94,33 @@ static const Quantization *phased_quantization(Graph *graph, const Node *weights
 }
 
 /* Goes beneath the views that put the phases in place, so that the rest of the layer fuses with its dot. */
-static Node *finish_transposed(Step *step, const Transposed *layer, Node *sums)
+static Node *finish_transposed(Operation *op, const Transposed *layer, Node *sums)
 {
-    Graph *graph = step->graph;
+    Graph *graph = op->graph;
     if (sums->op == OP_VIEW)
-        return build_view(graph, finish_transposed(step, layer, sums->inputs[0]), sums->type.shape,
-                          sums->view);
+        return build_view(graph, finish_transposed(op, layer, sums->inputs[0]), sums->type.shape, sums->view);
     int64_t phases = shape_channels(sums->type.shape) / max64(layer->weights->type.shape.dims[0], 1);
     if (is_hybrid(layer->x, layer->weights))
         sums = hybrid_finish(graph, sums, layer->dynamic, phased_quantization(graph, layer->weights, phases));
     sums = op_add_bias(graph, sums, layer->bias ? op_tile_phases(graph, layer->bias, 1, phases) : NULL);
     if (!is_quantized(layer->x))
-        return step_activate(step, sums, layer->fields.activation);
+        return operation_activate(op, sums, layer->fields.activation);
     return quantized_finish(graph, sums, layer->x->type.quantization,
                             phased_quantization(graph, layer->weights, phases), layer->x->type.element == U8,
-                            step_encoding(step, layer->fields.activation));
+                            operation_encoding(op, layer->fields.activation));
 }
 
 /* It is cropped as much as the convolution from its result to its input would be padded. */
-static Geometry transposed_geometry(Step *step, const Transposed *layer)
+static Geometry transposed_geometry(Operation *op, const Transposed *layer)
 {
     Shape input = layer->x->type.shape;
-    Shape result = step_integers(step, 0);
-    shape_check(step->job, result);
+    Shape result = operation_integers(op, 0);
+    shape_check(op->job, result);
     if (result.rank != input.rank || shape_channels(result) != layer->weights->type.shape.dims[0])
-        refuse(step->job, "the output shape %s does not suit the input and the weights",
-               shape_text(step->job, result));
-    Geometry geometry = geometry_padded(step->job, read_geometry(step, layer->weights, layer->fields), result,
-                                        step_padding(step, PADDING));
+        refuse(op->job, "the output shape %s does not suit the input and the weights",
+               shape_text(op->job, result));
+    Geometry geometry = geometry_padded(op->job, read_geometry(op, layer->weights, layer->fields), result,
+                                        operation_padding(op, PADDING));
     for (int i = 0; i < geometry.rank; i++) {
         Slide *slide = &geometry.axes[i];
         slide->after =
@@ -130,25 +129,25 @@ static Geometry transposed_geometry(Step *step, const Transposed *layer)
     return geometry;
 }
 
-static Node *lower_transposed(Step *step)
+static Node *lower_transposed(Operation *op)
 {
-    Graph *graph = step->graph;
-    bool is_3d = step->variant == 3;
-    Transposed layer = {.x = is_3d ? step_float_input(step, 2) : step_input(step, 2),
+    Graph *graph = op->graph;
+    bool is_3d = op->variant == 3;
+    Transposed layer = {.x = is_3d ? operation_float_input(op, 2) : operation_input(op, 2),
                         .fields = is_3d ? (Fields){4, 5, ABSENT} : (Fields){3, ABSENT, 4}};
-    layer.weights = read_weights(step, layer.x, step->variant + 2, is_3d ? (int[]){3, 0, 1, 2, 4} : NULL);
-    layer.bias = step_bias(step, 3, layer.x, layer.weights, layer.fields.bias_type);
-    Convolution convolution = {.geometry = transposed_geometry(step, &layer), .groups = 1};
+    layer.weights = read_weights(op, layer.x, op->variant + 2, is_3d ? (int[]){3, 0, 1, 2, 4} : NULL);
+    layer.bias = operation_bias(op, 3, layer.x, layer.weights, layer.fields.bias_type);
+    Convolution convolution = {.geometry = transposed_geometry(op, &layer), .groups = 1};
     Node *x = layer.x;
     if (is_hybrid(x, layer.weights)) {
         layer.dynamic = hybrid_quantize(graph, x, 1, false);
         x = hybrid_steps(graph, layer.dynamic);
     } else if (is_quantized(x)) {
-        convolution.input_zero = quantized_affine(step->job, x->type.quantization).zero;
+        convolution.input_zero = quantized_affine(op->job, x->type.quantization).zero;
         convolution.accumulator = layer.bias ? layer.bias->type.element : x->type.element == I16 ? I64 : I32;
     }
     Node *weights = is_quantized(layer.weights) ? quantized_centered(graph, layer.weights, 0) : layer.weights;
-    return finish_transposed(step, &layer, op_conv_transpose(graph, x, weights, NULL, convolution));
+    return finish_transposed(op, &layer, op_conv_transpose(graph, x, weights, NULL, convolution));
 }
 
 const Builtin tflite_convolution_builtins[] = {

@@ -1,16 +1,16 @@
 /* Spectra, as audio models compute them. */
-#include "import/tflite/step.h"
+#include "import/tflite/operation.h"
 
 #include "ops/fourier.h"
 #include "ops/rearrange.h"
 
-static Node *lower_transform(Step *step)
+static Node *lower_transform(Operation *op)
 {
-    Graph *graph = step->graph;
-    Node *x = step_float_input(step, 0);
-    Shape lengths = step_shape(step, 1);
+    Graph *graph = op->graph;
+    Node *x = operation_float_input(op, 0);
+    Shape lengths = operation_shape(op, 1);
     if (lengths.rank != 2 || !shape_count(lengths) || x->type.shape.rank < 2)
-        refuse(step->job, "it takes matrices and two positive lengths");
+        refuse(op->job, "it takes matrices and two positive lengths");
     bool is_one_row = lengths.dims[0] == 1;
     x = op_insert_axes(graph, is_one_row ? build_slice(graph, x, -2, 0, 1, 1) : x, 1U << x->type.shape.rank);
     Node *bins = op_fourier(graph, x, (Fourier){.length = lengths.dims[1], .one_sided = true});
@@ -19,20 +19,20 @@ static Node *lower_transform(Step *step)
         bins = build_move_axis(graph, bins, -2, -3);
     }
     Node *real = op_pick(graph, bins, -1, 0);
-    step_set_value(step, 0, (Value){.node = real, .imaginary = op_pick(graph, bins, -1, 1)});
+    operation_set_value(op, 0, (Value){.node = real, .imaginary = op_pick(graph, bins, -1, 1)});
     return NULL;
 }
 
 enum { REAL, IMAGINARY, MAGNITUDE };
 
-static Node *lower_part(Step *step)
+static Node *lower_part(Operation *op)
 {
-    Graph *graph = step->graph;
-    Value x = step_value(step, 0);
+    Graph *graph = op->graph;
+    Value x = operation_value(op, 0);
     if (!x.imaginary)
-        refuse(step->job, "its input must come from RFFT2D");
-    if (step->variant != MAGNITUDE)
-        return step->variant == REAL ? x.node : x.imaginary;
+        refuse(op->job, "its input must come from RFFT2D");
+    if (op->variant != MAGNITUDE)
+        return op->variant == REAL ? x.node : x.imaginary;
     Node *power = build_binary(graph, FN_MUL, x.node, x.node);
     power = build_binary(graph, FN_ADD, power, build_binary(graph, FN_MUL, x.imaginary, x.imaginary));
     return build_unary(graph, FN_SQRT, power);

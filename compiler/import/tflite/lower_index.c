@@ -1,5 +1,5 @@
 /* Operators that take or give indices. */
-#include "import/tflite/step.h"
+#include "import/tflite/operation.h"
 
 #include "ops/common.h"
 #include "ops/indexing.h"
@@ -18,18 +18,18 @@ static Node *without_narrowing(Node *indices)
     return is_counter ? indices->inputs[0] : indices;
 }
 
-static Node *lower_gather(Step *step)
+static Node *lower_gather(Operation *op)
 {
     enum { AXIS, BATCH_RANK };
-    Node *x = step_input(step, 0);
-    Node *indices = without_narrowing(step_input(step, 1));
-    int axis = shape_axis(step->job, x->type.shape, flat_int(step->options, AXIS));
-    int batch_rank = flat_int(step->options, BATCH_RANK);
+    Node *x = operation_input(op, 0);
+    Node *indices = without_narrowing(operation_input(op, 1));
+    int axis = shape_axis(op->job, x->type.shape, flat_int(op->options, AXIS));
+    int batch_rank = flat_int(op->options, BATCH_RANK);
     batch_rank += batch_rank < 0 ? indices->type.shape.rank : 0;
-    x = build_cast(step->graph, x,
-                   x->type.element == I4 ? step_output_type(step, 0).element : x->type.element);
-    return batch_rank ? build_gather(step->graph, x, indices, axis, batch_rank)
-                      : op_gather(step->graph, x, indices, axis);
+    x = build_cast(op->graph, x,
+                   x->type.element == I4 ? operation_output_type(op, 0).element : x->type.element);
+    return batch_rank ? build_gather(op->graph, x, indices, axis, batch_rank)
+                      : op_gather(op->graph, x, indices, axis);
 }
 
 /* The table's scales or zero points, laid out to meet the rows that are looked up. */
@@ -44,16 +44,16 @@ static Node *for_each_code(Graph *graph, const Tensor *values, const Node *table
 }
 
 /* A quantized table gives its codes, or the floats that they stand for. */
-static Node *lower_embedding_lookup(Step *step)
+static Node *lower_embedding_lookup(Operation *op)
 {
-    Graph *graph = step->graph;
-    Node *indices = step_input(step, 0);
-    Node *table = step_input(step, 1);
+    Graph *graph = op->graph;
+    Node *indices = operation_input(op, 0);
+    Node *table = operation_input(op, 1);
     Node *rows = op_gather(graph, table, indices, 0);
     const Quantization *quantization = table->type.quantization;
-    Element element = step_output_type(step, 0).element;
+    Element element = operation_output_type(op, 0).element;
     if (!quantization || element != F32) {
-        require_output_codes(step, table, 0);
+        require_output_codes(op, table, 0);
         return table->type.element == I4 ? build_cast(graph, rows, element) : rows;
     }
     /* The first hybrid models called their signed codes uint8, and gave them no zero point. */
@@ -64,34 +64,35 @@ static Node *lower_embedding_lookup(Step *step)
                             for_each_code(graph, quantization->zero_point, table, indices));
 }
 
-static Node *lower_gather_nd(Step *step)
+static Node *lower_gather_nd(Operation *op)
 {
-    Node *x = step_input(step, 0);
-    return op_gather_nd(step->graph, x, step_input(step, 1), 0);
+    Node *x = operation_input(op, 0);
+    return op_gather_nd(op->graph, x, operation_input(op, 1), 0);
 }
 
-static Node *lower_scatter_nd(Step *step)
+static Node *lower_scatter_nd(Operation *op)
 {
-    Graph *graph = step->graph;
-    Node *indices = step_input(step, 0);
-    Node *updates = step_input(step, 1);
+    Graph *graph = op->graph;
+    Node *indices = operation_input(op, 0);
+    Node *updates = operation_input(op, 1);
     Element element = updates->type.element;
     updates = build_cast(graph, updates, element == BOOL ? U8 : element);
-    Node *zeros = build_broadcast(graph, build_integer(graph, updates->type.element, 0), step_shape(step, 2));
+    Node *zeros =
+        build_broadcast(graph, build_integer(graph, updates->type.element, 0), operation_shape(op, 2));
     return build_cast(
         graph, op_scatter_nd(graph, zeros, indices, updates, element == BOOL ? REDUCE_MAX : REDUCE_SUM),
         element);
 }
 
-static Node *lower_sparse_to_dense(Step *step)
+static Node *lower_sparse_to_dense(Operation *op)
 {
-    Graph *graph = step->graph;
-    Node *indices = step_input(step, 0);
-    Shape shape = step_shape(step, 1);
+    Graph *graph = op->graph;
+    Node *indices = operation_input(op, 0);
+    Shape shape = operation_shape(op, 1);
     int64_t count = shape_count(indices->type.shape) / max64(shape.rank, 1);
     indices = build_reshape(graph, indices, SHAPE(count, shape.rank));
-    Node *values = build_broadcast(graph, step_input(step, 2), SHAPE(count));
-    return op_scatter_nd(graph, build_broadcast(graph, step_input(step, 3), shape), indices, values,
+    Node *values = build_broadcast(graph, operation_input(op, 2), SHAPE(count));
+    return op_scatter_nd(graph, build_broadcast(graph, operation_input(op, 3), shape), indices, values,
                          REDUCE_REPLACE);
 }
 
@@ -105,66 +106,67 @@ static double start_of(Reduction reduction, Element element)
 }
 
 /* With no count, the segments are sorted and the last says how many there are. A negative one is left out. */
-static Node *lower_segments(Step *step)
+static Node *lower_segments(Operation *op)
 {
-    Graph *graph = step->graph;
-    Node *x = step_plain_input(step, 0);
-    Node *segments = step_input(step, 1);
+    Graph *graph = op->graph;
+    Node *x = operation_plain_input(op, 0);
+    Node *segments = operation_input(op, 1);
     int64_t rows = shape_count(segments->type.shape);
-    int64_t count = step->inputs.count > 2 ? step_integer(step, 2)
-                    : rows ? clamp64(tensor_integer(step_constant(step, 1), rows - 1), -1, MAX_ELEMENTS) + 1
-                           : 0;
+    int64_t count = op->inputs.count > 2 ? operation_integer(op, 2)
+                    : rows
+                        ? clamp64(tensor_integer(operation_constant(op, 1), rows - 1), -1, MAX_ELEMENTS) + 1
+                        : 0;
     Shape shape = SHAPE(rows);
     for (int axis = segments->type.shape.rank; axis < x->type.shape.rank; axis++)
-        shape_append(step->job, &shape, x->type.shape.dims[axis]);
+        shape_append(op->job, &shape, x->type.shape.dims[axis]);
     Node *updates = build_reshape(graph, x, shape);
     shape.dims[0] = count;
-    shape_check(step->job, shape);
+    shape_check(op->job, shape);
     Node *start = build_broadcast(
-        graph, build_real(graph, x->type.element, start_of(step->variant, x->type.element)), shape);
+        graph, build_real(graph, x->type.element, start_of(op->variant, x->type.element)), shape);
     segments = build_reshape(graph, segments, SHAPE(rows));
     Node *is_negative = build_with_number(graph, FN_LESS, segments, 0);
     segments =
         build_select(graph, is_negative, build_integer(graph, segments->type.element, count), segments);
-    return build_scatter(graph, start, segments, updates, step->variant);
+    return build_scatter(graph, start, segments, updates, op->variant);
 }
 
-static Node *lower_one_hot(Step *step)
+static Node *lower_one_hot(Operation *op)
 {
-    Node *indices = step_input(step, 0);
-    int64_t depth = step_integer(step, 1);
-    Node *on = step_input(step, 2);
-    return op_one_hot(step->graph, indices, depth, flat_int(step->options, 0), step_input(step, 3), on);
+    Node *indices = operation_input(op, 0);
+    int64_t depth = operation_integer(op, 1);
+    Node *on = operation_input(op, 2);
+    return op_one_hot(op->graph, indices, depth, flat_int(op->options, 0), operation_input(op, 3), on);
 }
 
-static Node *lower_top_k(Step *step)
+static Node *lower_top_k(Operation *op)
 {
-    Node *x = step_input(step, 0);
+    Node *x = operation_input(op, 0);
     Node *positions = NULL;
-    Node *values = op_top_k(step->graph, x, step_integer(step, 1), -1, true, &positions);
-    step_set_output(step, 1, build_cast(step->graph, positions, step_output_type(step, 1).element));
+    Node *values = op_top_k(op->graph, x, operation_integer(op, 1), -1, true, &positions);
+    operation_set_output(op, 1, build_cast(op->graph, positions, operation_output_type(op, 1).element));
     return values;
 }
 
-static Node *lower_reverse_sequence(Step *step)
+static Node *lower_reverse_sequence(Operation *op)
 {
     enum { TIME_AXIS, BATCH_AXIS };
-    Node *x = step_input(step, 0);
-    return op_reverse_sequence(step->graph, x, step_input(step, 1), flat_int(step->options, BATCH_AXIS),
-                               flat_int(step->options, TIME_AXIS));
+    Node *x = operation_input(op, 0);
+    return op_reverse_sequence(op->graph, x, operation_input(op, 1), flat_int(op->options, BATCH_AXIS),
+                               flat_int(op->options, TIME_AXIS));
 }
 
 /* The last input is the diagonal. If there is another, it gives the other elements. */
-static Node *lower_diagonal(Step *step)
+static Node *lower_diagonal(Operation *op)
 {
-    Graph *graph = step->graph;
-    Node *diagonal = step_input(step, step->variant);
-    int rank = shape_axis(step->job, diagonal->type.shape, -1) + 1;
+    Graph *graph = op->graph;
+    Node *diagonal = operation_input(op, op->variant);
+    int rank = shape_axis(op->job, diagonal->type.shape, -1) + 1;
     int64_t length = shape_channels(diagonal->type.shape);
-    Node *others = step->variant ? step_input(step, 0) : build_integer(graph, diagonal->type.element, 0);
+    Node *others = op->variant ? operation_input(op, 0) : build_integer(graph, diagonal->type.element, 0);
     Shape plane = SHAPE(length, length);
-    if (step->variant) {
-        require_rank(step, others, rank + 1);
+    if (op->variant) {
+        require_rank(op, others, rank + 1);
         plane = SHAPE(others->type.shape.dims[rank - 1], others->type.shape.dims[rank]);
     }
     Node *rows = op_coordinates(graph, plane, 0);
@@ -173,14 +175,14 @@ static Node *lower_diagonal(Step *step)
     return build_select(graph, is_diagonal, spread, others);
 }
 
-static Node *lower_bucketize(Step *step)
+static Node *lower_bucketize(Operation *op)
 {
-    Graph *graph = step->graph;
-    FlatVector listed = flat_vector(step->options, 0, 4);
-    Tensor *boundaries = tensor_new(step->job, F32, SHAPE(listed.count));
+    Graph *graph = op->graph;
+    FlatVector listed = flat_vector(op->options, 0, 4);
+    Tensor *boundaries = tensor_new(op->job, F32, SHAPE(listed.count));
     for (int i = 0; i < listed.count; i++)
         tensor_set_real(boundaries, i, flat_float_at(listed, i));
-    Node *x = step_plain_input(step, 0);
+    Node *x = operation_plain_input(op, 0);
     unsigned last = 1U << x->type.shape.rank;
     x = op_insert_axes(graph, is_float(x->type.element) ? x : build_cast(graph, x, F32), last);
     Node *is_below =

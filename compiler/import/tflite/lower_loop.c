@@ -19,7 +19,7 @@ typedef enum Role {
 
 /* What is known of a loop. Its body is lowered again until that teaches nothing new. */
 typedef struct Plan {
-    Step *step;
+    Operation *op;
     ValueList first;
     Role *roles;
     LIST(Variable *) variables; /* those that it assigns */
@@ -35,22 +35,21 @@ typedef struct Trial {
     LIST(Node **) places;   /* of the carried nodes, in the loop's order */
 } Trial;
 
-static Node *run_condition(Step *step, Graph *graph, ValueList values)
+static Node *run_condition(Operation *op, Graph *graph, ValueList values)
 {
-    ValueList results = run_subgraph(step, graph, CONDITION, values);
-    return as_condition(step, results.count == 1 ? results.items[0] : (Value){0});
+    ValueList results = run_subgraph(op, graph, CONDITION, values);
+    return as_condition(op, results.count == 1 ? results.items[0] : (Value){0});
 }
 
-static ValueList run_body(Step *step, Graph *graph, ValueList values)
+static ValueList run_body(Operation *op, Graph *graph, ValueList values)
 {
-    ValueList results = run_subgraph(step, graph, BODY, values);
+    ValueList results = run_subgraph(op, graph, BODY, values);
     if (results.count != values.count)
-        refuse(step->job, "its body takes %d values and gives %d", values.count, results.count);
+        refuse(op->job, "its body takes %d values and gives %d", values.count, results.count);
     for (int i = 0; i < values.count; i++)
         if (results.items[i].variable != values.items[i].variable ||
             !results.items[i].node != !values.items[i].node)
-            refuse(step->job,
-                   "its body changes a resource; a variable cannot be chosen while the model runs");
+            refuse(op->job, "its body changes a resource; a variable cannot be chosen while the model runs");
     return results;
 }
 
@@ -80,17 +79,17 @@ static bool assigns_variables(const Reader *reader, NodeList before)
 /* Runs the condition with only the counters known. Tells whether that decides the number of trips. */
 static bool learn_trips(Plan *plan, const Trial *trial)
 {
-    Step *step = plan->step;
-    ValueList values = step_values(step, 0);
-    NodeList before = save_variables(step->scope->reader);
+    Operation *op = plan->op;
+    ValueList values = operation_values(op, 0);
+    NodeList before = save_variables(op->scope->reader);
     for (int trips = 0; trips <= MOST_COUNTED_TRIPS; trips++) {
         Graph *aside = graph_new_body(trial->body);
         for (int i = 0; i < values.count; i++)
             if (plan->roles[i] == CARRIED)
                 values.items[i].node = counts_trips(plan, trial, i) ? build_integer(aside, I32, trips)
                                                                     : trial->values.items[i].node;
-        const Tensor *goes_on = node_value(run_condition(step, aside, values));
-        if (!goes_on || assigns_variables(step->scope->reader, before))
+        const Tensor *goes_on = node_value(run_condition(op, aside, values));
+        if (!goes_on || assigns_variables(op->scope->reader, before))
             return false;
         if (tensor_integer(goes_on, 0))
             continue;
@@ -137,7 +136,7 @@ static bool learn_stacked(Plan *plan, const Trial *trial)
 
 static bool learn_variables(Plan *plan, NodeList at_start)
 {
-    const Reader *reader = plan->step->scope->reader;
+    const Reader *reader = plan->op->scope->reader;
     int known = plan->variables.count;
     for (int i = 0; i < reader->variables.count; i++) {
         Variable *variable = reader->variables.items[i];
@@ -153,23 +152,23 @@ static bool learn_variables(Plan *plan, NodeList at_start)
 /* Opens the body, with its inputs in the carried places. Returns what those held. */
 static Node **begin_trial(const Plan *plan, Trial *trial)
 {
-    Step *step = plan->step;
+    Operation *op = plan->op;
     if (plan->trips == UNBOUNDED_TRIPS) {
-        NodeList before = save_variables(step->scope->reader);
-        trial->condition = run_condition(step, step->graph, plan->first);
-        trial->condition_assigns = assigns_variables(step->scope->reader, before);
-        PUSH(step->job, trial->places, &trial->condition);
+        NodeList before = save_variables(op->scope->reader);
+        trial->condition = run_condition(op, op->graph, plan->first);
+        trial->condition_assigns = assigns_variables(op->scope->reader, before);
+        PUSH(op->job, trial->places, &trial->condition);
     }
-    trial->values = step_values(step, 0);
+    trial->values = operation_values(op, 0);
     for (int i = 0; i < trial->values.count; i++)
         if (plan->roles[i] == CARRIED)
-            PUSH(step->job, trial->places, &trial->values.items[i].node);
+            PUSH(op->job, trial->places, &trial->values.items[i].node);
     for (int i = 0; i < plan->variables.count; i++)
-        PUSH(step->job, trial->places, &plan->variables.items[i]->value);
-    Node **first = NEW_ARRAY(step->job, Node *, trial->places.count);
+        PUSH(op->job, trial->places, &plan->variables.items[i]->value);
+    Node **first = NEW_ARRAY(op->job, Node *, trial->places.count);
     for (int i = 0; i < trial->places.count; i++)
         first[i] = *trial->places.items[i];
-    trial->body = build_loop_body(step->graph, first, trial->places.count);
+    trial->body = build_loop_body(op->graph, first, trial->places.count);
     for (int i = 0; i < trial->places.count; i++)
         *trial->places.items[i] = trial->body->inputs.items[1 + i].node;
     for (int i = 0; i < trial->values.count; i++)
@@ -180,7 +179,7 @@ static Node **begin_trial(const Plan *plan, Trial *trial)
 
 static void finish_loop(const Plan *plan, Trial *trial, Node **first)
 {
-    Graph *graph = plan->step->graph;
+    Graph *graph = plan->op->graph;
     Value *values = trial->values.items;
     int count = trial->places.count;
     for (int i = 0; i < trial->values.count; i++)
@@ -198,22 +197,22 @@ static void finish_loop(const Plan *plan, Trial *trial, Node **first)
         if (plan->roles[i] == STACKED || plan->roles[i] == COUNTER)
             values[i].node = plan->roles[i] == STACKED ? build_result(graph, loop, count++)
                                                        : build_integer(graph, I32, plan->trips);
-    step_set_values(plan->step, trial->values);
+    operation_set_values(plan->op, trial->values);
 }
 
 /* Returns false, having built nothing, if the plan has learned something. */
 static bool try_loop(Plan *plan)
 {
-    Step *step = plan->step;
-    Reader *reader = step->scope->reader;
+    Operation *op = plan->op;
+    Reader *reader = op->scope->reader;
     NodeList before = save_variables(reader);
     Trial trial = {0};
     Node **first = begin_trial(plan, &trial);
     NodeList at_start = save_variables(reader);
-    trial.next = run_body(step, trial.body, trial.values);
+    trial.next = run_body(op, trial.body, trial.values);
     bool is_counted = plan->trips != UNBOUNDED_TRIPS;
     if (!is_counted)
-        trial.condition = run_condition(step, trial.body, trial.next);
+        trial.condition = run_condition(op, trial.body, trial.next);
     NodeList at_end = save_variables(reader);
     bool learned = learn_variables(plan, at_start) || (is_counted && learn_stacked(plan, &trial));
     restore_variables(reader, at_start);
@@ -228,12 +227,12 @@ static bool try_loop(Plan *plan)
 
 static void lower_as_loop(void *argument)
 {
-    Step *step = argument;
-    FlatTable body = flat_table_at(step->scope->reader->subgraphs, flat_int(step->options, BODY), "subgraph");
+    Operation *op = argument;
+    FlatTable body = flat_table_at(op->scope->reader->subgraphs, flat_int(op->options, BODY), "subgraph");
     FlatVector taken = flat_vector(body, SUBGRAPH_INPUTS, 4);
     FlatVector given = flat_vector(body, SUBGRAPH_OUTPUTS, 4);
-    Plan plan = {.step = step, .first = step_values(step, 0), .trips = UNBOUNDED_TRIPS};
-    plan.roles = NEW_ARRAY(step->job, Role, plan.first.count);
+    Plan plan = {.op = op, .first = operation_values(op, 0), .trips = UNBOUNDED_TRIPS};
+    plan.roles = NEW_ARRAY(op->job, Role, plan.first.count);
     for (int i = 0; i < plan.first.count; i++)
         if (!plan.first.items[i].node || flat_integer_at(taken, i) == flat_integer_at(given, i))
             plan.roles[i] = INVARIANT;
@@ -242,40 +241,40 @@ static void lower_as_loop(void *argument)
 }
 
 /* Returns false if a condition is not known until the model runs. */
-static bool unroll(Step *step)
+static bool unroll(Operation *op)
 {
-    ValueList values = step_values(step, 0);
+    ValueList values = operation_values(op, 0);
     for (;;) {
-        const Tensor *goes_on = node_value(run_condition(step, step->graph, values));
+        const Tensor *goes_on = node_value(run_condition(op, op->graph, values));
         if (!goes_on)
             return false;
         if (!tensor_integer(goes_on, 0))
             break;
-        values = run_body(step, step->graph, values);
+        values = run_body(op, op->graph, values);
     }
-    step_set_values(step, values);
+    operation_set_values(op, values);
     return true;
 }
 
-static Node *lower_while(Step *step)
+static Node *lower_while(Operation *op)
 {
-    Reader *reader = step->scope->reader;
+    Reader *reader = op->scope->reader;
     NodeList before = save_variables(reader);
     FailureList earlier = reader->failures;
-    const char *failure = attempt(step->job, lower_as_loop, step);
+    const char *failure = attempt(op->job, lower_as_loop, op);
     if (!failure)
         return NULL;
     FailureList with_loop = reader->failures;
-    bool is_reported = step->is_reported;
+    bool is_reported = op->is_reported;
     reader->failures = earlier;
     reader->failures.capacity = earlier.count;
-    step->is_reported = false;
+    op->is_reported = false;
     restore_variables(reader, before);
-    if (unroll(step))
+    if (unroll(op))
         return NULL;
     reader->failures = with_loop;
-    step->is_reported = is_reported;
-    refuse(step->job, "%s", failure);
+    op->is_reported = is_reported;
+    refuse(op->job, "%s", failure);
 }
 
 const Builtin tflite_loop_builtins[] = {

@@ -7,99 +7,99 @@
 #include <inttypes.h>
 #include <math.h>
 
-static Node *lower_transpose(Step *step)
+static Node *lower_transpose(Operation *op)
 {
-    Node *x = step_input(step, 0);
-    Shape listed = step_per_axis(step, 1, x);
+    Node *x = operation_input(op, 0);
+    Shape listed = operation_per_axis(op, 1, x);
     int order[MAX_RANK] = {0};
     for (int i = 0; i < listed.rank; i++)
-        order[i] = shape_axis(step->job, x->type.shape, listed.dims[i]);
-    return build_transpose(step->graph, x, order);
+        order[i] = shape_axis(op->job, x->type.shape, listed.dims[i]);
+    return build_transpose(op->graph, x, order);
 }
 
-static Node *lower_reverse(Step *step)
+static Node *lower_reverse(Operation *op)
 {
-    Node *x = step_input(step, 0);
-    Shape axes = step_integers(step, 1);
+    Node *x = operation_input(op, 0);
+    Shape axes = operation_integers(op, 1);
     for (int i = 0; i < axes.rank; i++)
-        x = op_reverse(step->graph, x, (int)axes.dims[i]);
+        x = op_reverse(op->graph, x, (int)axes.dims[i]);
     return x;
 }
 
-static Node *lower_tile(Step *step)
+static Node *lower_tile(Operation *op)
 {
-    Node *x = step_input(step, 0);
-    Shape repeats = step_per_axis(step, 1, x);
-    return op_tile(step->graph, x, repeats.dims);
+    Node *x = operation_input(op, 0);
+    Shape repeats = operation_per_axis(op, 1, x);
+    return op_tile(op->graph, x, repeats.dims);
 }
 
 /* Only the kernel for uint8 takes parts whose quantization differs from the result's. */
-static Node *in_result_codes(Step *step, Node *part)
+static Node *in_result_codes(Operation *op, Node *part)
 {
-    Encoding result = step_encoding(step, NO_ACTIVATION);
+    Encoding result = operation_encoding(op, NO_ACTIVATION);
     bool converts = part->type.element == U8 && result.element == U8 && is_quantized(part) &&
                     result.quantization && !quantization_equal(part->type.quantization, result.quantization);
     if (!converts) {
-        require_output_codes(step, part, 0);
+        require_output_codes(op, part, 0);
         return part;
     }
-    Affine from = quantized_affine(step->job, part->type.quantization);
-    Affine to = quantized_affine(step->job, result.quantization);
+    Affine from = quantized_affine(op->job, part->type.quantization);
+    Affine to = quantized_affine(op->job, result.quantization);
     float ratio = from.scale * (1 / to.scale);
-    Tensor *table = tensor_new(step->job, U8, SHAPE(UINT8_MAX + 1));
+    Tensor *table = tensor_new(op->job, U8, SHAPE(UINT8_MAX + 1));
     for (int code = 0; code <= UINT8_MAX; code++)
         tensor_set_real(table, code,
                         (double)roundf((float)code * ratio - (float)from.zero * ratio) + to.zero);
-    return quantized_lookup(step->graph, part, build_const(step->graph, table));
+    return quantized_lookup(op->graph, part, build_const(op->graph, table));
 }
 
-static Node *lower_concatenation(Step *step)
+static Node *lower_concatenation(Operation *op)
 {
     enum { AXIS, ACTIVATION };
-    Node *updated = as_row_update(step);
+    Node *updated = as_row_update(op);
     if (updated)
         return updated;
-    NodeList parts = step_inputs(step);
+    NodeList parts = operation_inputs(op);
     for (int i = 0; i < parts.count; i++) {
-        parts.items[i] = in_result_codes(step, parts.items[i]);
+        parts.items[i] = in_result_codes(op, parts.items[i]);
         if (!parts.items[i]->type.shape.rank)
-            parts.items[i] = build_reshape(step->graph, parts.items[i], SHAPE(1));
+            parts.items[i] = build_reshape(op->graph, parts.items[i], SHAPE(1));
     }
-    if (flat_byte(step->options, ACTIVATION))
-        refuse(step->job, "it cannot have a fused activation; make that a layer of its own");
-    int axis = shape_axis(step->job, parts.items[0]->type.shape, flat_int(step->options, AXIS));
-    return build_concat(step->graph, parts.items, parts.count, axis);
+    if (flat_byte(op->options, ACTIVATION))
+        refuse(op->job, "it cannot have a fused activation; make that a layer of its own");
+    int axis = shape_axis(op->job, parts.items[0]->type.shape, flat_int(op->options, AXIS));
+    return build_concat(op->graph, parts.items, parts.count, axis);
 }
 
-static Node *lower_pack(Step *step)
+static Node *lower_pack(Operation *op)
 {
-    NodeList parts = step_inputs(step);
+    NodeList parts = operation_inputs(op);
     for (int i = 0; i < parts.count; i++)
-        require_output_codes(step, parts.items[i], 0);
-    return op_stack(step->graph, parts.items, parts.count, flat_int(step->options, 1));
+        require_output_codes(op, parts.items[i], 0);
+    return op_stack(op->graph, parts.items, parts.count, flat_int(op->options, 1));
 }
 
-static Node *lower_unpack(Step *step)
+static Node *lower_unpack(Operation *op)
 {
-    Node *x = step_input(step, 0);
-    int axis = shape_axis(step->job, x->type.shape, flat_int(step->options, 1));
-    if (x->type.shape.dims[axis] != step->outputs.count)
-        refuse(step->job, "axis %d of %s does not make %d outputs", axis, type_text(step->job, x->type),
-               step->outputs.count);
-    for (int i = 0; i < step->outputs.count; i++) {
-        require_output_codes(step, x, i);
-        step_set_output(step, i, op_pick(step->graph, x, axis, i));
+    Node *x = operation_input(op, 0);
+    int axis = shape_axis(op->job, x->type.shape, flat_int(op->options, 1));
+    if (x->type.shape.dims[axis] != op->outputs.count)
+        refuse(op->job, "axis %d of %s does not make %d outputs", axis, type_text(op->job, x->type),
+               op->outputs.count);
+    for (int i = 0; i < op->outputs.count; i++) {
+        require_output_codes(op, x, i);
+        operation_set_output(op, i, op_pick(op->graph, x, axis, i));
     }
     return NULL;
 }
 
 /* With no sizes the parts are equal. A size of -1 takes what the others leave. */
-static void split(Step *step, Node *x, int axis, const Tensor *sizes)
+static void split(Operation *op, Node *x, int axis, const Tensor *sizes)
 {
     int64_t whole = x->type.shape.dims[axis];
-    int count = step->outputs.count;
+    int count = op->outputs.count;
     if (sizes && tensor_count(sizes) != count)
-        refuse(step->job, "there are %" PRId64 " sizes for %d outputs", tensor_count(sizes), count);
+        refuse(op->job, "there are %" PRId64 " sizes for %d outputs", tensor_count(sizes), count);
     int64_t rest = whole;
     for (int i = 0; sizes && i < count; i++)
         rest -= clamp64(tensor_integer(sizes, i), 0, MAX_ELEMENTS);
@@ -108,83 +108,83 @@ static void split(Step *step, Node *x, int axis, const Tensor *sizes)
         int64_t size = !sizes                           ? whole / count
                        : tensor_integer(sizes, i) == -1 ? rest
                                                         : tensor_integer(sizes, i);
-        step_set_output(step, i, build_slice(step->graph, x, axis, start, size, 1));
+        operation_set_output(op, i, build_slice(op->graph, x, axis, start, size, 1));
         start += size;
     }
     if (start != whole)
-        refuse(step->job, "the %d parts do not add up to axis %d of %s", count, axis,
-               type_text(step->job, x->type));
+        refuse(op->job, "the %d parts do not add up to axis %d of %s", count, axis,
+               type_text(op->job, x->type));
 }
 
-static Node *lower_split(Step *step)
+static Node *lower_split(Operation *op)
 {
-    Node *x = step_input(step, 1);
-    split(step, x, step_axis(step, 0, x->type.shape), NULL);
+    Node *x = operation_input(op, 1);
+    split(op, x, operation_axis(op, 0, x->type.shape), NULL);
     return NULL;
 }
 
-static Node *lower_split_v(Step *step)
+static Node *lower_split_v(Operation *op)
 {
-    Node *x = step_input(step, 0);
-    int axis = step_axis(step, 2, x->type.shape);
-    split(step, x, axis, step_constant(step, 1));
+    Node *x = operation_input(op, 0);
+    int axis = operation_axis(op, 2, x->type.shape);
+    split(op, x, axis, operation_constant(op, 1));
     return NULL;
 }
 
 /* A pair for each of `count` axes, from `first` on. */
-static Pad read_pad(Step *step, int index, int first, int count)
+static Pad read_pad(Operation *op, int index, int first, int count)
 {
-    const Tensor *amounts = step_constant(step, index);
+    const Tensor *amounts = operation_constant(op, index);
     if (tensor_count(amounts) != 2 * (int64_t)count)
-        refuse(step->job, "input %d must hold %d pairs, not %s", index, count,
-               type_text(step->job, amounts->type));
+        refuse(op->job, "input %d must hold %d pairs, not %s", index, count,
+               type_text(op->job, amounts->type));
     Pad pad = {0};
     for (int i = 0; i < 2 * count; i++) {
         int64_t amount = tensor_integer(amounts, i);
         if (amount < 0 || amount > MAX_ELEMENTS)
-            refuse(step->job, "cannot pad or crop by %" PRId64, amount);
+            refuse(op->job, "cannot pad or crop by %" PRId64, amount);
         (i % 2 ? pad.after : pad.before)[first + i / 2] = amount;
     }
     return pad;
 }
 
-static Node *code_of_zero(Step *step)
+static Node *code_of_zero(Operation *op)
 {
-    Type type = step_output_type(step, 0);
-    return build_integer(step->graph, type.element,
-                         type.quantization ? quantized_affine(step->job, type.quantization).zero : 0);
+    Type type = operation_output_type(op, 0);
+    return build_integer(op->graph, type.element,
+                         type.quantization ? quantized_affine(op->job, type.quantization).zero : 0);
 }
 
-static Node *lower_pad(Step *step)
+static Node *lower_pad(Operation *op)
 {
-    Node *x = step_input(step, 0);
-    Pad pad = read_pad(step, 1, 0, x->type.shape.rank);
-    Node *value = step_optional_input(step, 2);
+    Node *x = operation_input(op, 0);
+    Pad pad = read_pad(op, 1, 0, x->type.shape.rank);
+    Node *value = operation_optional_input(op, 2);
     if (value)
-        require_output_codes(step, value, 0);
-    return op_pad(step->graph, x, pad, BORDER_CONSTANT, value ? value : code_of_zero(step));
+        require_output_codes(op, value, 0);
+    return op_pad(op->graph, x, pad, BORDER_CONSTANT, value ? value : code_of_zero(op));
 }
 
-static Node *lower_mirror_pad(Step *step)
+static Node *lower_mirror_pad(Operation *op)
 {
-    Node *x = step_input(step, 0);
-    Border border = flat_byte(step->options, 0) ? BORDER_SYMMETRIC : BORDER_REFLECT;
-    return op_pad(step->graph, x, read_pad(step, 1, 0, x->type.shape.rank), border, NULL);
+    Node *x = operation_input(op, 0);
+    Border border = flat_byte(op->options, 0) ? BORDER_SYMMETRIC : BORDER_REFLECT;
+    return op_pad(op->graph, x, read_pad(op, 1, 0, x->type.shape.rank), border, NULL);
 }
 
-static Node *lower_depth(Step *step)
+static Node *lower_depth(Operation *op)
 {
-    Node *x = step_input(step, 0);
-    return (step->variant ? op_depth_to_space : op_space_to_depth)(step->graph, x, flat_int(step->options, 0),
-                                                                   false);
+    Node *x = operation_input(op, 0);
+    return (op->variant ? op_depth_to_space : op_space_to_depth)(op->graph, x, flat_int(op->options, 0),
+                                                                 false);
 }
 
-static Shape read_blocks(Step *step, const Node *x)
+static Shape read_blocks(Operation *op, const Node *x)
 {
-    Shape blocks = step_shape(step, 1);
+    Shape blocks = operation_shape(op, 1);
     if (!shape_count(blocks) || blocks.rank >= x->type.shape.rank)
-        refuse(step->job, "blocks of %s do not suit %s", shape_text(step->job, blocks),
-               type_text(step->job, x->type));
+        refuse(op->job, "blocks of %s do not suit %s", shape_text(op->job, blocks),
+               type_text(op->job, x->type));
     return blocks;
 }
 
@@ -205,41 +205,41 @@ static Shape blocked_shape(Job *job, Shape spatial, Shape blocks, int *order)
     return split;
 }
 
-static Node *lower_space_to_batch(Step *step)
+static Node *lower_space_to_batch(Operation *op)
 {
-    Graph *graph = step->graph;
-    Node *x = step_input(step, 0);
-    Shape blocks = read_blocks(step, x);
-    x = op_pad(graph, x, read_pad(step, 2, 1, blocks.rank), BORDER_CONSTANT, code_of_zero(step));
+    Graph *graph = op->graph;
+    Node *x = operation_input(op, 0);
+    Shape blocks = read_blocks(op, x);
+    x = op_pad(graph, x, read_pad(op, 2, 1, blocks.rank), BORDER_CONSTANT, code_of_zero(op));
     int order[MAX_RANK] = {0};
     Shape result = x->type.shape;
-    x = build_reshape(graph, x, blocked_shape(step->job, result, blocks, order));
+    x = build_reshape(graph, x, blocked_shape(op->job, result, blocks, order));
     result.dims[0] *= shape_count(blocks);
     for (int i = 0; i < blocks.rank; i++)
         result.dims[1 + i] /= blocks.dims[i];
     return build_reshape(graph, build_transpose(graph, x, order), result);
 }
 
-static Node *lower_batch_to_space(Step *step)
+static Node *lower_batch_to_space(Operation *op)
 {
-    Graph *graph = step->graph;
-    Node *x = step_input(step, 0);
-    Shape blocks = read_blocks(step, x);
+    Graph *graph = op->graph;
+    Node *x = operation_input(op, 0);
+    Shape blocks = read_blocks(op, x);
     Shape result = x->type.shape;
     result.dims[0] /= shape_count(blocks);
     for (int i = 0; i < blocks.rank; i++)
         result.dims[1 + i] *= blocks.dims[i];
-    shape_check(step->job, result);
+    shape_check(op->job, result);
     int order[MAX_RANK] = {0};
     int inverse[MAX_RANK] = {0};
-    Shape split = blocked_shape(step->job, result, blocks, order);
+    Shape split = blocked_shape(op->job, result, blocks, order);
     Shape stacked = split;
     for (int axis = 0; axis < split.rank; axis++) {
         stacked.dims[axis] = split.dims[order[axis]];
         inverse[order[axis]] = axis;
     }
     x = build_reshape(graph, build_transpose(graph, build_reshape(graph, x, stacked), inverse), result);
-    Pad crop = read_pad(step, 2, 1, blocks.rank);
+    Pad crop = read_pad(op, 2, 1, blocks.rank);
     for (int axis = 1; axis <= blocks.rank; axis++)
         x = build_slice(graph, x, axis, crop.before[axis],
                         result.dims[axis] - crop.before[axis] - crop.after[axis], 1);

@@ -1,5 +1,5 @@
 /* Resizing images. Positions are worked out with the reference's roundings, which differ by type. */
-#include "import/tflite/step.h"
+#include "import/tflite/operation.h"
 
 #include "ir/interpret.h"
 #include "ops/common.h"
@@ -18,18 +18,17 @@ typedef struct Sampling {
     bool align_corners, half_pixel;
 } Sampling;
 
-static Sampling read_sampling(Step *step, const Node *x, int axis, int first_field)
+static Sampling read_sampling(Operation *op, const Node *x, int axis, int first_field)
 {
-    require_rank(step, x, IMAGE_RANK);
-    Shape sizes = step_shape(step, 1);
+    require_rank(op, x, IMAGE_RANK);
+    Shape sizes = operation_shape(op, 1);
     if (sizes.rank != 2 || !shape_count(sizes) || !shape_count(x->type.shape))
-        refuse(step->job, "cannot resize %s to %s", type_text(step->job, x->type),
-               shape_text(step->job, sizes));
+        refuse(op->job, "cannot resize %s to %s", type_text(op->job, x->type), shape_text(op->job, sizes));
     Sampling sampling = {.axis = axis,
                          .input = x->type.shape.dims[axis],
                          .output = sizes.dims[axis - 1],
-                         .align_corners = flat_byte(step->options, first_field),
-                         .half_pixel = flat_byte(step->options, first_field + 1)};
+                         .align_corners = flat_byte(op->options, first_field),
+                         .half_pixel = flat_byte(op->options, first_field + 1)};
     bool aligned = sampling.align_corners && sampling.output > 1;
     sampling.input_span = sampling.input - aligned;
     sampling.output_span = sampling.output - aligned;
@@ -59,11 +58,11 @@ static Node *nearest_along(Graph *graph, Node *x, Sampling sampling)
                    : op_gather(graph, x, build_const(graph, sources), sampling.axis);
 }
 
-static Node *lower_nearest(Step *step)
+static Node *lower_nearest(Operation *op)
 {
-    Node *x = step_input(step, 0);
+    Node *x = operation_input(op, 0);
     for (int axis = 2; axis >= 1; axis--)
-        x = nearest_along(step->graph, x, read_sampling(step, x, axis, 0));
+        x = nearest_along(op->graph, x, read_sampling(op, x, axis, 0));
     return x;
 }
 
@@ -136,16 +135,16 @@ static Node *blend_floats(Graph *graph, Node *x, Taps rows, Taps columns)
     return build_cast(graph, build_with_number(graph, FN_ADD, sum, 0.5), U8);
 }
 
-static Node *lower_bilinear(Step *step)
+static Node *lower_bilinear(Operation *op)
 {
     enum { ALIGN_CORNERS = 2 };
-    Graph *graph = step->graph;
-    Node *x = step_input(step, 0);
+    Graph *graph = op->graph;
+    Node *x = operation_input(op, 0);
     Element element = x->type.element;
-    Sampling down = read_sampling(step, x, 1, ALIGN_CORNERS);
-    Sampling across = read_sampling(step, x, 2, ALIGN_CORNERS);
+    Sampling down = read_sampling(op, x, 1, ALIGN_CORNERS);
+    Sampling across = read_sampling(op, x, 2, ALIGN_CORNERS);
     if (down.align_corners && down.half_pixel)
-        refuse(step->job, "it cannot have both align_corners and half_pixel_centers");
+        refuse(op->job, "it cannot have both align_corners and half_pixel_centers");
     if (is_float(element)) {
         Resize resize = {.interpolation = INTERPOLATE_LINEAR,
                          .coordinates = down.half_pixel      ? COORDINATES_HALF_PIXEL
@@ -156,7 +155,7 @@ static Node *lower_bilinear(Step *step)
                          &resize);
     }
     if (element != I8 && element != I16 && element != U8)
-        refuse_types(step);
+        refuse_types(op);
     Taps rows = find_taps(graph, down, element != U8);
     Taps columns = find_taps(graph, across, element != U8);
     if (element == U8 && !(rows.is_coarse && columns.is_coarse))

@@ -12,7 +12,7 @@ enum { LSTM_ACTIVATION, LSTM_CELL_CLIP, LSTM_PROJECTION_CLIP };
 
 /* What is left out is NULL. */
 typedef struct Lstm {
-    Step *step;
+    Operation *op;
     Gate first_gate;
     int64_t size; /* of one gate */
     bool asymmetric;

@@ -1,7 +1,7 @@
 /* What an operator's lowering works with. To add one, write a lowering and give it a row in its file's table.
  */
-#ifndef TENON_IMPORT_TFLITE_STEP_H
-#define TENON_IMPORT_TFLITE_STEP_H
+#ifndef TENON_IMPORT_TFLITE_OPERATION_H
+#define TENON_IMPORT_TFLITE_OPERATION_H
 
 #include "import/tflite/reader.h"
 #include "ops/convolution.h"
@@ -9,21 +9,21 @@
 
 typedef struct Builtin Builtin;
 
-/* One operator of the file, being lowered. */
-typedef struct Step {
+/* One use of an operator in the file, being lowered. */
+typedef struct Operation {
     Job *job;
     Graph *graph;
     Scope *scope;
-    const char *op;
+    const char *name; /* of its operator */
     FlatTable code, table, options;
     FlatVector inputs, outputs;
     int variant;
-    int first_node;   /* nodes from this id on were made by this step */
+    int first_node;   /* nodes from this id on were made by this operation */
     bool is_reported; /* if it is refused, the cause is among the failures already */
-} Step;
+} Operation;
 
 /* Returns the first output; or NULL, having set the outputs itself. */
-typedef Node *Lowering(Step *step);
+typedef Node *Lowering(Operation *op);
 
 struct Builtin {
     const char *name;
@@ -48,50 +48,52 @@ extern const Builtin tflite_resize_builtins[];
 extern const Builtin tflite_shape_builtins[];
 extern const Builtin tflite_slice_builtins[];
 
-Node *step_input(Step *step, int index);
-Node *step_optional_input(Step *step, int index); /* NULL if it is left out */
-Node *step_float_input(Step *step, int index);    /* refuses any other type */
-Node *step_plain_input(Step *step, int index);    /* refuses a quantized one */
-NodeList step_inputs(Step *step);                 /* all of them, and at least one */
-Value step_value(Step *step, int index);
+Node *operation_input(Operation *op, int index);
+Node *operation_optional_input(Operation *op, int index); /* NULL if it is left out */
+Node *operation_float_input(Operation *op, int index);    /* refuses any other type */
+Node *operation_plain_input(Operation *op, int index);    /* refuses a quantized one */
+NodeList operation_inputs(Operation *op);                 /* all of them, and at least one */
+Value operation_value(Operation *op, int index);
 
 /* Inputs that decide a shape must be known when the model is compiled. */
-const Tensor *step_constant(Step *step, int index);
-Shape step_integers(Step *step, int index); /* at most MAX_RANK values, of either sign, within 32 bits */
-Shape step_shape(Step *step, int index);    /* those, checked as a shape */
-Shape step_per_axis(Step *step, int index, const Node *x); /* those, one for each axis of x */
-int64_t step_integer(Step *step, int index);
-int step_axis(Step *step, int index, Shape shape);
+const Tensor *operation_constant(Operation *op, int index);
+Shape operation_integers(Operation *op,
+                         int index);             /* at most MAX_RANK values, of either sign, within 32 bits */
+Shape operation_shape(Operation *op, int index); /* those, checked as a shape */
+Shape operation_per_axis(Operation *op, int index, const Node *x); /* those, one for each axis of x */
+int64_t operation_integer(Operation *op, int index);
+int operation_axis(Operation *op, int index, Shape shape);
 
-Type step_output_type(Step *step, int index); /* as declared; its shape may be out of date */
-void step_set_output(Step *step, int index, Node *node);
-void step_set_value(Step *step, int index, Value value);
+Type operation_output_type(Operation *op, int index); /* as declared; its shape may be out of date */
+void operation_set_output(Operation *op, int index, Node *node);
+void operation_set_value(Operation *op, int index, Value value);
 
 /* Gives the variable tensor that is input `index` its next value, in any shape of that size. */
-void step_update_state(Step *step, int index, Node *value);
+void operation_update_state(Operation *op, int index, Node *value);
 
 /* The first output's encoding, with the fused activation in the options' field, if that is not negative. */
 enum { NO_ACTIVATION = -1 };
-Encoding step_encoding(Step *step, int activation_field);
-Encoding step_activation_range(Step *step, Encoding encoding, int field); /* likewise, of any encoding */
+Encoding operation_encoding(Operation *op, int activation_field);
+Encoding operation_activation_range(Operation *op, Encoding encoding,
+                                    int field); /* likewise, of any encoding */
 
 /* Applies the fused activation to floats, or to plain integers. */
-Node *step_activate(Step *step, Node *x, int activation_field);
+Node *operation_activate(Operation *op, Node *x, int activation_field);
 
 /* A sum of steps of the i8 tensor `like` as the output's codes, by the roundings of TensorFlow Lite Micro. */
-Node *step_encode_sum(Step *step, Node *sum, const Node *like);
+Node *operation_encode_sum(Operation *op, Node *sum, const Node *like);
 
-Padding step_padding(Step *step, int field);
+Padding operation_padding(Operation *op, int field);
 
 /* Of at most 16 bits, with a scale. */
 bool is_quantized(const Node *node);
 bool is_symmetric(const Quantization *quantization); /* every zero point is 0 */
 
 /* For operators that copy codes, and that TensorFlow Lite refuses if the copies would mean other numbers. */
-void require_output_codes(Step *step, const Node *input, int output);
+void require_output_codes(Operation *op, const Node *input, int output);
 
-void require_version(Step *step, int newest);
-void require_rank(Step *step, const Node *node, int rank);
-_Noreturn void refuse_types(Step *step);
+void require_version(Operation *op, int newest);
+void require_rank(Operation *op, const Node *node, int rank);
+_Noreturn void refuse_types(Operation *op);
 
 #endif

@@ -7,44 +7,44 @@ bool is_hybrid(const Node *x, const Node *weights)
     return is_float(x->type.element) && !is_float(weights->type.element);
 }
 
-Node *step_weights(Step *step, int index, const Node *x, bool required)
+Node *operation_weights(Operation *op, int index, const Node *x, bool required)
 {
-    Node *weights = required ? step_input(step, index) : step_optional_input(step, index);
+    Node *weights = required ? operation_input(op, index) : operation_optional_input(op, index);
     if (!weights || (is_float(x->type.element) && is_float(weights->type.element)))
         return weights;
     if (!is_quantized(weights) || !(is_quantized(x) || x->type.element == F32))
-        refuse_types(step);
+        refuse_types(op);
     if (!is_symmetric(weights->type.quantization) &&
         (is_signed(weights->type.element) || is_hybrid(x, weights)))
         refuse(
-            step->job,
+            op->job,
             "the weights have a zero point, which TensorFlow Lite would ignore; quantize them symmetrically");
     if (!is_hybrid(x, weights) || weights->type.element != U8)
         return weights;
 
     /* The first hybrid models called their signed weights uint8. */
-    float scale = quantized_affine(step->job, weights->type.quantization).scale;
-    Node *signed_weights = build_bitcast(step->graph, weights, I8);
-    signed_weights->type.quantization = quantization_per_tensor(step->job, scale, 0);
+    float scale = quantized_affine(op->job, weights->type.quantization).scale;
+    Node *signed_weights = build_bitcast(op->graph, weights, I8);
+    signed_weights->type.quantization = quantization_per_tensor(op->job, scale, 0);
     return signed_weights;
 }
 
-Node *step_matrix_weights(Step *step, const Node *x)
+Node *operation_matrix_weights(Operation *op, const Node *x)
 {
-    Node *weights = step_input(step, 1);
+    Node *weights = operation_input(op, 1);
     bool per_tensor = is_quantized(weights) && tensor_count(weights->type.quantization->scale) == 1;
-    return is_quantized(x) && per_tensor ? weights : step_weights(step, 1, x, true);
+    return is_quantized(x) && per_tensor ? weights : operation_weights(op, 1, x, true);
 }
 
-Node *step_bias(Step *step, int index, const Node *x, const Node *weights, int type_field)
+Node *operation_bias(Operation *op, int index, const Node *x, const Node *weights, int type_field)
 {
     enum { INT32_CODE = 2 };
-    Node *bias = step_optional_input(step, index);
+    Node *bias = operation_optional_input(op, index);
     Shape outputs = SHAPE(weights->type.shape.dims[0]);
     if (bias)
-        return build_reshape(step->graph, bias, outputs);
-    if (x->type.element == I16 && type_field >= 0 && flat_byte(step->options, type_field) == INT32_CODE)
-        return build_broadcast(step->graph, build_integer(step->graph, I32, 0), outputs);
+        return build_reshape(op->graph, bias, outputs);
+    if (x->type.element == I16 && type_field >= 0 && flat_byte(op->options, type_field) == INT32_CODE)
+        return build_broadcast(op->graph, build_integer(op->graph, I32, 0), outputs);
     return NULL;
 }
 
@@ -79,17 +79,17 @@ Node *transposed_codes(Graph *graph, Node *x, const int *order)
     return quantized_as(graph, moved, quantization);
 }
 
-Node *apply_activation(Step *step, Graph *graph, Node *x, int field)
+Node *apply_activation(Operation *op, Graph *graph, Node *x, int field)
 {
     enum { TANH = 4, SIGN_BIT };
-    switch (flat_byte(step->options, field)) {
+    switch (flat_byte(op->options, field)) {
     case TANH: return build_unary(graph, FN_TANH, x);
     case SIGN_BIT: {
         Node *bits = build_bitcast(graph, x, integer_element(true, element_bits(x->type.element)));
         return build_cast(graph, build_with_number(graph, FN_LESS, bits, 0), x->type.element);
     }
     default: {
-        Encoding range = step_activation_range(step, encoding_of(x->type), field);
+        Encoding range = operation_activation_range(op, encoding_of(x->type), field);
         return build_clamp(graph, x, range.low, range.high);
     }
     }

@@ -30,44 +30,44 @@ static Node *leading_number(Node *list, int count, double rest)
     return shape_count(first->type.shape) == 1 ? first : NULL;
 }
 
-bool put_off_slice(Step *step)
+bool put_off_slice(Operation *op)
 {
-    Node *whole = step_input(step, 0);
-    Node *starts = step_input(step, 1);
-    Node *sizes = step_input(step, 2);
+    Node *whole = operation_input(op, 0);
+    Node *starts = operation_input(op, 1);
+    Node *sizes = operation_input(op, 2);
     int rank = whole->type.shape.rank;
     OpenSlice slice = {.whole = whole, .is_head = is_all(starts, 0)};
     if (slice.is_head || is_all(sizes, -1))
         slice.bound = slice.is_head ? leading_number(sizes, rank, -1) : leading_number(starts, rank, 0);
-    if (!step->graph->parent || !slice.bound)
+    if (!op->graph->parent || !slice.bound)
         return false;
-    OpenSlice *kept = NEW(step->job, OpenSlice);
+    OpenSlice *kept = NEW(op->job, OpenSlice);
     *kept = slice;
-    step_set_value(step, 0, (Value){.open_slice = kept});
+    operation_set_value(op, 0, (Value){.open_slice = kept});
     return true;
 }
 
-static const OpenSlice *open_slice_at(const Step *step, int input)
+static const OpenSlice *open_slice_at(const Operation *op, int input)
 {
-    int64_t index = flat_integer_at(step->inputs, input);
-    return index >= 0 && index < step->scope->tensors.count ? step->scope->values[index].open_slice : NULL;
+    int64_t index = flat_integer_at(op->inputs, input);
+    return index >= 0 && index < op->scope->tensors.count ? op->scope->values[index].open_slice : NULL;
 }
 
-Node *as_row_update(Step *step)
+Node *as_row_update(Operation *op)
 {
-    if (step->inputs.count != 3 || flat_int(step->options, 0))
+    if (op->inputs.count != 3 || flat_int(op->options, 0))
         return NULL;
-    const OpenSlice *head = open_slice_at(step, 0);
-    const OpenSlice *tail = open_slice_at(step, 2);
+    const OpenSlice *head = open_slice_at(op, 0);
+    const OpenSlice *tail = open_slice_at(op, 2);
     if (!head || !tail || !head->is_head || tail->is_head || head->whole != tail->whole ||
         !node_is_map(tail->bound, FN_ADD) || tail->bound->inputs[0] != head->bound ||
         !is_all(tail->bound->inputs[1], 1))
         return NULL;
-    Node *row = step_input(step, 1);
-    const Quantization *quantization = step_output_type(step, 0).quantization;
+    Node *row = operation_input(op, 1);
+    const Quantization *quantization = operation_output_type(op, 0).quantization;
     if (!quantization_equal(row->type.quantization, quantization) ||
         !quantization_equal(head->whole->type.quantization, quantization))
         return NULL;
-    return build_scatter(step->graph, head->whole, build_reshape(step->graph, head->bound, SHAPE(1)), row,
+    return build_scatter(op->graph, head->whole, build_reshape(op->graph, head->bound, SHAPE(1)), row,
                          REDUCE_REPLACE);
 }

@@ -4,9 +4,9 @@
 #ifndef TENON_IMPORT_TFLITE_ROW_UPDATE_H
 #define TENON_IMPORT_TFLITE_ROW_UPDATE_H
 
-#include "import/tflite/step.h"
+#include "import/tflite/operation.h"
 
-bool put_off_slice(Step *step);  /* whether this SLICE is one of those; it then has set its output */
-Node *as_row_update(Step *step); /* NULL for any other CONCATENATION */
+bool put_off_slice(Operation *op);  /* whether this SLICE is one of those; it then has set its output */
+Node *as_row_update(Operation *op); /* NULL for any other CONCATENATION */
 
 #endif

@@ -1,5 +1,5 @@
 /* Lowers a subgraph's operators in turn, and goes on past those that are refused so as to list them all. */
-#include "import/tflite/step.h"
+#include "import/tflite/operation.h"
 
 #include "import/tflite/advice.h"
 #include "support/numbers.h"
@@ -109,55 +109,55 @@ static const char *operator_name(Job *job, FlatTable code)
     return builtin ? builtin->name : format(job, "operator %d", builtin_number(code));
 }
 
-static void lower_step(void *argument)
+static void lower_operation(void *argument)
 {
-    Step *step = argument;
-    const Builtin *builtin = find_builtin(step->scope->reader, step->op);
+    Operation *op = argument;
+    const Builtin *builtin = find_builtin(op->scope->reader, op->name);
     if (!builtin)
-        refuse(step->job, "%s", advice_on_builtin(step->op));
-    if (strcmp(step->op, "CUSTOM") != 0)
-        require_version(step, tflite_builtin(builtin_number(step->code))->newest_version);
-    if (flat_has_field_from(flat_table(step->table, OPERATOR_OPTIONS),
-                            tflite_option_count(flat_byte(step->table, OPERATOR_OPTIONS_TAG))))
-        refuse(step->job, "it has an option that TensorFlow 2.19 lacks, which could change its result");
-    step->variant = builtin->variant;
-    Node *result = builtin->lower(step);
+        refuse(op->job, "%s", advice_on_builtin(op->name));
+    if (strcmp(op->name, "CUSTOM") != 0)
+        require_version(op, tflite_builtin(builtin_number(op->code))->newest_version);
+    if (flat_has_field_from(flat_table(op->table, OPERATOR_OPTIONS),
+                            tflite_option_count(flat_byte(op->table, OPERATOR_OPTIONS_TAG))))
+        refuse(op->job, "it has an option that TensorFlow 2.19 lacks, which could change its result");
+    op->variant = builtin->variant;
+    Node *result = builtin->lower(op);
     if (result)
-        step_set_output(step, 0, result);
+        operation_set_output(op, 0, result);
 }
 
 static void stand_in_for_outputs(void *argument)
 {
-    Step *step = argument;
-    for (int i = 0; i < step->outputs.count; i++)
-        scope_set(step->scope, flat_integer_at(step->outputs, i), (Value){.is_stand_in = true});
-    for (int i = 0; i < step->outputs.count; i++) {
-        Node *node = graph_add(step->graph, (Node){.op = OP_INPUT, .type = step_output_type(step, i)});
-        scope_set(step->scope, flat_integer_at(step->outputs, i), (Value){.node = node, .is_stand_in = true});
+    Operation *op = argument;
+    for (int i = 0; i < op->outputs.count; i++)
+        scope_set(op->scope, flat_integer_at(op->outputs, i), (Value){.is_stand_in = true});
+    for (int i = 0; i < op->outputs.count; i++) {
+        Node *node = graph_add(op->graph, (Node){.op = OP_INPUT, .type = operation_output_type(op, i)});
+        scope_set(op->scope, flat_integer_at(op->outputs, i), (Value){.node = node, .is_stand_in = true});
     }
 }
 
-static Step begin_step(Scope *scope, int position)
+static Operation begin_operation(Scope *scope, int position)
 {
     Job *job = scope->reader->job;
     FlatTable table = flat_table_at(scope->operators, position, "operator");
     FlatTable options = flat_table(table, OPERATOR_OPTIONS);
     FlatTable code = flat_table_at(scope->reader->codes, flat_int(table, OPERATOR_CODE), "operator code");
-    Step step = {.job = job,
-                 .graph = scope->graph,
-                 .scope = scope,
-                 .op = operator_name(job, code),
-                 .code = code,
-                 .table = table,
-                 .options = options.position ? options : flat_table(table, OPERATOR_MORE_OPTIONS),
-                 .inputs = flat_vector(table, OPERATOR_INPUTS, 4),
-                 .outputs = flat_vector(table, OPERATOR_OUTPUTS, 4),
-                 .first_node = scope->graph->nodes.count};
+    Operation op = {.job = job,
+                    .graph = scope->graph,
+                    .scope = scope,
+                    .name = operator_name(job, code),
+                    .code = code,
+                    .table = table,
+                    .options = options.position ? options : flat_table(table, OPERATOR_MORE_OPTIONS),
+                    .inputs = flat_vector(table, OPERATOR_INPUTS, 4),
+                    .outputs = flat_vector(table, OPERATOR_OUTPUTS, 4),
+                    .first_node = scope->graph->nodes.count};
     const char *name = "";
-    if (step.outputs.count)
-        name = flat_string(scope_tensor(scope, flat_integer_at(step.outputs, 0)), TENSOR_NAME);
-    graph_set_layer(scope->graph, *name ? name : format(job, "operator_%d", position), step.op);
-    return step;
+    if (op.outputs.count)
+        name = flat_string(scope_tensor(scope, flat_integer_at(op.outputs, 0)), TENSOR_NAME);
+    graph_set_layer(scope->graph, *name ? name : format(job, "operator_%d", position), op.name);
+    return op;
 }
 
 void scope_lower(Scope *scope)
@@ -166,17 +166,17 @@ void scope_lower(Scope *scope)
     int depth = reader->depth;
     bool initializing = reader->initializing;
     for (int i = 0; i < scope->operators.count && reader->failures.count < MOST_FAILURES; i++) {
-        Step step = begin_step(scope, i);
+        Operation op = begin_operation(scope, i);
         const Layer *layer = scope->graph->layer;
         reader->depth = depth + 1;
-        const char *failure = attempt(reader->job, lower_step, &step);
+        const char *failure = attempt(reader->job, lower_operation, &op);
         reader->depth = depth;
         reader->initializing = initializing;
         if (!failure)
             continue;
-        if (!step.is_reported)
+        if (!op.is_reported)
             PUSH(reader->job, reader->failures, (Failure){layer, failure});
-        attempt(reader->job, stand_in_for_outputs, &step);
+        attempt(reader->job, stand_in_for_outputs, &op);
         /* The layer may have left a variable's value in a body that is now abandoned. */
         for (int k = 0; k < reader->variables.count; k++)
             reader->variables.items[k]->value = reader->model->states.items[k].node;

@@ -31,29 +31,29 @@ static Node *run_time_major(Graph *graph, Node *drives, Node **states, const Seq
     return op_reverse(graph, loop_over_time(graph, op_reverse(graph, drives, 0), states, sequence), 0);
 }
 
-Node *run_sequence(Step *step, Node *drives, const Sequence *sequence)
+Node *run_sequence(Operation *op, Node *drives, const Sequence *sequence)
 {
-    Graph *graph = step->graph;
+    Graph *graph = op->graph;
     bool is_one_step = drives->type.shape.rank == 2;
     int time_axis = !is_one_step && !sequence->time_major;
     if (!is_one_step)
-        require_rank(step, drives, 3);
+        require_rank(op, drives, 3);
     drives = is_one_step ? op_insert_axes(graph, drives, 1) : build_move_axis(graph, drives, time_axis, 0);
     Node *states[MAX_CELL_STATES] = {0};
     for (int i = 0; i < sequence->state_count; i++)
-        states[i] = build_reshape(graph, step_input(step, sequence->state_input + i),
+        states[i] = build_reshape(graph, operation_input(op, sequence->state_input + i),
                                   SHAPE(drives->type.shape.dims[1], sequence->state_sizes[i]));
     Node *outputs = run_time_major(graph, drives, states, sequence);
     for (int i = 0; i < sequence->state_count; i++)
-        step_update_state(step, sequence->state_input + i, states[i]);
+        operation_update_state(op, sequence->state_input + i, states[i]);
     return is_one_step ? op_drop_axes(graph, outputs, 1) : build_move_axis(graph, outputs, 0, time_axis);
 }
 
-void set_both_directions(Step *step, Node *forward, Node *backward, bool merge)
+void set_both_directions(Operation *op, Node *forward, Node *backward, bool merge)
 {
     if (merge)
-        forward = build_concat(step->graph, (Node *[]){forward, backward}, 2, forward->type.shape.rank - 1);
+        forward = build_concat(op->graph, (Node *[]){forward, backward}, 2, forward->type.shape.rank - 1);
     else
-        step_set_output(step, 1, backward);
-    step_set_output(step, 0, forward);
+        operation_set_output(op, 1, backward);
+    operation_set_output(op, 0, forward);
 }

@@ -19,9 +19,9 @@ typedef struct Sequence {
 
 /* `drives` is all that a cell takes from its input, for one step [batch, n] or for many, with a further axis
  * for time. The outputs are laid out alike. */
-Node *run_sequence(Step *step, Node *drives, const Sequence *sequence);
+Node *run_sequence(Operation *op, Node *drives, const Sequence *sequence);
 
 /* Sets the one or two outputs of a bidirectional layer. */
-void set_both_directions(Step *step, Node *forward, Node *backward, bool merge);
+void set_both_directions(Operation *op, Node *forward, Node *backward, bool merge);
 
 #endif

@@ -1,26 +1,26 @@
 #include "import/tflite/subgraph.h"
 
-static Value passable(const Step *step, Value value)
+static Value passable(const Operation *op, Value value)
 {
     if (value.imaginary)
-        refuse(step->job, "complex tensors cannot enter or leave a subgraph; pass their REAL and IMAG parts");
+        refuse(op->job, "complex tensors cannot enter or leave a subgraph; pass their REAL and IMAG parts");
     return value;
 }
 
-ValueList step_values(Step *step, int first)
+ValueList operation_values(Operation *op, int first)
 {
     ValueList values = {0};
-    for (int i = first; i < step->inputs.count; i++)
-        PUSH(step->job, values, passable(step, step_value(step, i)));
+    for (int i = first; i < op->inputs.count; i++)
+        PUSH(op->job, values, passable(op, operation_value(op, i)));
     return values;
 }
 
-void step_set_values(Step *step, ValueList values)
+void operation_set_values(Operation *op, ValueList values)
 {
-    if (values.count != step->outputs.count)
-        refuse(step->job, "it has %d outputs, but its subgraph gives %d", step->outputs.count, values.count);
+    if (values.count != op->outputs.count)
+        refuse(op->job, "it has %d outputs, but its subgraph gives %d", op->outputs.count, values.count);
     for (int i = 0; i < values.count; i++)
-        step_set_value(step, i, values.items[i]);
+        operation_set_value(op, i, values.items[i]);
 }
 
 static void pass_argument(Scope *scope, int position, Value value)
@@ -34,12 +34,12 @@ static void pass_argument(Scope *scope, int position, Value value)
     scope_set(scope, index, value);
 }
 
-ValueList run_subgraph(Step *step, Graph *graph, int field, ValueList arguments)
+ValueList run_subgraph(Operation *op, Graph *graph, int field, ValueList arguments)
 {
-    Reader *reader = step->scope->reader;
-    Scope scope = scope_open(reader, graph, flat_int(step->options, field));
+    Reader *reader = op->scope->reader;
+    Scope scope = scope_open(reader, graph, flat_int(op->options, field));
     if (scope.inputs.count != arguments.count)
-        refuse(step->job, "its subgraph takes %d inputs, not %d", scope.inputs.count, arguments.count);
+        refuse(op->job, "its subgraph takes %d inputs, not %d", scope.inputs.count, arguments.count);
     for (int i = 0; i < arguments.count; i++)
         pass_argument(&scope, i, arguments.items[i]);
     const Layer *layer = graph->layer;
@@ -47,12 +47,12 @@ ValueList run_subgraph(Step *step, Graph *graph, int field, ValueList arguments)
     scope_lower(&scope);
     graph->layer = layer;
     if (reader->failures.count > failures) {
-        step->is_reported = true;
-        refuse(step->job, "its subgraph was refused");
+        op->is_reported = true;
+        refuse(op->job, "its subgraph was refused");
     }
     ValueList results = {0};
     for (int i = 0; i < scope.outputs.count; i++)
-        PUSH(step->job, results, passable(step, scope_value(&scope, flat_integer_at(scope.outputs, i))));
+        PUSH(op->job, results, passable(op, scope_value(&scope, flat_integer_at(scope.outputs, i))));
     return results;
 }
 
@@ -75,9 +75,9 @@ void restore_variables(Reader *reader, NodeList saved)
         reader->variables.items[i]->value = saved_value(reader, saved, i);
 }
 
-Node *as_condition(Step *step, Value value)
+Node *as_condition(Operation *op, Value value)
 {
     if (!value.node || value.node->type.element != BOOL || shape_count(value.node->type.shape) != 1)
-        refuse(step->job, "its condition must be one bool");
+        refuse(op->job, "its condition must be one bool");
     return value.node;
 }

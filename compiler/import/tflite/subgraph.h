@@ -2,17 +2,17 @@
 #ifndef TENON_IMPORT_TFLITE_SUBGRAPH_H
 #define TENON_IMPORT_TFLITE_SUBGRAPH_H
 
-#include "import/tflite/step.h"
+#include "import/tflite/operation.h"
 
 typedef LIST(Value) ValueList;
 
-ValueList step_values(Step *step, int first); /* the inputs from `first` on */
-void step_set_values(Step *step, ValueList values);
+ValueList operation_values(Operation *op, int first); /* the inputs from `first` on */
+void operation_set_values(Operation *op, ValueList values);
 
 /* Lowers into `graph` the subgraph that the option in `field` names, and gives its outputs. */
-ValueList run_subgraph(Step *step, Graph *graph, int field, ValueList arguments);
+ValueList run_subgraph(Operation *op, Graph *graph, int field, ValueList arguments);
 
-Node *as_condition(Step *step, Value value); /* refuses all but one bool */
+Node *as_condition(Operation *op, Value value); /* refuses all but one bool */
 
 /* The values of the variables so far. One that is declared later counts as having its value at the run's
  * start. */

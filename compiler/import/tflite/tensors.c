@@ -29,10 +29,11 @@ static Element read_element(FlatTable tensor)
     if (code < 0 || code >= COUNT_OF(tensor_types))
         refuse(tensor.file->job, "the tensor '%s' has the unknown type %d", name, code);
     if (!tensor_types[code].element)
-        refuse(tensor.file->job,
-               "the tensor '%s' has the type %s; only real numbers and bool are supported, so move this step "
-               "out of the model",
-               name, tensor_types[code].name);
+        refuse(
+            tensor.file->job,
+            "the tensor '%s' has the type %s; only real numbers and bool are supported, so move this layer "
+            "out of the model",
+            name, tensor_types[code].name);
     return tensor_types[code].element;
 }
 
@@ -44,14 +45,14 @@ static void read_scales(FlatTable parameters, const char *name, Element element,
     if (zeros.count != scales.count && zeros.count > 1)
         refuse(job, "the tensor '%s' has %d scales and %d zero points", name, scales.count, zeros.count);
     for (int i = 0; i < scales.count; i++) {
-        float step = flat_float_at(scales, i);
+        float value = flat_float_at(scales, i);
         int64_t code = zeros.count ? flat_integer_at(zeros, i % zeros.count) : 0;
-        if (!isfinite(step) || step < 0)
-            refuse(job, "the tensor '%s' has the scale %g, which must be positive and finite", name, step);
+        if (!isfinite(value) || value < 0)
+            refuse(job, "the tensor '%s' has the scale %g, which must be positive and finite", name, value);
         if (code < max64(element_min(element), INT32_MIN) || code > min64(element_max(element), INT32_MAX))
             refuse(job, "the tensor '%s' has the zero point %" PRId64 ", which %s cannot hold", name, code,
                    element_name(job, element));
-        tensor_set_real(scale, i, step);
+        tensor_set_real(scale, i, value);
         tensor_set_integer(zero, i, code);
     }
 }

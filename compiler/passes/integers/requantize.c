@@ -43,10 +43,10 @@ static Target clamped(Target target, double low, double high)
 }
 
 /* factor * codes + bias = multiplier * (gain * codes + addend), with whole gains and addends. */
-typedef struct Steps {
+typedef struct Scalings {
     Reals *gain, *addend, *multiplier;
     double magnitude; /* of gain * codes + addend */
-} Steps;
+} Scalings;
 
 /* The least power of two that makes a channel's bias whole, or else the greatest that keeps within `room`. */
 static double choose_gain(double factor, double bias, double magnitude, double room)
@@ -60,27 +60,27 @@ static double choose_gain(double factor, double bias, double magnitude, double r
     return copysign(gain, factor);
 }
 
-typedef struct Step {
+typedef struct Scaling {
     double gain, multiplier;
-} Step;
+} Scaling;
 
 /* For codes of at most `magnitude` in this channel, and `room` in the lane. */
-static Step plan_step(double factor, double bias, double magnitude, double room)
+static Scaling plan_scaling(double factor, double bias, double magnitude, double room)
 {
     if (fabs(bias) < fabs(factor) * (room - magnitude - 1)) {
         double gain = choose_gain(factor, bias, magnitude, room);
-        return (Step){gain, factor / gain};
+        return (Scaling){gain, factor / gain};
     }
     /* The bias dwarfs the codes, as in a channel that training has switched off. Rather than widen the lane,
      * weigh the codes a little too much, or else not at all, if neither can be told from the truth. */
     double coarse = fabs(bias) / (room - magnitude - 1);
     if ((coarse - fabs(factor)) * magnitude <= UNSEEN_STEPS)
-        return (Step){factor < 0 ? -1 : 1, coarse};
-    return fabs(factor) * magnitude <= UNSEEN_STEPS ? (Step){0, coarse}
-                                                    : (Step){copysign(1, factor), fabs(factor)};
+        return (Scaling){factor < 0 ? -1 : 1, coarse};
+    return fabs(factor) * magnitude <= UNSEEN_STEPS ? (Scaling){0, coarse}
+                                                    : (Scaling){copysign(1, factor), fabs(factor)};
 }
 
-static Steps plan_steps(Job *job, Reals *factor, Reals *bias, Reals *magnitude, const Target *target)
+static Scalings plan_scalings(Job *job, Reals *factor, Reals *bias, Reals *magnitude, const Target *target)
 {
     Shape shape = shape_broadcast(job, shape_broadcast(job, factor->type.shape, bias->type.shape),
                                   magnitude->type.shape);
@@ -97,14 +97,14 @@ static Steps plan_steps(Job *job, Reals *factor, Reals *bias, Reals *magnitude, 
     for (int64_t i = 0; i < tensor_count(gains); i++) {
         double most = saturated + fabs(factors[i]) * magnitudes[i];
         double offset = fmax(fmin(biases[i], most), -most);
-        Step step = plan_step(factors[i], offset, magnitudes[i], room);
-        double addend = offset == 0 ? 0 : round(offset / step.multiplier);
-        tensor_set_real(gains, i, step.gain);
+        Scaling scaling = plan_scaling(factors[i], offset, magnitudes[i], room);
+        double addend = offset == 0 ? 0 : round(offset / scaling.multiplier);
+        tensor_set_real(gains, i, scaling.gain);
         tensor_set_real(addends, i, addend);
-        tensor_set_real(multipliers, i, step.multiplier);
-        reach = fmax(reach, fabs(step.gain) * magnitudes[i] + fabs(addend));
+        tensor_set_real(multipliers, i, scaling.multiplier);
+        reach = fmax(reach, fabs(scaling.gain) * magnitudes[i] + fabs(addend));
     }
-    return (Steps){reals_from(job, gains), reals_from(job, addends), reals_from(job, multipliers), reach};
+    return (Scalings){reals_from(job, gains), reals_from(job, addends), reals_from(job, multipliers), reach};
 }
 
 static Node *with_range(Finder *finder, Node *codes, double low, double high, Codes to)
@@ -140,17 +140,17 @@ static Node *rescale_form(Finder *finder, const Affine *form, const Target *targ
         return clamp_codes(finder, form, to);
     Reals *magnitude = node_note(&finder->reaches, form->codes);
     magnitude = magnitude ? magnitude : reals_number(job, (double)range_magnitude(form->range));
-    Steps steps = plan_steps(job, factor, bias, magnitude, target);
-    Element lane = lane_for(fmax(steps.magnitude, (double)range_magnitude(form->range)));
+    Scalings scalings = plan_scalings(job, factor, bias, magnitude, target);
+    Element lane = lane_for(fmax(scalings.magnitude, (double)range_magnitude(form->range)));
     if (!lane)
         return NULL;
     Node *codes = form->codes;
-    if (!reals_are(steps.gain, 1) || !reals_are(steps.addend, 0))
-        codes = add_reals(finder, multiply_by_reals(finder, build_cast(graph, codes, lane), steps.gain),
-                          steps.addend);
+    if (!reals_are(scalings.gain, 1) || !reals_are(scalings.addend, 0))
+        codes = add_reals(finder, multiply_by_reals(finder, build_cast(graph, codes, lane), scalings.gain),
+                          scalings.addend);
     Node *zero = build_reals(graph, target->quantize->inputs[2]->type.element, target->zero);
-    Node *result = rescale_by_reals(finder, codes, steps.magnitude, steps.multiplier, zero, to);
-    double reach = reals_max(steps.multiplier) * steps.magnitude;
+    Node *result = rescale_by_reals(finder, codes, scalings.magnitude, scalings.multiplier, zero, to);
+    double reach = reals_max(scalings.multiplier) * scalings.magnitude;
     return with_range(finder, result, reals_min(target->zero) - reach, reals_max(target->zero) + reach, to);
 }
 
