@@ -72,7 +72,7 @@ function(tenon_add_model target model)
     list(APPEND flags -O2)
   endif()
   set_source_files_properties("${stem}.c" PROPERTIES COMPILE_OPTIONS "${flags}")
-  set(libraries m)
+  set(libraries -lm) # a bare m would mean a target of that name
   if(arg_OPTIONS MATCHES "(^|;)--threads")
     find_package(OpenMP REQUIRED COMPONENTS C)
     list(APPEND libraries OpenMP::OpenMP_C)

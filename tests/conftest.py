@@ -16,7 +16,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or ONNX Runtime reports its use ove
 
 @pytest.fixture
 def tenon(tmp_path):
-    """tenon("run", ..., status=0) runs the program in tmp_path, and returns the finished process. None is any status."""
+    """tenon("run", ..., status=0) runs the program in tmp_path, and returns the process. None is any status."""
 
     def run(*words, status=0, cwd=tmp_path, env=None, **options):
         command = [str(word) for word in (PROGRAM, *words)]
