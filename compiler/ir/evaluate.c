@@ -268,6 +268,9 @@ static void evaluate_dot(Job *job, const Node *node, const Tensor *const *operan
     int64_t pixels_per_batch = pixels / shape_product(result->type.shape, 0, dot->batch_rank);
     int64_t tap_count = geometry_tap_count(&dot->geometry);
     int64_t *taps = NEW_ARRAY(job, int64_t, tap_count);
+    /* Padding matters only where it meets a weight that is not finite. */
+    const Scalar *zeros =
+        tensor_count(operands[0]) && !tensor_is_finite(operands[1]) ? NEW_ARRAY(job, Scalar, depth) : NULL;
     for (int64_t pixel = 0; pixel < pixels; pixel++) {
         locate_taps(&dot->geometry, &operands[0]->type.shape, &result->type.shape, pixel, taps);
         const Scalar *row = weights + pixel / pixels_per_batch * outputs * tap_count * depth;
@@ -278,6 +281,8 @@ static void evaluate_dot(Job *job, const Node *node, const Tensor *const *operan
                 if (taps[tap] >= 0)
                     total = add_products(total, node, input + (taps[tap] * dot->groups + group) * depth, row,
                                          depth);
+                else if (zeros)
+                    total = add_products(total, node, zeros, row, depth);
             tensor_set(result, pixel * outputs + output, total);
         }
     }

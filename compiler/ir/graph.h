@@ -38,8 +38,9 @@ typedef enum Op {
 
     /* (x [b..., n..., spatial..., C], w [b..., O, kernel..., C / groups], optional bias [O])
      *     -> [b..., n..., spatial..., O]
-     * y = bias + sum of (x - input_zero) * w. Taps outside x are skipped. b is the first batch_rank axes.
-     * With no spatial axes it is a matrix product. Floats share a type, and half types are summed in f32.
+     * y = bias + sum of (x - input_zero) * w. Taps outside x read input_zero. b is the first batch_rank axes.
+     * With no spatial axes it is a matrix product. Floats share a type, except that an f32 x may have
+     * half weights. Half types are summed in f32.
      * Integers may differ in type, and give i32 or i64. The bias has the result's type. */
     OP_DOT,
 

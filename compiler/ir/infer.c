@@ -296,7 +296,9 @@ static Element dot_element(Job *job, const Node *node)
     require_kind(job, node, input, TAKES_NUMBERS);
     Element result = declared_or(node, is_float(input) ? input : I32);
     if (is_float(input) || is_float(operand(node, 1).element)) {
-        require_alike(job, node, input, operand(node, 1).element);
+        Element weights = operand(node, 1).element;
+        if (input != F32 || (weights != F16 && weights != BF16))
+            require_alike(job, node, input, weights);
         REQUIRE(!node->dot.input_zero, "a dot of floats has no zero point");
     } else {
         require_kind(job, node, operand(node, 1).element, TAKES_INTEGERS);

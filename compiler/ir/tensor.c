@@ -137,6 +137,14 @@ bool tensor_equal(const Tensor *a, const Tensor *b)
     return type_equal(a->type, b->type) && !memcmp(a->data, b->data, (size_t)type_bytes(a->type));
 }
 
+bool tensor_is_finite(const Tensor *tensor)
+{
+    for (int64_t i = 0, count = tensor_count(tensor); i < count && is_float(tensor->type.element); i++)
+        if (!isfinite(tensor_get(tensor, i).real))
+            return false;
+    return true;
+}
+
 bool tensor_is_uniform(const Tensor *tensor)
 {
     size_t size = (size_t)element_size(tensor->type.element);

@@ -23,6 +23,7 @@ Tensor *tensor_reshaped(Job *job, const Tensor *tensor, Shape shape);           
 int64_t tensor_count(const Tensor *tensor);
 bool tensor_equal(const Tensor *a, const Tensor *b); /* in type and in every bit */
 bool tensor_is_uniform(const Tensor *tensor);        /* not empty, and all elements have the same bits */
+bool tensor_is_finite(const Tensor *tensor);
 
 /* In the tensor's own type: a float is rounded to it, and an integer wraps. */
 Scalar tensor_get(const Tensor *tensor, int64_t index);

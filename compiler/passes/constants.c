@@ -3,8 +3,6 @@
 #include "ir/build.h"
 #include "ir/interpret.h"
 
-#include <math.h>
-
 Node *node_behind_views(Node *node)
 {
     while (node->op == OP_VIEW)
@@ -104,14 +102,6 @@ Node *build_dot_like(Graph *graph, const Node *dot, Node *x, Node *weights, Node
     Node *result = build_dot(graph, x, weights, bias, dot->dot, dot->type.element);
     result->layer = dot->layer;
     return result;
-}
-
-bool tensor_is_finite(const Tensor *tensor)
-{
-    for (int64_t i = 0, count = tensor_count(tensor); i < count && is_float(tensor->type.element); i++)
-        if (!isfinite(tensor_get(tensor, i).real))
-            return false;
-    return true;
 }
 
 bool tensor_is_zero(const Tensor *tensor)

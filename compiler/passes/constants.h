@@ -41,7 +41,6 @@ bool dot_has_plain_constants(const Node *dot);
 /* A dot like `dot`, with other operands. `bias` may be NULL. */
 Node *build_dot_like(Graph *graph, const Node *dot, Node *x, Node *weights, Node *bias);
 
-bool tensor_is_finite(const Tensor *tensor);
 bool tensor_is_zero(const Tensor *tensor);
 
 /* Converted as by FN_CAST. */

@@ -128,7 +128,9 @@ static Element working_type(const Conversion *conversion, const Node *node, cons
             return F64;
     }
     if (node->op == OP_DOT)
-        return own->is_wide_dot ? wide_type(conversion, x) : narrow;
+        return own->keeps_weights || (own->keeps_input && stored_type(conversion, x) != narrow)
+                   ? wide_type(conversion, x)
+                   : narrow;
     if (node->op == OP_VIEW || (node->op == OP_GATHER && !x->is_constant) || node_is_map(node, FN_CAST))
         return stored_type(conversion, x);
     bool selects = node_only_selects(node);
@@ -136,6 +138,12 @@ static Element working_type(const Conversion *conversion, const Node *node, cons
         ((selects || accumulates(node)) && operands_are_exact_in(conversion, node, narrow)))
         return narrow;
     return wide_type(conversion, x);
+}
+
+static Element weights_type(const Conversion *conversion, const Node *dot, Element working)
+{
+    Element narrow = precision_of(conversion->precisions, dot->inputs[1])->narrow;
+    return working == F32 && !precision_of(conversion->precisions, dot)->keeps_weights ? narrow : working;
 }
 
 static Element result_type(const Conversion *conversion, const Node *node, Element working)
@@ -164,9 +172,10 @@ static void convert_step(Graph *graph, Node *node, const Conversion *conversion)
     if (is_float(node->type.element))
         node->type.element = result_type(conversion, node, working);
     for (int k = 0; k < node->input_count; k++) {
-        bool is_bias = node->op == OP_DOT && k == 2;
-        node->inputs[k] =
-            converted(graph, conversion, node->inputs[k], is_bias ? node->type.element : working);
+        Element element = node->op != OP_DOT || k == 0 ? working
+                          : k == 1                     ? weights_type(conversion, node, working)
+                                                       : node->type.element;
+        node->inputs[k] = converted(graph, conversion, node->inputs[k], element);
     }
 }
 

@@ -357,7 +357,7 @@ static Node *fuse_forward(Graph *graph, Node *node, void *argument)
     const PassOptions *options = argument;
     if (node->op != OP_DOT || node->is_constant)
         return node;
-    return fuse_into_consumer(graph, node, options->dtype ? options->dtype : node->inputs[0]->type.element);
+    return fuse_into_consumer(graph, node, options->dtype ? options->dtype : node->inputs[1]->type.element);
 }
 
 void fuse_bias(Graph *graph, const PassOptions *options)

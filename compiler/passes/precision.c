@@ -1,7 +1,7 @@
 /* A half type pays where tensors are large and meet weights, and is harmless where the next step is a sum of
  * products. So a value is rounded only on its way into a dot. Masks, epsilons, phases and the sums before
  * norms never go there, and stay wide with no rule of their own. The rules here find the way into a dot, and
- * the few dots that must not round. Each sets a flag from the node's neighbours, and never clears it. */
+ * the dots that must not round. Each sets a flag from the node's neighbours, and never clears it. */
 #include "passes/precision.h"
 
 #include "ir/interpret.h"
@@ -165,23 +165,32 @@ static bool has_no_negative_weight(const Node *dot)
     return weights;
 }
 
-static bool must_not_round(const Table *precisions, const Precision *dot)
+/* Before the first dot, values are in the user's units, and may be readings of any size. */
+static bool must_not_round(const Precision *operand)
+{
+    if (operand->node->is_constant)
+        return is_constant_out_of_range(operand->node, operand->narrow);
+    return (operand->is_far && operand->narrow == F16) ||
+           (!operand->follows_dot && operand->node->op != OP_DOT);
+}
+
+static void choose_operands(const Table *precisions, Precision *dot)
 {
     const Node *node = dot->node;
-    Element narrow = precision_of(precisions, node->inputs[0])->narrow;
-    for (int k = 0; k < 2; k++)
-        if (is_constant_out_of_range(node->inputs[k], narrow) ||
-            (narrow == F16 && precision_of(precisions, node->inputs[k])->is_far))
-            return true;
-    bool is_filter_bank = narrow == F16 && dot->is_delicate && has_no_negative_weight(node);
-    return is_filter_bank || (has_few_terms(node) && dot_takes_differences(node)) ||
-           (dot->is_angle && works_on_coordinates(dot));
+    const Precision *x = precision_of(precisions, node->inputs[0]);
+    dot->keeps_weights = must_not_round(precision_of(precisions, node->inputs[1])) ||
+                         (dot->is_angle && works_on_coordinates(dot));
+    bool is_filter_bank = x->narrow == F16 && dot->is_delicate && has_no_negative_weight(node);
+    dot->keeps_input = dot->keeps_weights || must_not_round(x) || is_filter_bank ||
+                       (has_few_terms(node) && dot_takes_differences(node));
+    /* Only constant weights are packed for a dot whose operands differ in type. */
+    dot->keeps_weights = dot->keeps_weights || (dot->keeps_input && !node->inputs[1]->is_constant);
 }
 
 static bool is_rounded_for_dot(const Precision *own, const Precision *reader)
 {
     const Node *dot = reader->node;
-    return dot->op == OP_DOT && !reader->is_wide_dot &&
+    return dot->op == OP_DOT && !reader->keeps_input &&
            (dot->inputs[0] == own->node || dot->inputs[1] == own->node);
 }
 
@@ -347,8 +356,8 @@ Table *find_precisions(Graph *model, Element dtype)
     settle(&search, find_delicate, true);
     for (int i = 0; i < search.all.count; i++) {
         Precision *own = search.all.items[i];
-        own->is_wide_dot = own->node->op == OP_DOT && is_float(own->original) && !own->node->is_constant &&
-                           must_not_round(search.precisions, own);
+        if (own->node->op == OP_DOT && is_float(own->original) && !own->node->is_constant)
+            choose_operands(search.precisions, own);
     }
     settle(&search, find_read_whole, true);
     settle(&search, find_wide, true);

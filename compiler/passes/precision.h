@@ -10,12 +10,13 @@ typedef LIST(Precision *) PrecisionList;
 
 struct Precision {
     Node *node;
-    Element original; /* its type before any conversion */
-    Element narrow;   /* what it is stored in, unless it is wide */
-    bool is_wide;     /* it keeps the digits and the range of f32 */
-    bool is_angle;    /* its whole part is taken off or read, so even its large values need every digit */
-    bool is_far;      /* it is likely to leave the range of f16 */
-    bool is_wide_dot; /* its operands are not rounded either */
+    Element original;   /* its type before any conversion */
+    Element narrow;     /* what it is stored in, unless it is wide */
+    bool is_wide;       /* it keeps the digits and the range of f32 */
+    bool is_angle;      /* its whole part is taken off or read, so even its large values need every digit */
+    bool is_far;        /* it is likely to leave the range of f16 */
+    bool keeps_input;   /* of a dot: its first operand is not rounded */
+    bool keeps_weights; /* nor are its weights */
 
     /* The rest is for precision.c. Values also flow into and out of bodies, and into states. */
     PrecisionList sources, readers;

@@ -159,6 +159,7 @@ def test_dtype_keeps_what_needs_f32(check, normal, dtype, error):
         "linear(softmax(linear(x, w) + select(keep, f32(0), f32(-3.4e38))), w)": shares @ w.T,
         "cos(linear(@cast(p, to = f32), frequencies))": np.cos(positions @ frequencies.T.astype(float)),
         "sin(cumulative_sum(hertz) * 6.25)": np.sin(np.cumsum(hertz.astype(float), 1) * 6.25),
+        "linear(readings, w)": (exact + 101325) @ w.T,
         "linear(readings * 1e-5, w)": (exact + 101325) * 1e-5 @ w.T,
     }
     few = x[:, :8] + 101325

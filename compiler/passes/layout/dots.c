@@ -274,7 +274,7 @@ static Node *absorb_upsampling(Graph *graph, Node *node)
     Node *weights = node->inputs[1];
     if (dot_is_pointwise(node))
         return op_repeat(graph, build_dot_like(graph, node, x, weights, dot_bias(node)), factors);
-    if (node->dot.groups > 1 || total > LARGEST_UPSAMPLING || x->type.element != F32 ||
+    if (node->dot.groups > 1 || total > LARGEST_UPSAMPLING || weights->type.element != F32 ||
         type_bytes(weights->type) > MAX_FOLDED_BYTES / 64 / total)
         return node;
     for (int i = 0; i < convolution.geometry.rank; i++) {

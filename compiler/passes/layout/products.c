@@ -9,7 +9,7 @@
 
 static bool is_plain_product(const Node *node)
 {
-    return node->op == OP_DOT && node->dot.groups == 1 && node->inputs[0]->type.element == F32 &&
+    return node->op == OP_DOT && node->dot.groups == 1 && node->inputs[1]->type.element == F32 &&
            dot_has_plain_constants(node);
 }
 
