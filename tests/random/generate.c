@@ -131,6 +131,8 @@ void generate_graph(Graph *model, uint64_t seed)
     graph_set_layer(model, format(model->job, "seed %" PRIu64, seed), "random");
     if (seed >= FIRST_TALL_SEED)
         generate_network(&generator, seed % 4);
+    else if (seed_gives_stress(seed))
+        generate_stress(&generator);
     else if (seed % 4 < 2)
         generate_network(&generator, seed % 4 == 0);
     else

@@ -11,6 +11,12 @@ void generate_graph(Graph *model, uint64_t seed);
 /* From this seed on, each graph is a network with more layers and rows, which suit bands. */
 #define FIRST_TALL_SEED (INT64_C(1) << 32)
 
+/* Whether the seed's graph is one of stresses.c. */
+static inline bool seed_gives_stress(uint64_t seed)
+{
+    return seed % 5 == 4 && seed < FIRST_TALL_SEED;
+}
+
 /* How far a float output may stray. */
 typedef enum Precision {
     PRECISION_SINGLE = 's',
@@ -18,7 +24,13 @@ typedef enum Precision {
     PRECISION_BRAIN = 'b',
     PRECISION_JUMPS =
         'j', /* as SINGLE, but it comes through a threshold on floats, so --dtype may change it wholly */
+    PRECISION_ZERO = 'z', /* a norm of a flat input, which the default passes make exactly 0 */
 } Precision;
+
+enum {
+    FLAT_INPUT = 'f', /* an input whose name starts so has one value everywhere */
+    LEVEL = 101325,   /* what large readings are near */
+};
 
 /* The rest is for the generator's own files. */
 
@@ -64,6 +76,9 @@ void keep_value(Generator *generator, Value value);
 
 /* Layers as real models have them, which reach the tuned kernels. */
 void generate_network(Generator *generator, bool is_quantized);
+
+/* Special kernels, long sums, cancellation and norms. */
+void generate_stress(Generator *generator);
 
 /* Any primitive on any type and shape. */
 void generate_primitives(Generator *generator, int steps);

@@ -39,6 +39,19 @@ FAULTS = [
     Fault("share ignores borders", "passes/shares.c", "i % taps) >= 0)", "i % taps) >= -1)"),
     Fault("needed channel deleted", "passes/prune_channels.c", "own->channels * taps &&", "own->channels &&"),
     Fault("live clamp dropped", "passes/infer_widths.c", "reach.low >= node->map.low", "reach.high >= node->map.low"),
+    Fault("differences joined", "passes/layout/products.c", "dot_may_cancel_exactly(first)", "0"),
+    Fault("differences rescaled", "passes/fuse_bias.c", "dot_takes_differences(match.source)", "0", "portable"),
+    Fault("large offset folded", "passes/fuse_bias.c", "fabs(offset) > largest_offset", "0"),
+    Fault("phases padded with zeros", "ops/convolution.c", "if (has_idle_taps &&", "if (0 &&"),
+    Fault("mean subtracted once", "passes/steady_norms.c", "term_count(sum) <= 2", "1", "portable"),
+    Fault(
+        "Winograd never checks", "emit/kernels/winograd.c", "= tn_winograd_suits(", "= 1 | tn_winograd_suits(", "native"
+    ),
+    Fault("pixels share a NaN", "emit/kernels/dot_axes.c", "(best > 1 && is_float(products->sum))", "0", "native"),
+    Fault(
+        "groups share a NaN", "emit/kernels/dot_axes.c", "= d->kernel->step->anchor->dot.has_gaps;", "= 0;", "native"
+    ),
+    Fault("long sums drift", "emit/kernels/long_sums.c", "&& element != F64 &&", "&& 0 &&", "portable"),
     Fault("code rounds ties up", "emit/rescale.c", '"(%s >> 31) + 1"', '"(%s >> 31) * 0 + 1"', "portable"),
     Fault(
         "code skips a clamp",
