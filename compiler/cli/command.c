@@ -1,6 +1,5 @@
 #include "cli/command.h"
 
-#include "cli/help.h"
 #include "host/process.h"
 #include "support/spelling.h"
 #include "support/text.h"
@@ -137,7 +136,7 @@ static void apply_parsed(void *argument)
     parser->options = apply_choices(parser->job, parser->choices);
 }
 
-Options parse_command_line(Job *job, const Command *command, int count, char **words)
+bool parse_command_line(Job *job, const Command *command, int count, char **words, Options *options)
 {
     current_command = command;
     Parser parser = {.job = job, .known = command_options(job, command)};
@@ -146,10 +145,8 @@ Options parse_command_line(Job *job, const Command *command, int count, char **w
     StringList operands = {0};
     const Option *option = NULL;
     for (int code, at = optind; (code = getopt_long(count, words, letters, table, NULL)) != -1; at = optind) {
-        if (code == 'h') {
-            print_command_help(job, command);
-            exit(STATUS_SUCCESS);
-        }
+        if (code == 'h')
+            return false;
         if (code != OPERAND && !(option = option_with_code(parser.known, code)))
             reject_option(job, parser.known, words[optind - 1]);
         if (code != OPERAND && is_cut_short(option, words[at]))
@@ -169,6 +166,7 @@ Options parse_command_line(Job *job, const Command *command, int count, char **w
     if ((!operands.count && !command->operands_optional) ||
         (operands.count > 1 && !command->several_operands))
         misuse("usage: tenon %s %s", command->name, command->usage);
-    parser.options.operands = operands;
-    return parser.options;
+    *options = parser.options;
+    options->operands = operands;
+    return true;
 }

@@ -39,8 +39,8 @@ typedef LIST(const Option *) OptionList;
 
 OptionList command_options(Job *job, const Command *command);
 
-/* `words` start with the command's name. Prints the help and exits if it is asked for. */
-Options parse_command_line(Job *job, const Command *command, int count, char **words);
+/* `words` start with the command's name. False if they ask for help instead. */
+bool parse_command_line(Job *job, const Command *command, int count, char **words, Options *options);
 
 /* Wrong usage: prints the message and where to find help, and exits. */
 _Noreturn void misuse(const char *pattern, ...) PRINTF_LIKE(1);

@@ -39,6 +39,17 @@ static const Command *command_named(Job *job, const char *name)
            suggestion_text(job, &suggestion));
 }
 
+static int run_command_line(Job *job, const Command *command, const Invocation *invocation)
+{
+    Options options;
+    if (!parse_command_line(job, command, invocation->count, invocation->words, &options)) {
+        print_command_help(job, command);
+        return STATUS_SUCCESS;
+    }
+    job->force = options.force;
+    return command->run(job, &options);
+}
+
 static void dispatch(void *argument)
 {
     Invocation *invocation = argument;
@@ -56,10 +67,7 @@ static void dispatch(void *argument)
     } else if (!strcmp(first, "--manual-page")) {
         print_manual_page(job, commands);
     } else {
-        const Command *command = command_named(job, first);
-        Options options = parse_command_line(job, command, invocation->count, invocation->words);
-        job->force = options.force;
-        invocation->status = command->run(job, &options);
+        invocation->status = run_command_line(job, command_named(job, first), invocation);
     }
     if (fflush(stdout) || ferror(stdout))
         refuse(job, "cannot write to standard output: %s", strerror(errno));

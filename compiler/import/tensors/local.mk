@@ -1,4 +1,5 @@
 libcompiler_a_SOURCES += \
+	compiler/import/tensors/formats.h \
 	compiler/import/tensors/npy.c \
 	compiler/import/tensors/npz.c \
 	compiler/import/tensors/safetensors.c \

@@ -1,7 +1,7 @@
 /* NumPy's .npy: a magic string, a version, a Python dictionary as text, then the elements. */
 #include "import/file_kinds.h"
+#include "import/tensors/formats.h"
 #include "import/tensors/stored.h"
-#include "import/tensors/tensor_file.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -166,10 +166,18 @@ Tensor *read_npy(Job *job, const char *path, Bytes contents)
     return decode_tensor(job, find_in_npy(job, path, contents));
 }
 
+static const Tensor *widened_to_f32(Job *job, const Tensor *tensor)
+{
+    Tensor *wide = tensor_new(job, F32, tensor->type.shape);
+    for (int64_t i = 0, count = tensor_count(tensor); i < count; i++)
+        tensor_set(wide, i, tensor_get(tensor, i));
+    return wide;
+}
+
 Bytes write_npy(Job *job, const Tensor *tensor)
 {
     if (tensor->type.element == BF16)
-        tensor = convert_tensor(job, "bf16", tensor, F32);
+        tensor = widened_to_f32(job, tensor);
     Shape shape = tensor->type.shape;
     Text header = {.job = job};
     text_print(&header, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",

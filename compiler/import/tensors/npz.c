@@ -1,6 +1,6 @@
 /* NumPy's .npz: a zip archive of .npy files. */
 #include "import/file_kinds.h"
-#include "import/tensors/tensor_file.h"
+#include "import/tensors/formats.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* .safetensors: the header's size, a JSON header that maps names to types and offsets, then the elements. */
 #include "import/file_kinds.h"
+#include "import/tensors/formats.h"
 #include "import/tensors/stored.h"
-#include "import/tensors/tensor_file.h"
 
 #include <jansson.h>
 #include <string.h>
