@@ -21,6 +21,11 @@
     }                                                              \
     static void name(__attribute__((unused)) Job *job)
 
+/* At -O0 gcc warns of the statement's compound literals below, though nothing reads them after the jump. */
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wclobbered"
+#endif
+
 /* Fails unless the statement refuses with a message that contains `part`. */
 #define ASSERT_REFUSED(statement, part)                  \
     do {                                                 \
