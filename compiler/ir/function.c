@@ -57,8 +57,15 @@ const FunctionInfo function_info[FUNCTION_COUNT] = {
 };
 
 const char *const rounding_names[ROUNDING_COUNT] = {
-    "half_even",   "half_away", "half_up", "half_toward_zero", "floor", "ceiling",
-    "toward_zero", "away",      "twice",
+    [ROUND_HALF_EVEN] = "half_even",
+    [ROUND_HALF_AWAY] = "half_away",
+    [ROUND_HALF_UP] = "half_up",
+    [ROUND_HALF_TOWARD_ZERO] = "half_toward_zero",
+    [ROUND_FLOOR] = "floor",
+    [ROUND_CEILING] = "ceiling",
+    [ROUND_TOWARD_ZERO] = "toward_zero",
+    [ROUND_AWAY] = "away",
+    [ROUND_TWICE] = "twice",
 };
 
 /* Whether a value with a fraction goes to the whole number above it. `past_half` is -1, 0 (a tie) or 1. */

@@ -4,12 +4,19 @@
 #include "ir/infer.h"
 #include "ir/interpret.h"
 
-const char *const op_names[OP_COUNT] = {"input",  "state",  "const",   "map",    "view",   "pad",
-                                        "concat", "gather", "scatter", "reduce", "window", "dot",
-                                        "sort",   "loop",   "branch",  "call",   "result"};
+const char *const op_names[OP_COUNT] = {
+    [OP_INPUT] = "input",     [OP_STATE] = "state",   [OP_CONST] = "const",   [OP_MAP] = "map",
+    [OP_VIEW] = "view",       [OP_PAD] = "pad",       [OP_CONCAT] = "concat", [OP_GATHER] = "gather",
+    [OP_SCATTER] = "scatter", [OP_REDUCE] = "reduce", [OP_WINDOW] = "window", [OP_DOT] = "dot",
+    [OP_SORT] = "sort",       [OP_LOOP] = "loop",     [OP_BRANCH] = "branch", [OP_CALL] = "call",
+    [OP_RESULT] = "result",
+};
 
-const char *const reduction_names[REDUCTION_COUNT] = {"sum",    "product", "min",    "max",
-                                                      "argmin", "argmax",  "replace"};
+const char *const reduction_names[REDUCTION_COUNT] = {
+    [REDUCE_SUM] = "sum",         [REDUCE_PRODUCT] = "product", [REDUCE_MIN] = "min",
+    [REDUCE_MAX] = "max",         [REDUCE_ARGMIN] = "argmin",   [REDUCE_ARGMAX] = "argmax",
+    [REDUCE_REPLACE] = "replace",
+};
 
 Graph *graph_new(Job *job, const char *name)
 {
@@ -55,7 +62,7 @@ static void count_node(Graph *graph)
 
 bool node_depends_on_constants_alone(const Node *node)
 {
-    if (node->op == OP_INPUT || node->op == OP_STATE || node->op >= OP_LOOP)
+    if (node->op == OP_INPUT || node->op == OP_STATE || op_is_control(node->op))
         return false;
     bool constant = true;
     for (int i = 0; i < node->input_count; i++)

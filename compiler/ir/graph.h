@@ -80,6 +80,35 @@ typedef enum Reduction {
 extern const char *const op_names[OP_COUNT];
 extern const char *const reduction_names[REDUCTION_COUNT];
 
+/* It has no operands: its value is given, not computed. */
+static inline bool op_is_leaf(Op op)
+{
+    return op == OP_INPUT || op == OP_STATE || op == OP_CONST;
+}
+
+/* It has no value itself, and is read through OP_RESULT. */
+static inline bool op_has_results(Op op)
+{
+    return op == OP_LOOP || op == OP_BRANCH || op == OP_CALL;
+}
+
+/* It runs a body or a C function, or is a result of that, so its operands' values alone do not give it. */
+static inline bool op_is_control(Op op)
+{
+    return op_has_results(op) || op == OP_RESULT;
+}
+
+/* It computes a new value, where the others choose one. So it may round, or need a wider type. */
+static inline bool reduction_accumulates(Reduction reduction)
+{
+    return reduction == REDUCE_SUM || reduction == REDUCE_PRODUCT;
+}
+
+static inline bool reduction_finds_position(Reduction reduction)
+{
+    return reduction == REDUCE_ARGMIN || reduction == REDUCE_ARGMAX;
+}
+
 /* How a window slides along one spatial axis. Output i, tap j reads input i * stride - before + j * dilation.
  * There are (input + before + after - (size - 1) * dilation - 1) / stride + 1 outputs, or none. */
 typedef struct Slide {

@@ -37,8 +37,14 @@ static void require_alike(Job *job, const Node *node, Element a, Element b)
 
 static void require_kind(Job *job, const Node *node, Element element, Signature signature)
 {
-    static const char *const wanted[] = {"numbers", "floats", "integers", "integers or bool"};
-    bool accepted[] = {element != BOOL, is_float(element), is_integer(element), !is_float(element)};
+    static const char *const wanted[] = {[TAKES_NUMBERS] = "numbers",
+                                         [TAKES_FLOATS] = "floats",
+                                         [TAKES_INTEGERS] = "integers",
+                                         [TAKES_BITS] = "integers or bool"};
+    bool accepted[] = {[TAKES_NUMBERS] = element != BOOL,
+                       [TAKES_FLOATS] = is_float(element),
+                       [TAKES_INTEGERS] = is_integer(element),
+                       [TAKES_BITS] = !is_float(element)};
     REQUIRE(accepted[signature], "%s needs %s here, not %s", title(node), wanted[signature],
             element_name(job, element));
 }

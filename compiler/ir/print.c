@@ -198,7 +198,7 @@ static const char *print_target(Listing *listing, const Node *node)
 
 static const char *print_targets(Listing *listing, const Node *node)
 {
-    if (node->op < OP_LOOP)
+    if (!op_is_control(node->op))
         return print_target(listing, node);
     Text text = {.job = listing->printer->job};
     const Node **results = listing->entries[node->id].results;
@@ -220,7 +220,7 @@ static Listing start_listing(Printer *printer, const Graph *graph, const Layer *
         const Node *node = graph->nodes.items[i];
         for (int k = 0; k < node->input_count; k++)
             entries[node->inputs[k]->id].uses++;
-        if (node->op >= OP_LOOP && node->op != OP_RESULT)
+        if (op_has_results(node->op))
             entries[i].results = NEW_ARRAY(printer->job, const Node *, node_result_count(node));
         if (node->op == OP_RESULT && !entries[node->inputs[0]->id].results[node->result_index])
             entries[node->inputs[0]->id].results[node->result_index] = node;
@@ -289,7 +289,7 @@ static void print_statements(Listing *listing)
         const Node *node = listing->graph->nodes.items[i];
         if (node->op == OP_RESULT)
             listing->entries[i].name = listing->entries[first_of_kind(listing, node)->id].name;
-        else if (node->op > OP_CONST)
+        else if (!op_is_leaf(node->op))
             print_statement(listing, node);
     }
     enter_layer(listing, listing->enclosing);

@@ -47,7 +47,7 @@ static inline int element_size(Element element)
 
 static inline bool is_float(Element element)
 {
-    return element >= KIND_FLOAT;
+    return (element & ~0xFF) == KIND_FLOAT || (element & ~0xFF) == KIND_BFLOAT;
 }
 
 static inline bool is_signed(Element element)

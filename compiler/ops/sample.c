@@ -50,7 +50,7 @@ static Taps axis_taps(Graph *graph, const Sampling *sampling, Node *position, in
     Node *fraction = build_binary(graph, FN_SUB, position, whole);
     for (int tap = 0; tap < taps.count; tap++) {
         Node *index = build_with_number(graph, FN_ADD, whole, tap - (taps.count == 4));
-        if (sampling->outside >= OUTSIDE_MIRROR_EDGES)
+        if (sampling->outside == OUTSIDE_MIRROR_EDGES || sampling->outside == OUTSIDE_MIRROR_CENTERS)
             index = mirrored(graph, index, size, sampling->outside == OUTSIDE_MIRROR_EDGES);
         Node *clamped = build_clamp(graph, index, 0, (double)(size - 1));
         Node *weight = tap_weight(graph, sampling->interpolation, fraction, tap);

@@ -111,9 +111,9 @@ static Node *fold_constant(Graph *graph, Node *node, const Folding *folding)
 
 static Node *simplify(Graph *graph, Node *node, Folding *folding)
 {
-    if (node->op <= OP_CONST)
+    if (op_is_leaf(node->op))
         return node;
-    if (node->op >= OP_LOOP)
+    if (op_is_control(node->op))
         return simplify_control(graph, node, &folding->inlined);
     if (!shape_count(node->type.shape))
         return build_const(graph, tensor_new(graph->job, node->type.element, node->type.shape));

@@ -65,7 +65,7 @@ static void add_attributes(Repeats *repeats, const Node *node)
 
 Node *share_node(Node *node, Repeats *repeats)
 {
-    if (node->op < OP_CONST || (node->op >= OP_LOOP && node->op != OP_RESULT))
+    if (node->op == OP_INPUT || node->op == OP_STATE || op_has_results(node->op))
         return node;
     repeats->key.count = 0;
     ADD(repeats, node->op, node->type.element, node->type.shape.rank, node->input_count);

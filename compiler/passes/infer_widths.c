@@ -158,12 +158,12 @@ static Node *use_intervals(Graph *graph, Node *node, void *unused)
     (void)unused;
     static Rule *const rules[] = {replace_known, drop_idle_bound, absorb_offset,  narrow_sum,
                                   narrow_map,    skip_casts,      open_idle_range};
-    if (node->op <= OP_CONST || node->is_constant || !shape_count(node->type.shape))
+    if (op_is_leaf(node->op) || node->is_constant || !shape_count(node->type.shape))
         return node;
     int first_new = graph->nodes.count;
     int known = first_new;
     Node *result = node;
-    for (int i = 0; i < COUNT_OF(rules) && result->op > OP_CONST && !result->is_constant; i++) {
+    for (int i = 0; i < COUNT_OF(rules) && !op_is_leaf(result->op) && !result->is_constant; i++) {
         Node *better = result->interval_count || rules[i] == skip_casts ? rules[i](graph, result) : NULL;
         for (; known < graph->nodes.count; known++)
             infer_node_intervals(graph->nodes.items[known]);

@@ -44,8 +44,11 @@ double worst_relative_error(const Accuracy *accuracy)
 
 static void print_top_1(Text *text, const char *title, const Accuracy *accuracy, const Top1 *top_1)
 {
-    static const char *const rules[ANSWER_COUNT] = {"", "", ", with class 1 for a probability above 0.5",
-                                                    ", with class 1 for a logit above 0"};
+    static const char *const rules[ANSWER_COUNT] = {[CLASS_NUMBER] = "",
+                                                    [SCORE_PER_CLASS] = "",
+                                                    [PROBABILITY] =
+                                                        ", with class 1 for a probability above 0.5",
+                                                    [LOGIT] = ", with class 1 for a logit above 0"};
     if (!top_1)
         return;
     int64_t correct = top_1->correct[top_1->answer];

@@ -75,7 +75,9 @@ static Value float_threshold(Generator *generator, Value x)
 {
     Graph *graph = generator->graph;
     Dice *dice = &generator->dice;
-    Rounding rounding = (Rounding)between(dice, 0, ROUND_TWICE - 1);
+    Rounding rounding =
+        (Rounding)ANY_OF(dice, ROUND_HALF_EVEN, ROUND_HALF_AWAY, ROUND_HALF_UP, ROUND_HALF_TOWARD_ZERO,
+                         ROUND_FLOOR, ROUND_CEILING, ROUND_TOWARD_ZERO, ROUND_AWAY);
     Element codes = (Element)ANY_OF(dice, I8, I8, U8, I4, I16, I32);
     x.jumps = true;
     switch (between(dice, 0, 5)) {

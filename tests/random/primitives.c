@@ -170,11 +170,11 @@ static Value gathering(Generator *generator, Value x)
 static Value combined(Node *node, Value x, Reduction reduction, int64_t terms)
 {
     Value result = derived(node, x, x);
-    if (is_float(x.node->type.element) && reduction <= REDUCE_PRODUCT) {
+    if (is_float(x.node->type.element) && reduction_accumulates(reduction)) {
         result.size = reduction == REDUCE_SUM ? x.size * (double)terms : 1;
         result.is_rounded = true;
     }
-    if (is_float(x.node->type.element) && (reduction == REDUCE_ARGMIN || reduction == REDUCE_ARGMAX))
+    if (is_float(x.node->type.element) && reduction_finds_position(reduction))
         result.jumps = true;
     return result;
 }
@@ -194,7 +194,7 @@ static Value scattering(Generator *generator, Value x)
 
 static Element sum_element(Generator *generator, Value x, Reduction reduction)
 {
-    if (reduction > REDUCE_PRODUCT || is_float(x.node->type.element))
+    if (!reduction_accumulates(reduction) || is_float(x.node->type.element))
         return NO_ELEMENT;
     return (Element)(element_bits(x.node->type.element) < 32 ? ANY_OF(&generator->dice, I32, I32, I64, I16)
                                                              : NO_ELEMENT);
@@ -204,14 +204,16 @@ static Value reduction(Generator *generator, Value x)
 {
     Dice *dice = &generator->dice;
     Graph *graph = generator->graph;
-    Reduction kind = one_in(dice, 3) ? REDUCE_SUM : (Reduction)between(dice, REDUCE_SUM, REDUCE_ARGMAX);
+    Reduction kind = one_in(dice, 3) ? REDUCE_SUM
+                                     : (Reduction)ANY_OF(dice, REDUCE_SUM, REDUCE_PRODUCT, REDUCE_MIN,
+                                                         REDUCE_MAX, REDUCE_ARGMIN, REDUCE_ARGMAX);
     int axis = random_axis(generator, x);
     if (kind == REDUCE_PRODUCT && is_float(x.node->type.element))
         x.node = build_clamp(graph, x.node, -1, 1);
-    if (kind < REDUCE_ARGMIN && one_in(dice, 4))
+    if (!reduction_finds_position(kind) && one_in(dice, 4))
         return combined(build_running(graph, x.node, kind, axis), x, kind, x.node->type.shape.dims[axis]);
     unsigned axes = 1U << axis;
-    if (kind < REDUCE_ARGMIN && one_in(dice, 2))
+    if (!reduction_finds_position(kind) && one_in(dice, 2))
         axes = (unsigned)between(dice, 0, (1 << x.node->type.shape.rank) - 1);
     Node *node = build_reduce(graph, x.node, kind, axes, sum_element(generator, x, kind));
     return combined(node, x, kind, shape_count(x.node->type.shape) / max64(shape_count(node->type.shape), 1));

@@ -155,7 +155,7 @@ static bool try_edit(Job *job, Trial *trial, Edit edit, const Graph **graph, con
 
 static bool is_editable(const Node *node)
 {
-    return !node->is_constant && node->op > OP_CONST && (node->op < OP_LOOP || node->op == OP_RESULT);
+    return !node->is_constant && !op_is_leaf(node->op) && !op_has_results(node->op);
 }
 
 const char *reduce_trial(Job *job, Trial *trial, const char *fault)

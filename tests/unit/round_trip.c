@@ -75,7 +75,7 @@ static void assert_same_node(const Node *a, const Node *b)
     assert_same_attributes(a, b);
     if (a->op == OP_INPUT)
         ck_assert_int_eq(input_index(a), input_index(b));
-    if (a->op > OP_CONST)
+    if (!op_is_leaf(a->op))
         ck_assert(!strcmp(a->layer->name, b->layer->name) && !strcmp(a->layer->op, b->layer->op));
     for (int i = 0; i < a->input_count; i++)
         assert_same_node(a->inputs[i], b->inputs[i]);

@@ -12,12 +12,18 @@
 typedef enum Kind { LINEAR, CONV, DEPTHWISE, TRANSPOSED } Kind;
 
 static const char *const axis_orders[][LAYOUT_COUNT] = {
-    [LINEAR] = {"[outputs, inputs]", "[outputs, inputs]", "[inputs, outputs]"},
-    [CONV] = {"[outputs, kernel..., inputs / groups]", "[outputs, inputs / groups, kernel...]",
-              "[kernel..., inputs / groups, outputs]"},
-    [DEPTHWISE] = {"[outputs, kernel..., 1]", "[outputs, 1, kernel...]", "[kernel..., inputs, multiplier]"},
-    [TRANSPOSED] = {"[outputs, kernel..., inputs / groups]", "[inputs, outputs / groups, kernel...]",
-                    "[kernel..., outputs / groups, inputs]"},
+    [LINEAR] = {[LAYOUT_TENON] = "[outputs, inputs]",
+                [LAYOUT_PYTORCH] = "[outputs, inputs]",
+                [LAYOUT_KERAS] = "[inputs, outputs]"},
+    [CONV] = {[LAYOUT_TENON] = "[outputs, kernel..., inputs / groups]",
+              [LAYOUT_PYTORCH] = "[outputs, inputs / groups, kernel...]",
+              [LAYOUT_KERAS] = "[kernel..., inputs / groups, outputs]"},
+    [DEPTHWISE] = {[LAYOUT_TENON] = "[outputs, kernel..., 1]",
+                   [LAYOUT_PYTORCH] = "[outputs, 1, kernel...]",
+                   [LAYOUT_KERAS] = "[kernel..., inputs, multiplier]"},
+    [TRANSPOSED] = {[LAYOUT_TENON] = "[outputs, kernel..., inputs / groups]",
+                    [LAYOUT_PYTORCH] = "[inputs, outputs / groups, kernel...]",
+                    [LAYOUT_KERAS] = "[kernel..., outputs / groups, inputs]"},
 };
 
 Layout layout_argument(const Invocation *call, const char *weights)
@@ -47,7 +53,8 @@ static void explicit_padding(const Invocation *call, const Value *pad, Geometry 
 Padding window_arguments(const Invocation *call, Geometry *geometry, bool strides_by_size)
 {
     enum { VALID, SAME, SAME_LOWER, CAUSAL };
-    static const char *const rules[] = {"valid", "same", "same_lower", "causal"};
+    static const char *const rules[] = {
+        [VALID] = "valid", [SAME] = "same", [SAME_LOWER] = "same_lower", [CAUSAL] = "causal"};
     slide_arguments(call, geometry);
     for (int i = 0; i < geometry->rank && strides_by_size && !argument(call, "stride"); i++)
         geometry->axes[i].stride = geometry->axes[i].size;

@@ -226,7 +226,7 @@ Value conform(Translator *translator, const Syntax *binding, const Pattern *patt
         Tensor *tensor = NEW(translator->job, Tensor);
         *tensor = (Tensor){type, node->constant->data};
         value.node = build_const(graph, tensor);
-    } else if (node->graph == graph && node->id >= first_new && node->op > OP_CONST) {
+    } else if (node->graph == graph && node->id >= first_new && !op_is_leaf(node->op)) {
         node->type.quantization = type.quantization;
     } else {
         value.node = quantized_as(graph, node, type.quantization);

@@ -7,7 +7,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-const char *const layout_names[LAYOUT_COUNT] = {"tenon", "pytorch", "keras"};
+const char *const layout_names[LAYOUT_COUNT] = {
+    [LAYOUT_TENON] = "tenon", [LAYOUT_PYTORCH] = "pytorch", [LAYOUT_KERAS] = "keras"};
 
 static const char *describe_number(Job *job, Number number)
 {

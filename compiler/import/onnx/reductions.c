@@ -48,9 +48,11 @@ static Node *integer_mean(Graph *graph, Node *x, unsigned axes)
 /* The type in which a summary of `element` is worked out. */
 static Element working_element(Summary summary, Element element)
 {
+    bool needs_floats = summary == L2 || summary == LOG_SUM || summary == LOG_SUM_EXP;
+    bool takes_steps = needs_floats || summary == MEAN || summary == SUM_OF_SQUARES || summary == L1;
     if (is_float(element))
-        return summary >= MEAN && element != F64 ? F32 : element;
-    return summary >= L2 ? F64 : element == BOOL ? U8 : element;
+        return takes_steps && element != F64 ? F32 : element;
+    return needs_floats ? F64 : element == BOOL ? U8 : element;
 }
 
 static Node *summarize(Graph *graph, Node *x, Summary summary, unsigned axes)

@@ -133,7 +133,7 @@ void operation_set_output(Operation *op, int index, Node *node)
         refuse_types(op);
     FlatTable tensor = scope_tensor(op->scope, output_index(op, index));
     const Quantization *quantization = tflite_quantization(tensor, node->type.element, node->type.shape);
-    bool is_new = node->graph == op->graph && node->id >= op->first_node && node->op > OP_CONST;
+    bool is_new = node->graph == op->graph && node->id >= op->first_node && !op_is_leaf(node->op);
     if (is_new && !node->type.quantization)
         node->type.quantization = quantization;
     Value value = {.node = quantized_as(op->graph, node, quantization)};

@@ -83,7 +83,7 @@ static Node *hoist_stacked(Graph *body, Node *node, Hoisting *hoisting)
 static Node *hoist_node(Graph *body, Node *node, void *argument)
 {
     Hoisting *hoisting = argument;
-    if (node->op == OP_INPUT || node->op >= OP_LOOP)
+    if (node->op == OP_INPUT || op_is_control(node->op))
         return node;
     Node *same =
         copy_outside(hoisting, node, node->input_count ? outside_of(hoisting, node->inputs[0]).same : NULL);

@@ -23,7 +23,7 @@ static bool is_small_loop(const Node *node)
     int64_t work = 0;
     for (int id = 0; id < node->bodies[0]->nodes.count; id++) {
         const Node *step = node->bodies[0]->nodes.items[id];
-        if (step->op >= OP_LOOP)
+        if (op_is_control(step->op))
             return false;
         if (step->op != OP_INPUT && !step->is_constant)
             work += min64(max64(node_macs(step), shape_count(step->type.shape)), MOST_BODY_WORK + 1);
