@@ -8,6 +8,7 @@ enum { MOST_TAPS = 4 };
 typedef struct Taps {
     Node *indices[MOST_TAPS], *weights[MOST_TAPS];
     int count;
+    Node *is_inside[MOST_TAPS]; /* NULL unless there are zeros outside */
 } Taps;
 
 static Node *polynomial(Graph *graph, Node *x, const double *coefficients)
@@ -54,9 +55,11 @@ static Taps axis_taps(Graph *graph, const Sampling *sampling, Node *position, in
             index = mirrored(graph, index, size, sampling->outside == OUTSIDE_MIRROR_EDGES);
         Node *clamped = build_clamp(graph, index, 0, (double)(size - 1));
         Node *weight = tap_weight(graph, sampling->interpolation, fraction, tap);
-        if (sampling->outside == OUTSIDE_ZERO)
-            weight = build_select(graph, build_binary(graph, FN_EQUAL, index, clamped), weight,
-                                  build_real(graph, weight->type.element, 0));
+        if (sampling->outside == OUTSIDE_ZERO) {
+            taps.is_inside[tap] = build_binary(graph, FN_EQUAL, index, clamped);
+            weight =
+                build_select(graph, taps.is_inside[tap], weight, build_real(graph, weight->type.element, 0));
+        }
         taps.indices[tap] = build_cast(graph, clamped, I32);
         taps.weights[tap] = weight;
     }
@@ -72,21 +75,26 @@ typedef struct Sampler {
 } Sampler;
 
 /* Combines the terms of every choice of taps along the axes from `axis` on. */
-static Node *combine_taps(const Sampler *sampler, int axis, Node *index, Node *weight)
+static Node *combine_taps(const Sampler *sampler, int axis, Node *index, Node *weight, Node *is_inside)
 {
     Graph *graph = sampler->graph;
     if (axis == sampler->shape.rank - 1) {
         Shape shape = weight->type.shape;
         shape_append(graph->job, &shape, 1);
-        return build_binary(graph, FN_MUL, build_gather(graph, sampler->pixels, index, 0, 0),
-                            build_reshape(graph, weight, shape));
+        Node *pixel = build_gather(graph, sampler->pixels, index, 0, 0);
+        if (is_inside) /* the weight of 0 is not enough, since the nearest pixel may be NaN */
+            pixel = build_select(graph, build_reshape(graph, is_inside, shape), pixel,
+                                 build_real(graph, pixel->type.element, 0));
+        return build_binary(graph, FN_MUL, pixel, build_reshape(graph, weight, shape));
     }
     const Taps *taps = &sampler->taps[axis];
     Node *start = build_with_number(graph, FN_MUL, index, (double)sampler->shape.dims[axis]);
     Node *result = NULL;
     for (int tap = 0; tap < taps->count; tap++) {
+        Node *all_inside =
+            is_inside ? build_binary(graph, FN_AND, is_inside, taps->is_inside[tap]) : taps->is_inside[tap];
         Node *term = combine_taps(sampler, axis + 1, build_binary(graph, FN_ADD, start, taps->indices[tap]),
-                                  build_binary(graph, FN_MUL, weight, taps->weights[tap]));
+                                  build_binary(graph, FN_MUL, weight, taps->weights[tap]), all_inside);
         result = result ? build_binary(graph, sampler->combine, result, term) : term;
     }
     return result;
@@ -100,5 +108,5 @@ Node *op_sample(Graph *graph, Node *x, const Sampling *sampling)
         build_reshape(graph, x, SHAPE(shape_product(shape, 0, shape.rank - 1), shape_channels(shape)));
     for (int axis = 1; axis < shape.rank - 1; axis++)
         sampler.taps[axis] = axis_taps(graph, sampling, sampling->positions[axis - 1], shape.dims[axis]);
-    return combine_taps(&sampler, 1, sampling->images, build_real(graph, x->type.element, 1));
+    return combine_taps(&sampler, 1, sampling->images, build_real(graph, x->type.element, 1), NULL);
 }

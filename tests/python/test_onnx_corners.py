@@ -177,3 +177,9 @@ def test_a_mask_of_one_key_is_broadcast_before_it_came_to_be_padded(result, opse
 def test_attention_with_two_kinds_of_cache_is_refused(result):
     with pytest.raises(Refusal, match="both past_key and nonpad_kv_seqlen"):
         result(24, 'y = Attention(q, k, v, "", k, v, n)', **HEAD, n=np.array([3]))
+
+
+def test_a_sample_outside_the_image_does_not_read_its_edge(check):
+    x = floats([np.nan, 2, 3, 4], (1, 1, 2, 2))
+    grid = floats([-5, -5, 0.5, 0.5], (1, 1, 2, 2))
+    check(20, "y = GridSample(x, grid)", floats([0, 4], (1, 1, 1, 2)), x=x, grid=grid)
