@@ -49,6 +49,20 @@ TN_INLINE int64_t tn_f64_to_bits(double x)
     return (tn_pun64){.real = x}.bits;
 }
 
+/* For some processors clang has no pragma against its other liberties, and no macro tells of them. But its
+ * optimizer finds these constant only if it takes one. */
+#if defined(__clang__) && defined(__OPTIMIZE__)
+__attribute__((used)) static void tn_check_float_flags(float x)
+{
+    int32_t by_reciprocal = tn_f32_to_bits(x / 3) ^ tn_f32_to_bits(x * (1.0f / 3));
+    int32_t sign_of_zero = tn_f32_to_bits(x + 0.0f) ^ tn_f32_to_bits(x);
+    int is_nan = x != x;
+    if (__builtin_constant_p(by_reciprocal) || __builtin_constant_p(sign_of_zero) ||
+        __builtin_constant_p(is_nan))
+        __asm__(".error \"build generated code without -funsafe-math-optimizations or its parts\"");
+}
+#endif
+
 TN_INLINE float tn_bf16_from_bits(int32_t bits)
 {
     return tn_f32_from_bits((int32_t)((uint32_t)bits << 16));

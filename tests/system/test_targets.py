@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from programs import call
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -123,6 +124,30 @@ def test_unsafe_math_leaves_rounding_alone(tenon, tmp_path, compiler):
     np.save(tmp_path / "x.npy", np.float32([1.75, -2.75]))
     words = ("run", "m.tenon", "x.npy", "--target", "portable", "--cc", compiler)
     assert "[2, -3]" in tenon(*words, env={"CFLAGS": "-funsafe-math-optimizations"}).stdout
+
+
+LIBERTIES = "tenon 1\nmodel m(x: f32[2]) -> (third, zero) {\nthird = x / 3\nzero = 1 / (x * 0 + 0)\n}"
+
+
+@pytest.mark.parametrize("target", ["portable", "native"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
+def test_unsafe_math_leaves_quotients_and_zeros_alone(tenon, tmp_path, compiler, target):
+    (tmp_path / "m.tenon").write_text(LIBERTIES)
+    x = np.float32([5, -7])
+    np.save(tmp_path / "x.npy", x)
+    words = ("run", "m.tenon", "x.npy", "-o", "out", "--target", target, "--cc", compiler)
+    tenon(*words, env={"CFLAGS": "-funsafe-math-optimizations"})
+    assert (np.load(tmp_path / "out/output_0.npy") == x / np.float32(3)).all()
+    assert (np.load(tmp_path / "out/output_1.npy") == np.inf).all()
+
+
+def test_unsafe_math_is_an_error_where_clang_cannot_override_it(tenon, tmp_path):
+    (tmp_path / "m.tenon").write_text(LIBERTIES)
+    tenon("compile", "m.tenon", "--target", "cortex-m4")
+    build = ["clang-19", "--target=thumbv7em-none-eabihf", "-mcpu=cortex-m4", "-O2", "-Werror", "-c", "m.c"]
+    build += ["-isystem", "/usr/lib/arm-none-eabi/include"]
+    call(tmp_path, *build)
+    assert "without -funsafe-math" in call(tmp_path, *build, "-funsafe-math-optimizations", status=1)
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
