@@ -51,6 +51,16 @@ static Node *with_rounded_weights(Graph *graph, const Node *dot, RoundedWeights 
                      dot->dot, F32);
 }
 
+/* find-integers would turn a sum of codes into integers again, here and in every later compilation. It does
+ * not follow a fused multiply-add, and this one changes no value. */
+static Node *hide_codes(Graph *graph, Node *x)
+{
+    Node *operands[] = {x, build_real(graph, x->type.element, 1), build_real(graph, x->type.element, -0.0)};
+    return graph_add(
+        graph,
+        (Node){.op = OP_MAP, .inputs = operands, .input_count = COUNT_OF(operands), .map.function = FN_FMA});
+}
+
 static Node *insert_at(Graph *graph, Node *node, void *argument)
 {
     Inserter *inserter = argument;
@@ -59,6 +69,8 @@ static Node *insert_at(Graph *graph, Node *node, void *argument)
     ASSERT(site->node == node);
     Element element = node->type.element;
     Node *value = node;
+    if (site->is_kept_sum)
+        node->inputs[0] = hide_codes(graph, node->inputs[0]);
     if (site->moments)
         value = with_rounded_weights(graph, node, inserter->weights[id]);
     else if (node_is_map(node, FN_CAST) && is_float(element) && is_integer(node->inputs[0]->type.element) &&

@@ -238,7 +238,7 @@ static bool accumulates(const Node *node)
     return node_is_sum(node) && node->op != OP_MAP;
 }
 
-/* A layer that is kept in float still sums integers if all its operands are codes, since that is exact. */
+/* A kept layer is left as the model had it, even if that was in integers. */
 static bool is_too_wide(const Node *node, const QuantizeOptions *options)
 {
     return accumulates(node) && !is_kept_float(node, options) &&

@@ -1,6 +1,7 @@
 #include "quantize/sites.h"
 
 #include "ir/interpret.h"
+#include "passes/constants.h"
 #include "passes/integers/affine.h"
 #include "support/numbers.h"
 
@@ -300,6 +301,15 @@ static void store_result(Site *site)
     grid_owner(site)->fit = FIT_WHOLE;
 }
 
+static bool could_sum_codes(const Node *node)
+{
+    if (!is_float(node->type.element) || node->is_constant)
+        return false;
+    return (node->op == OP_DOT && !(node->inputs[1]->is_constant && plain_constant(node->inputs[1]))) ||
+           (node->op == OP_REDUCE && node->reduce.reduction == REDUCE_SUM) ||
+           (node->op == OP_WINDOW && node->window.reduction == REDUCE_SUM);
+}
+
 Site *plan_sites(Graph *model, const QuantizeOptions *options)
 {
     Planner planner = {options, NEW_ARRAY(model->job, Site, model->nodes.count), graph_users(model)};
@@ -309,6 +319,7 @@ Site *plan_sites(Graph *model, const QuantizeOptions *options)
         site->bits = options->activation_bits;
         site->is_quantized_dot = node->op == OP_DOT && is_float(node->type.element) && !node->is_constant &&
                                  node_macs(node) && !is_kept_float(node, options);
+        site->is_kept_sum = could_sum_codes(node) && is_kept_float(node, options);
         mark_softmax(planner.sites, node);
         for (int k = 0; k < node->input_count; k++)
             operand_site(&planner, node, k)->feeds_dot |= site->feeds_dot || site->is_quantized_dot;

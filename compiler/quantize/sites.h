@@ -24,6 +24,7 @@ struct Site {
     Kind kind;
     bool is_stored;
     bool is_quantized_dot;
+    bool is_kept_sum;   /* to stay float, though its operands may all be codes */
     bool feeds_dot;     /* some quantized dot comes after it */
     bool in_softmax;    /* a step of one, other than the last */
     Site *source;       /* of a pointwise function, or of codes */

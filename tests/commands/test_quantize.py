@@ -234,13 +234,17 @@ def test_a_slice_between_float_layers_needs_no_name(tenon, draft):
     assert quantized_error(tenon, "--integer-io", "--keep-float", "a", "--keep-float", "b") < 0.03
 
 
-def test_a_kept_layer_is_not_held_to_the_accumulator(tenon, draft):
+def test_a_kept_layer_stays_float_though_it_reads_only_codes(tenon, draft):
     draft.layer("a", draft.dot("x", [8, 8]))
     draft.layer("b", draft.dot("x", [8, 8]))
     draft.layer("pairs", "matmul(a, transpose(b))")
     draft.layer("y", draft.dot("pairs", [3, 4]))
     draft.write([1, 4, 8])
     assert quantized_error(tenon, "--accumulator-bits", 14, "--keep-float", "pairs") < 0.1
+    layers = json.loads(tenon("inspect", "q.tenon", "--json").stdout)["layers"]
+    widths = [layer["accumulator_bits"] for layer in layers if layer.get("accumulator_bits")]
+    assert len(widths) == 3
+    assert max(widths) <= 14
 
 
 def test_equalization_saves_a_skewed_model(tenon, draft):
