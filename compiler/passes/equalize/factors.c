@@ -33,6 +33,7 @@ typedef struct Balance {
     double *factors;       /* by channel */
     Magnitudes *magnitudes;
     const Room *room;
+    double most_factor;
     bool exact;
 } Balance;
 
@@ -58,7 +59,7 @@ static Balance start_balance(const Regions *regions, bool exact)
                        NEW_ARRAY(job, double, regions->channel_count),
                        NEW_ARRAY(job, Magnitudes, regions->channel_count),
                        &room_in_f32,
-                       exact};
+                       .exact = exact};
     for (int i = 0; i < regions->constants.count; i++)
         balance.values[i] = broadcast_value(job, &regions->constants.items[i]);
     for (int channel = 0; channel < regions->channel_count; channel++)
@@ -66,6 +67,7 @@ static Balance start_balance(const Regions *regions, bool exact)
     for (int id = 0; id < regions->graph->nodes.count; id++)
         if (regions->graph->nodes.items[id]->type.element == F16)
             balance.room = &room_in_f16;
+    balance.most_factor = balance.room->factor;
     return balance;
 }
 
@@ -158,7 +160,7 @@ static double adjust(const Balance *balance, int channel, double range, double a
     double *factor = &balance->factors[channel];
     double most = fmin(room->largest / fmax(now.peak, range), now.sink / room->smallest);
     double least = fmax(room->smallest / (now.peak ? now.peak : range), now.sink / room->largest);
-    most = fmin(fmax(most, 1), room->factor / *factor);
+    most = fmin(fmax(most, 1), balance->most_factor / *factor);
     least = fmax(fmin(least, 1), 1 / room->factor / *factor);
     double step = fmax(least, fmin(pow(now.sink, 1 - alpha) / pow(range, alpha), most));
     *factor *= step;
@@ -215,6 +217,8 @@ static void apply(const Balance *balance)
 void balance_weights(const Regions *regions, bool exact)
 {
     Balance balance = start_balance(regions, exact);
+    if (balance.room == &room_in_f16) /* with no samples, any activation may be close to overflow */
+        balance.most_factor = 1;
     double change = INFINITY;
     for (int sweep = 0; sweep < MAX_SWEEPS && change >= settled_change; sweep++) {
         change = 0;
