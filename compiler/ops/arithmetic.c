@@ -27,8 +27,6 @@ static Node *simple_power(Graph *graph, Node *x, double exponent)
         return x;
     if (exponent == 2 || exponent == 3)
         return build_binary(graph, FN_MUL, x, exponent == 2 ? x : build_binary(graph, FN_MUL, x, x));
-    if (exponent == 0.5 && is_float(x->type.element))
-        return build_unary(graph, FN_SQRT, x);
     if (exponent == -1 && is_float(x->type.element))
         return op_reciprocal(graph, x);
     return NULL;

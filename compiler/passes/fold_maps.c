@@ -109,6 +109,14 @@ static Node *multiply_instead_of_dividing(Graph *graph, Node *node)
     return build_with_number(graph, FN_MUL, node->inputs[0], 1 / divisor);
 }
 
+/* Unlike a square root, a power of one half is +0 at -0, and infinite at minus infinity. */
+static Node *build_half_power(Graph *graph, Node *x)
+{
+    Node *root = build_unary(graph, FN_ABS, build_unary(graph, FN_SQRT, x));
+    Node *is_lowest = build_with_number(graph, FN_EQUAL, x, -INFINITY);
+    return build_select(graph, is_lowest, build_real(graph, x->type.element, INFINITY), root);
+}
+
 static Node *expand_power(Graph *graph, Node *node)
 {
     if (!node_is_map(node, FN_POW) || !single_constant(node->inputs[1]))
@@ -124,7 +132,7 @@ static Node *expand_power(Graph *graph, Node *node)
         return build_integer(graph, element, 1);
     Node *power = x;
     if (size == 0.5) {
-        power = build_unary(graph, FN_SQRT, x);
+        power = build_half_power(graph, x);
     } else if (size == 2 || size == 3 || size == 4) {
         Node *square = build_binary(graph, FN_MUL, x, x);
         power = size == 2 ? square : build_binary(graph, FN_MUL, square, size == 3 ? x : square);
