@@ -113,7 +113,8 @@ static void evaluate_gather(const Node *node, const Tensor *const *operands, Ten
 
 static Scalar combine(Reduction reduction, Element element, Scalar total, Scalar value)
 {
-    static const Function functions[] = {FN_ADD, FN_MUL, FN_MIN, FN_MAX};
+    static const Function functions[] = {
+        [REDUCE_SUM] = FN_ADD, [REDUCE_PRODUCT] = FN_MUL, [REDUCE_MIN] = FN_MIN, [REDUCE_MAX] = FN_MAX};
     if (reduction == REDUCE_REPLACE)
         return value;
     Map map = {.function = functions[reduction]};
@@ -134,18 +135,31 @@ static Element working_element(Element element)
     return is_float(element) ? F64 : element;
 }
 
-static void evaluate_scatter(const Node *node, const Tensor *const *operands, Tensor *result)
+static void convert_elements(Tensor *to, const Tensor *from)
+{
+    if (to->type.element == from->type.element)
+        copy_elements(to, 0, from, 0, tensor_count(to));
+    else
+        for (int64_t i = 0, count = tensor_count(to); i < count; i++)
+            tensor_set(to, i, tensor_get(from, i));
+}
+
+static void evaluate_scatter(Job *job, const Node *node, const Tensor *const *operands, Tensor *result)
 {
     Shape shape = result->type.shape;
     int64_t run = shape_product(shape, 1, shape.rank);
-    copy_elements(result, 0, operands[0], 0, tensor_count(result));
+    bool is_float_sum = node->scatter == REDUCE_SUM && is_float(result->type.element);
+    Tensor *rows = is_float_sum ? tensor_new(job, F64, shape) : result;
+    convert_elements(rows, operands[0]);
     for (int64_t update = 0; update < tensor_count(operands[1]); update++) {
         int64_t row = index_from_either_end(operands[1], update, shape.dims[0]);
         for (int64_t i = 0; i < run && row >= 0 && row < shape.dims[0]; i++)
-            tensor_set(result, row * run + i,
-                       combine(node->scatter, result->type.element, tensor_get(result, row * run + i),
+            tensor_set(rows, row * run + i,
+                       combine(node->scatter, rows->type.element, tensor_get(rows, row * run + i),
                                tensor_get(operands[2], update * run + i)));
     }
+    if (is_float_sum)
+        convert_elements(result, rows);
 }
 
 /* The order of sort, argmin and argmax, in which NaN is largest. */
@@ -164,7 +178,7 @@ static void evaluate_reduce(const Node *node, const Tensor *input, Tensor *resul
     Walk reduced = kept;
     for (int axis = 0; axis < kept.shape.rank; axis++)
         (reduce.axes >> axis & 1 ? &kept : &reduced)->shape.dims[axis] = 1;
-    bool finds_position = reduce.reduction == REDUCE_ARGMIN || reduce.reduction == REDUCE_ARGMAX;
+    bool finds_position = reduction_finds_position(reduce.reduction);
     Element element = working_element(finds_position ? input->type.element : result->type.element);
     for (int64_t i = 0, count = shape_count(kept.shape); i < count; i++, walk_step(&kept)) {
         Scalar total = reduction_start(reduce.reduction, element);
@@ -268,9 +282,10 @@ static void evaluate_dot(Job *job, const Node *node, const Tensor *const *operan
     int64_t pixels_per_batch = pixels / shape_product(result->type.shape, 0, dot->batch_rank);
     int64_t tap_count = geometry_tap_count(&dot->geometry);
     int64_t *taps = NEW_ARRAY(job, int64_t, tap_count);
-    /* Padding matters only where it meets a weight that is not finite. */
+    /* Padding matters only where it meets a computed weight that is not finite. */
+    bool reads_padding = !node->inputs[1]->is_constant && tensor_count(operands[0]);
     const Scalar *zeros =
-        tensor_count(operands[0]) && !tensor_is_finite(operands[1]) ? NEW_ARRAY(job, Scalar, depth) : NULL;
+        reads_padding && !tensor_is_finite(operands[1]) ? NEW_ARRAY(job, Scalar, depth) : NULL;
     for (int64_t pixel = 0; pixel < pixels; pixel++) {
         locate_taps(&dot->geometry, &operands[0]->type.shape, &result->type.shape, pixel, taps);
         const Scalar *row = weights + pixel / pixels_per_batch * outputs * tap_count * depth;
@@ -337,7 +352,7 @@ static void evaluate(Job *scratch, void *argument)
     case OP_PAD: evaluate_pad(node, operands, result); break;
     case OP_CONCAT: evaluate_concat(node, operands, result); break;
     case OP_GATHER: evaluate_gather(node, operands, result); break;
-    case OP_SCATTER: evaluate_scatter(node, operands, result); break;
+    case OP_SCATTER: evaluate_scatter(scratch, node, operands, result); break;
     case OP_REDUCE: evaluate_reduce(node, operands[0], result); break;
     case OP_WINDOW: evaluate_window(scratch, node, operands[0], result); break;
     case OP_DOT: evaluate_dot(scratch, node, operands, result); break;

@@ -38,7 +38,8 @@ typedef enum Op {
 
     /* (x [b..., n..., spatial..., C], w [b..., O, kernel..., C / groups], optional bias [O])
      *     -> [b..., n..., spatial..., O]
-     * y = bias + sum of (x - input_zero) * w. Taps outside x read input_zero. b is the first batch_rank axes.
+     * y = bias + sum of (x - input_zero) * w. b is the first batch_rank axes. Taps outside x are skipped
+     * if w is constant, and otherwise read input_zero; only an infinite or NaN weight can tell.
      * With no spatial axes it is a matrix product. Floats share a type, except that an f32 x may have
      * half weights. Half types are summed in f32.
      * Integers may differ in type, and give i32 or i64. The bias has the result's type. */

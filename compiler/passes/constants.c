@@ -97,6 +97,13 @@ bool dot_has_plain_constants(const Node *dot)
     return !dot->dot.batch_rank && shape_count(dot->inputs[1]->type.shape) && shape_count(dot->type.shape);
 }
 
+bool dot_has_nonfinite_weights(const Node *dot)
+{
+    const Tensor *weights =
+        is_float(dot->type.element) && dot->inputs[1]->is_constant ? plain_constant(dot->inputs[1]) : NULL;
+    return weights && !tensor_is_finite(weights);
+}
+
 Node *build_dot_like(Graph *graph, const Node *dot, Node *x, Node *weights, Node *bias)
 {
     Node *result = build_dot(graph, x, weights, bias, dot->dot, dot->type.element);

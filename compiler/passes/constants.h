@@ -38,6 +38,9 @@ Tensor *copy_of_bias(Job *job, const Node *dot);
 /* Whether the dot has no batch axes, and its weights and any bias are plain constants. */
 bool dot_has_plain_constants(const Node *dot);
 
+/* Constant ones that are infinite or NaN, for which a skipped tap differs from a tap that reads zero. */
+bool dot_has_nonfinite_weights(const Node *dot);
+
 /* A dot like `dot`, with other operands. `bias` may be NULL. */
 Node *build_dot_like(Graph *graph, const Node *dot, Node *x, Node *weights, Node *bias);
 

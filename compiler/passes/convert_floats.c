@@ -94,7 +94,7 @@ static bool needs_original_type(const Node *node)
 static bool accumulates(const Node *node)
 {
     return node->op == OP_DOT || (node->op == OP_WINDOW && node->window.reduction == REDUCE_SUM) ||
-           (node->op == OP_REDUCE && !node->reduce.running && node->reduce.reduction <= REDUCE_PRODUCT);
+           (node->op == OP_REDUCE && !node->reduce.running && reduction_accumulates(node->reduce.reduction));
 }
 
 static bool operands_are_exact_in(const Conversion *conversion, const Node *node, Element element)

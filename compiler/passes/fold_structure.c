@@ -225,6 +225,8 @@ static Node *simplify_dot(Graph *graph, Node *node)
     Node *bias = node->input_count == 3 ? node->inputs[2] : NULL;
     if (is_empty(node->inputs[0]))
         return bias ? build_shaped_like(graph, bias, node) : build_filled(graph, node, (Scalar){0});
+    if (node->inputs[0]->op == OP_PAD && dot_has_nonfinite_weights(node))
+        return node;
     Dot dot = node->dot;
     Node *x = absorb_pad(graph, node->inputs[0], &dot.geometry, (Scalar){.integer = dot.input_zero});
     return x ? build_dot(graph, x, node->inputs[1], bias, dot, node->type.element) : node;

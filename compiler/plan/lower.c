@@ -3,6 +3,7 @@
 #include "ir/build.h"
 #include "ir/interpret.h"
 #include "ir/intervals.h"
+#include "passes/guards.h"
 #include "plan/fuse.h"
 #include "support/numbers.h"
 
@@ -121,12 +122,15 @@ static Node *raise_multiplier(Graph *graph, Node *node, void *unused)
 static void lower_one_graph(Graph *graph, void *argument)
 {
     const Machine *machine = argument;
+    graph_rewrite(graph, split_borders, NULL);
+    graph_rewrite(graph, widen_long_scatters, NULL);
     graph_rewrite(graph, narrow_parameters, NULL);
     suit_dot_inputs(graph, machine);
     fit_pairs(graph);
     fit_rescales(graph, machine);
     graph_rewrite(graph, raise_multiplier, NULL);
     graph_rewrite(graph, remove_borders, NULL);
+    graph_rewrite(graph, confine_outside_values, NULL);
     sink_reshapes(graph);
 }
 
