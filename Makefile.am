@@ -31,8 +31,7 @@ include compiler/ops/local.mk
 include compiler/import/local.mk
 include compiler/passes/local.mk
 include compiler/quantize/local.mk
-include compiler/plan/local.mk
-include compiler/emit/local.mk
+include compiler/backend/local.mk
 include compiler/host/local.mk
 include compiler/report/local.mk
 include compiler/cli/local.mk

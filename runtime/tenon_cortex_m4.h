@@ -12,45 +12,61 @@
 
 #include "tenon_thumb.h"
 
-/* These two need an address that is a multiple of four. */
+/* These load or store, and then move the pointer on by a constant. The address is a multiple of four. */
 
-TN_INLINE int32_t tn_next_word(const int8_t **stream)
-{
-    int32_t word;
-    __asm__ volatile("ldr %0, [%1], #4" : "=r"(word), "+r"(*stream));
-    return word;
-}
-
-TN_INLINE tn_pair tn_next_pair(const int8_t **stream)
-{
-    tn_pair pair;
-    __asm__ volatile("ldrd %0, %1, [%2], #8" : "=r"(pair.first), "=r"(pair.second), "+r"(*stream));
-    return pair;
-}
+/* One word or two. */
+#define tn_next_words(pointer, count, step)                                                                 \
+    __extension__({                                                                                         \
+        int32_t tn_first, tn_second = 0;                                                                    \
+        if ((count) == 1)                                                                                   \
+            __asm__ volatile("ldr %0, [%1], %2" : "=r"(tn_first), "+r"(pointer) : "n"(TN_NEAR(step, 255))); \
+        else                                                                                                \
+            __asm__ volatile("ldrd %0, %1, [%2], %3"                                                        \
+                             : "=r"(tn_first), "=r"(tn_second), "+r"(pointer)                               \
+                             : "n"(TN_NEAR((step) / 4, 255) * 4));                                          \
+        (pointer) += (step) - ((count) == 1 ? TN_NEAR(step, 255) : TN_NEAR((step) / 4, 255) * 4);           \
+        (tn_pair){tn_first, tn_second};                                                                     \
+    })
 
 /* From any address. Device memory and CCR.UNALIGN_TRP forbid that, and -mno-unaligned-access says so. */
-TN_INLINE int32_t tn_next_loose_word(const int8_t **stream)
-{
 #if defined(__ARM_FEATURE_UNALIGNED)
-    return tn_next_word(stream);
+#define tn_next_loose_word(pointer, step) tn_next_words(pointer, 1, step).first
 #else
-    *stream += 4;
-    return tn_load_word(*stream - 4);
+#define tn_next_loose_word(pointer, step) tn_load_word(((pointer) += (step)) - (step))
 #endif
+
+#define tn_put_word(pointer, word, step) \
+    __asm__ volatile("str %1, [%0], %2" : "+&r"(pointer) : "r"((int32_t)(word)), "n"(step))
+#define tn_put_pair(pointer, first, second, step) \
+    __asm__ volatile("strd %1, %2, [%0], %3"      \
+                     : "+&r"(pointer)             \
+                     : "r"((int32_t)(first)), "r"((int32_t)(second)), "n"(step))
+
+/* Each byte holds several weights of `bits` bits. This gives low + step * the one at `position`. */
+TN_INLINE int32_t tn_unpack_word(int32_t packed, int bits, int position, int low, int step)
+{
+    uint32_t fields = (uint32_t)packed >> position & 0x01010101U * ((1U << bits) - 1);
+    return (int32_t)((fields * (uint32_t)step + 0x01010101U * (uint32_t)(128 + low)) ^ 0x80808080U);
 }
 
-/* Bytes 0 and 2, or 1 and 3, as two signed halves. */
+/* Bytes 0 and 2, or 1 and 3, as two signed halves. These are not volatile, so that the pixels of a tile share
+ * one. */
 
 TN_INLINE int32_t tn_even_bytes(int32_t word)
 {
-    __asm__ volatile("sxtb16 %0, %1" : "=r"(word) : "r"(word));
+    __asm__("sxtb16 %0, %1" : "=r"(word) : "r"(word));
     return word;
 }
 
 TN_INLINE int32_t tn_odd_bytes(int32_t word)
 {
-    __asm__ volatile("sxtb16 %0, %1, ror #8" : "=r"(word) : "r"(word));
+    __asm__("sxtb16 %0, %1, ror #8" : "=r"(word) : "r"(word));
     return word;
+}
+
+TN_INLINE int32_t tn_widen_pair(int32_t word, int part)
+{
+    return part ? tn_odd_bytes(word) : tn_even_bytes(word);
 }
 
 TN_INLINE int32_t tn_halves(int32_t low, int32_t high)
@@ -77,18 +93,31 @@ TN_DEFINE_PRODUCTS(both, "smlad")  /* half by half, twice */
 TN_DEFINE_PRODUCTS(low, "smlabb")  /* x's low half by the low weight */
 TN_DEFINE_PRODUCTS(high, "smlabt") /* x's low half by the high weight */
 
-TN_INLINE void tn_put_word(int32_t **to, int32_t word)
-{
-    __asm__ volatile("str %1, [%0], #4" : "+&r"(*to) : "r"(word));
-}
+/* Those three, by number. */
+#define tn_add_taps(sum, x, weights, which)        \
+    ((which) == 0   ? tn_add_both(sum, x, weights) \
+     : (which) == 1 ? tn_add_low(sum, x, weights)  \
+                    : tn_add_high(sum, x, weights))
+#define tn_start_taps(sum, x, weights, which)        \
+    ((which) == 0   ? tn_start_both(sum, x, weights) \
+     : (which) == 1 ? tn_start_low(sum, x, weights)  \
+                    : tn_start_high(sum, x, weights))
 
-TN_INLINE void tn_put_pair(int32_t **to, int32_t first, int32_t second)
-{
-    __asm__ volatile("strd %1, %2, [%0], #8" : "+&r"(*to) : "r"(first), "r"(second));
-}
+/* The same for two channels, whose weights are the even and the odd bytes of a word. A half of that word is
+ * even + 256 * odd, so multiplying by it as it stands gives the even sum plus 256 times the odd one: a packed
+ * pair. */
+#define TN_DEFINE_PAIR(name, product, odd_weights)                        \
+    TN_INLINE tn_pair tn_##name(tn_pair sums, int32_t x, int32_t weights) \
+    {                                                                     \
+        sums.second = product(sums.second, x, odd_weights);               \
+        sums.first = product(sums.first, x, tn_even_bytes(weights));      \
+        return sums;                                                      \
+    }
 
-/* Keeps the C compiler from giving each offset from this pointer a register of its own. */
-#define TN_OPAQUE(pointer) __asm__("" : "+r"(pointer))
+TN_DEFINE_PAIR(add_packed, tn_add_both, weights)
+TN_DEFINE_PAIR(start_packed, tn_start_both, weights)
+TN_DEFINE_PAIR(add_split, tn_add_both, tn_odd_bytes(weights))
+TN_DEFINE_PAIR(start_split, tn_start_both, tn_odd_bytes(weights))
 
 /* What the float depends on is computed by here. */
 #if defined(__ARM_FP)
@@ -97,16 +126,22 @@ TN_INLINE void tn_put_pair(int32_t **to, int32_t first, int32_t second)
 #define TN_SETTLE(sum) ((void)0)
 #endif
 
-/* These two wrap. */
-
+/* It wraps. */
 TN_INLINE int32_t tn_raise(int32_t x, int bits)
 {
     return (int32_t)((uint32_t)x << bits);
 }
 
-TN_INLINE int32_t tn_difference(int32_t a, int32_t b)
+/* One sum of a packed pair, times 256 or as it is. */
+
+TN_INLINE int32_t tn_raised_sum(tn_pair sums, int part)
 {
-    return (int32_t)((uint32_t)a - (uint32_t)b);
+    return part ? (int32_t)((uint32_t)sums.second - (uint32_t)sums.first) : tn_raise(sums.first, 8);
+}
+
+TN_INLINE int32_t tn_packed_sum(tn_pair sums, int part)
+{
+    return part ? tn_raised_sum(sums, 1) >> 8 : sums.first;
 }
 
 /* offset + the high word of sum * multiplier. */

@@ -103,6 +103,53 @@ TN_INLINE void tn_store_words(void *to, tn_ints x, int count)
             ((uint16_t *)to)[lane] = (uint16_t)x[lane];
 }
 
+/* Eight channels' sums. Products are added in 16-bit lanes, and then flushed to the even and the odd
+ * channels'. */
+typedef struct tn_wide_sums {
+    tn_ints even, odd, partial;
+} tn_wide_sums;
+
+#define tn_next_wide_sums(pointer, step)                                \
+    __extension__({                                                     \
+        tn_wide_sums tn_sums = {.even = tn_next_bytes(pointer, w, 16)}; \
+        tn_sums.odd = tn_next_bytes(pointer, w, (step) - 16);           \
+        tn_sums;                                                        \
+    })
+
+TN_INLINE tn_wide_sums tn_start_partial(tn_wide_sums sums, tn_ints x, tn_ints weights)
+{
+    sums.partial = tn_multiply_halves(x, weights);
+    return sums;
+}
+
+TN_INLINE tn_wide_sums tn_add_partial(tn_wide_sums sums, tn_ints x, tn_ints weights)
+{
+    sums.partial = tn_add_halves(sums.partial, tn_multiply_halves(x, weights));
+    return sums;
+}
+
+TN_INLINE tn_wide_sums tn_flush_partial(tn_wide_sums sums)
+{
+    sums.odd = tn_add_scaled(sums.odd, sums.partial, 1 << 15);
+    sums.even = tn_add_low_halves(sums.even, sums.partial);
+    return sums;
+}
+
+TN_INLINE tn_ints tn_wide_sum(tn_wide_sums sums, int part)
+{
+    return part ? sums.odd : sums.even;
+}
+
+/* The first four halves of a vector, or the last four. */
+TN_INLINE tn_ints tn_four_halves(tn_ints halves, int part)
+{
+    union {
+        tn_ints vector;
+        int16_t halves[8];
+    } all = {halves};
+    return tn_widen_i16(&all.halves[4 * part]);
+}
+
 #include "tenon_vector.h"
 
 #endif

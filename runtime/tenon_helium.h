@@ -52,37 +52,36 @@ TN_DEFINE_BINARY(add_halves, volatile, "vadd.i16")
 #define TN_HOME_x1 "r5"
 
 /* An instruction moves its pointer by at most 127 bytes. */
-#define TN_NEAR(step) ((step) >= -127 && (step) <= 127 ? (step) : 0)
-#define TN_NEXT(instruction, pointer, step)                                                                 \
-    __extension__({                                                                                         \
-        tn_ints tn_loaded;                                                                                  \
-        register const int8_t *tn_at __asm__(TN_HOME_##pointer) = pointer;                                  \
-        __asm__ volatile(instruction " %q0, [%1], %2" : "=w"(tn_loaded), "+r"(tn_at) : "n"(TN_NEAR(step))); \
-        (pointer) = tn_at + ((step) - TN_NEAR(step));                                                       \
-        tn_loaded;                                                                                          \
+#define TN_NEXT(instruction, pointer, home, step)                       \
+    __extension__({                                                     \
+        tn_ints tn_loaded;                                              \
+        register const int8_t *tn_at __asm__(TN_HOME_##home) = pointer; \
+        __asm__ volatile(instruction " %q0, [%1], %2"                   \
+                         : "=w"(tn_loaded), "+r"(tn_at)                 \
+                         : "n"(TN_NEAR(step, 127)));                    \
+        (pointer) = tn_at + ((step) - TN_NEAR(step, 127));              \
+        tn_loaded;                                                      \
     })
 
-#define tn_next_bytes(pointer, step) TN_NEXT("vldrb.8", pointer, step)
-#define tn_next_halves(pointer, step) TN_NEXT("vldrb.s16", pointer, step)
-#define tn_next_lanes(pointer, step) TN_NEXT("vldrb.s32", pointer, step)
+#define tn_next_bytes(pointer, home, step) TN_NEXT("vldrb.8", pointer, home, step)
+#define tn_next_halves(pointer, home, step) TN_NEXT("vldrb.s16", pointer, home, step)
+#define tn_next_lanes(pointer, home, step) TN_NEXT("vldrb.s32", pointer, home, step)
 
-#define tn_next_sums(pointer, step)                                        \
-    __extension__({                                                        \
-        int32_t tn_first, tn_second;                                       \
-        register const int8_t *tn_at __asm__(TN_HOME_##pointer) = pointer; \
-        __asm__ volatile("ldrd %0, %1, [%2], %3"                           \
-                         : "=Te"(tn_first), "=Te"(tn_second), "+r"(tn_at)  \
-                         : "n"(step));                                     \
-        (pointer) = tn_at;                                                 \
-        (tn_pair){tn_first, tn_second};                                    \
+#define tn_next_sums(pointer, step)                                       \
+    __extension__({                                                       \
+        int32_t tn_first, tn_second;                                      \
+        register const int8_t *tn_at __asm__(TN_HOME_w) = pointer;        \
+        __asm__ volatile("ldrd %0, %1, [%2], %3"                          \
+                         : "=Te"(tn_first), "=Te"(tn_second), "+r"(tn_at) \
+                         : "n"(step));                                    \
+        (pointer) = tn_at;                                                \
+        (tn_pair){tn_first, tn_second};                                   \
     })
 
-#define TN_PUT(instruction, registers, pointer, x, step) \
-    __asm__ volatile(instruction " %q1, [%0], %2" : "+" registers(pointer) : "w"(x), "n"(step))
-
-#define tn_put_vector(pointer, x) TN_PUT("vstrw.32", "r", pointer, x, 16)
-#define tn_put_halves(pointer, x) TN_PUT("vstrb.16", "l", pointer, x, 8)
-#define tn_put_lanes(pointer, x) TN_PUT("vstrb.32", "l", pointer, x, 4)
+#define tn_put_halves(pointer, x, step) \
+    __asm__ volatile("vstrb.16 %q1, [%0], %2" : "+l"(pointer) : "w"(x), "n"(step))
+#define tn_put_lanes(pointer, x, step) \
+    __asm__ volatile("vstrb.32 %q1, [%0], %2" : "+l"(pointer) : "w"(x), "n"(step))
 
 /* The sum must be in an even register. */
 TN_INLINE int32_t tn_add_products(int32_t sum, tn_ints x, tn_ints weights)
@@ -100,10 +99,15 @@ TN_INLINE tn_ints tn_join_sums(int32_t a, int32_t b, int32_t c, int32_t d)
     return x;
 }
 
-TN_INLINE tn_ints tn_add_low_halves(tn_ints sum, tn_ints halves)
+TN_INLINE tn_ints tn_low_halves(tn_ints halves)
 {
     __asm__ volatile("vmovlb.s16 %q0, %q1" : "=w"(halves) : "w"(halves));
-    __asm__ volatile("vadd.i32 %q0, %q0, %q1" : "+w"(sum) : "w"(halves));
+    return halves;
+}
+
+TN_INLINE tn_ints tn_add_low_halves(tn_ints sum, tn_ints halves)
+{
+    __asm__ volatile("vadd.i32 %q0, %q0, %q1" : "+w"(sum) : "w"(tn_low_halves(halves)));
     return sum;
 }
 

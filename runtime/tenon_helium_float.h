@@ -14,6 +14,17 @@
         return result;                              \
     }
 
+/* The bits of one float, or of two neighbours. */
+#define TN_DEFINE_SCALARS(name, type, to_float)                                                         \
+    TN_INLINE tn_pair tn_load_scalars_##name(const type *from, int count)                               \
+    {                                                                                                   \
+        return (tn_pair){tn_f32_to_bits(to_float(from[0])), tn_f32_to_bits(to_float(from[count - 1]))}; \
+    }
+
+TN_DEFINE_SCALARS(f32, float, )
+TN_DEFINE_SCALARS(f16, uint16_t, tn_f16_from_bits)
+TN_DEFINE_SCALARS(bf16, uint16_t, tn_bf16_from_bits)
+
 #if defined(__ARM_FEATURE_MVE) && (__ARM_FEATURE_MVE & 2)
 
 TN_INLINE tn_floats tn_fma(tn_floats a, tn_floats b, tn_floats c)

@@ -37,6 +37,7 @@ TN_DEFINE_LANES(q31_floor_product, (tn_ints a, tn_ints b), (int64_t)a[i] * b[i] 
 /* Down by 0 to 31 bits, given as a negative count. Ties go up. */
 TN_DEFINE_LANES(rounding_shift, (tn_ints x, tn_ints count), tn_shift_nearest32(x[i], -count[i] & 31, 1))
 TN_DEFINE_LANES(join_sums, (int32_t a, int32_t b, int32_t c, int32_t d), ((tn_ints){a, b, c, d})[i])
+TN_DEFINE_LANES(low_halves, (tn_ints halves), (int16_t)halves[i])
 TN_DEFINE_LANES(add_low_halves, (tn_ints sum, tn_ints halves), (int64_t)sum[i] + (int16_t)halves[i])
 /* The result must fit. */
 TN_DEFINE_LANES(add_scaled, (tn_ints sum, tn_ints x, int32_t q31_factor),
@@ -92,13 +93,12 @@ TN_INLINE tn_pair tn_load_pair(const int8_t *from)
     return (tn_pair){tn_load_word(from), tn_load_word(from + 4)};
 }
 
-/* Loads that move the pointer on by a constant, and stores that move it past them. */
-#define tn_next_bytes(pointer, step) ((tn_ints) * (const tn_loose_bytes *)tn_step_on(&(pointer), step))
-#define tn_next_halves(pointer, step) tn_widen_to_halves(tn_step_on(&(pointer), step))
-#define tn_next_lanes(pointer, step) tn_widen_i8(tn_step_on(&(pointer), step))
+/* Loads and stores that then move the pointer on by a constant. */
+#define tn_next_bytes(pointer, home, step) ((tn_ints) * (const tn_loose_bytes *)tn_step_on(&(pointer), step))
+#define tn_next_halves(pointer, home, step) tn_widen_to_halves(tn_step_on(&(pointer), step))
+#define tn_next_lanes(pointer, home, step) tn_widen_i8(tn_step_on(&(pointer), step))
 #define tn_next_sums(pointer, step) tn_load_pair(tn_step_on(&(pointer), step))
-#define tn_put_vector(pointer, x) (tn_store_every(pointer, x, 1), (pointer) += 4)
-#define tn_put_halves(pointer, x) (tn_store_every(pointer, x, 2), (pointer) += 8)
-#define tn_put_lanes(pointer, x) (tn_store_every(pointer, x, 4), (pointer) += 4)
+#define tn_put_halves(pointer, x, step) (tn_store_every(pointer, x, 2), (pointer) += (step))
+#define tn_put_lanes(pointer, x, step) (tn_store_every(pointer, x, 4), (pointer) += (step))
 
 #endif

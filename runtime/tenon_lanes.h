@@ -4,9 +4,6 @@
 
 #include "tenon_scalar.h"
 
-/* Hides what the compiler knows about a pointer. */
-#define TN_FORGET(pointer) __asm__ volatile("" : "+r"(pointer))
-
 enum { TN_VECTOR_BYTES = 4 * TN_LANES };
 
 typedef float tn_floats __attribute__((vector_size(4 * TN_LANES)));

@@ -12,6 +12,8 @@
 #define TN_BARRIER() __asm__ volatile("" ::: "memory")
 /* Before a loop that is already unrolled as far as the registers allow. */
 #define TN_LOOP _Pragma("GCC unroll 1")
+/* Hides what the compiler knows about a pointer. */
+#define TN_FORGET(pointer) __asm__ volatile("" : "+r"(pointer))
 #else
 #define TN_INLINE static inline
 #define TN_KERNEL static

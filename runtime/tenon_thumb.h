@@ -13,6 +13,14 @@ typedef struct tn_pair {
     int32_t first, second;
 } tn_pair;
 
+TN_INLINE int32_t tn_part(tn_pair pair, int part)
+{
+    return part ? pair.second : pair.first;
+}
+
+/* The step, if one instruction can move a pointer that far; else 0. */
+#define TN_NEAR(step, reach) ((step) >= -(reach) && (step) <= (reach) ? (step) : 0)
+
 /* These take any address. */
 
 TN_INLINE int32_t tn_load_word(const void *from)

@@ -74,6 +74,14 @@ TN_INLINE tn_ints tn_unpack_bytes(tn_ints packed, int bits, int position, int lo
     return (tn_ints)((step == 2 ? fields + fields : fields) + (uint8_t)low);
 }
 
+/* The same for weights that are loaded as 16 bits. */
+TN_INLINE tn_ints tn_unpack_words(tn_ints packed, int bits, int position, int low, int step)
+{
+    typedef uint16_t words __attribute__((vector_size(4 * TN_LANES)));
+    words fields = (words)((tn_uints)packed >> position & 0x00010001U * ((1U << bits) - 1));
+    return (tn_ints)((step == 2 ? fields + fields : fields) + (uint16_t)low);
+}
+
 TN_INLINE void tn_copy(void *to, const void *from, tn_index size)
 {
     tn_index whole = size / TN_VECTOR_BYTES * TN_VECTOR_BYTES;
@@ -140,9 +148,37 @@ TN_INLINE tn_floats tn_unless_gap(tn_floats weights, tn_floats new_sum, tn_float
 /* The lanes of a and then b that the constant indices name. */
 #if defined(__clang__)
 #define TN_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#define TN_SHUFFLE_QUADS TN_SHUFFLE
 #else
+typedef int32_t tn_four_ints __attribute__((vector_size(16)));
 #define TN_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (tn_ints){__VA_ARGS__})
+#define TN_SHUFFLE_QUADS(a, b, ...) __builtin_shuffle(a, b, (tn_four_ints){__VA_ARGS__})
 #endif
+
+/* The first four lanes of the result are the sums of the lanes of a, b, c and d. Each is first folded to four
+ * lanes. */
+#define TN_DEFINE_SUM_EACH(name, type, lane_type)                                                            \
+    TN_INLINE type name(type a, type b, type c, type d)                                                      \
+    {                                                                                                        \
+        typedef lane_type lanes __attribute__((vector_size(4 * TN_LANES)));                                  \
+        typedef lane_type quad __attribute__((vector_size(16)));                                             \
+        union {                                                                                              \
+            lanes whole;                                                                                     \
+            quad quads[TN_LANES / 4];                                                                        \
+        } rows[4] = {{(lanes)a}, {(lanes)b}, {(lanes)c}, {(lanes)d}}, result = {{0}};                        \
+        quad sums[4];                                                                                        \
+        _Pragma("GCC unroll 16") for (int i = 0; i < TN_LANES; i++) sums[i % 4] =                            \
+            i < 4 ? rows[i].quads[0] : sums[i % 4] + rows[i % 4].quads[i / 4];                               \
+        quad ab =                                                                                            \
+            TN_SHUFFLE_QUADS(sums[0], sums[1], 0, 4, 1, 5) + TN_SHUFFLE_QUADS(sums[0], sums[1], 2, 6, 3, 7); \
+        quad cd =                                                                                            \
+            TN_SHUFFLE_QUADS(sums[2], sums[3], 0, 4, 1, 5) + TN_SHUFFLE_QUADS(sums[2], sums[3], 2, 6, 3, 7); \
+        result.quads[0] = TN_SHUFFLE_QUADS(ab, cd, 0, 1, 4, 5) + TN_SHUFFLE_QUADS(ab, cd, 2, 3, 6, 7);       \
+        return (type)result.whole;                                                                           \
+    }
+
+TN_DEFINE_SUM_EACH(tn_sum_each, tn_ints, uint32_t)
+TN_DEFINE_SUM_EACH(tn_sum_each_floats, tn_floats, float)
 
 #ifndef TN_HAS_LOOKUP_BYTES
 /* The unsigned entries of a table of 256 bytes. */

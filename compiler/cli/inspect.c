@@ -37,6 +37,8 @@ static Graph *model_after(Job *job, const char *passes, const Options *options)
 
 static int inspect(Job *job, const Options *options)
 {
+    if (options->plan && options->json)
+        misuse("--plan prints text, and cannot go with --json");
     const char *path = options->operands.items[0];
     EmitOptions emit = emit_options(job, path, options);
     Inspection inspection = inspect_model(prepare_model(job, path, options), path_name(path), &emit,
@@ -51,19 +53,21 @@ static int inspect(Job *job, const Options *options)
              (OutputFile){options->html, html_page(job, &inspection, model_after(job, "fold", options),
                                                    model_after(job, "fold,equalize", options))});
     write_outputs(job, &outputs);
-    if (options->json || !options->html)
+    if (options->plan)
+        fputs(plan_text(job, inspection.code), stdout);
+    else if (options->json || !options->html)
         fputs((options->json ? inspection_json : inspection_text)(job, &inspection), stdout);
     return STATUS_SUCCESS;
 }
 
 const Command inspect_command = {
     .name = "inspect",
-    .usage = "MODEL [--json] [--html FILE]",
+    .usage = "MODEL [--json | --plan] [--html FILE]",
     .summary = "Show the layers, operations, memory and accumulator widths",
     .details = "It describes what compile would write with the same options. For an integer sum,\n"
                "'sum bits' is the signed width proven from the weights and the operands' ranges,\n"
                "and 'by types' the width that the data types alone would call for.\n",
     .example = "tenon inspect model.tflite --target portable --html report.html",
-    .options = "json html worst-input force" CODE_OPTIONS MODEL_OPTIONS,
+    .options = "json plan html worst-input force" CODE_OPTIONS MODEL_OPTIONS,
     .run = inspect,
 };

@@ -1,6 +1,6 @@
 #include "cli/options.h"
 
-#include "emit/emit.h"
+#include "backend/backend.h"
 #include "host/platform.h"
 #include "host/process.h"
 #include "passes/passes.h"
@@ -87,6 +87,7 @@ static const Option all_options[] = {
     OPTION("no-float", NULL, NO_VALUE, no_float, "fail on floating point too"),
 
     OPTION("json", NULL, NO_VALUE, json, "print JSON"),
+    OPTION("plan", NULL, NO_VALUE, plan, "print every buffer, constant, step and kernel"),
     OPTION("html", "FILE", ONE_TEXT, html, "write a report, as one page"),
     OPTION("worst-input", "DIR", ONE_TEXT, worst_input, "write the inputs that drive sums to their bounds"),
 };

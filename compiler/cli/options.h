@@ -62,7 +62,7 @@ typedef struct Options {
 
     bool no_float;
 
-    bool json;
+    bool json, plan;
     const char *html, *worst_input;
 } Options;
 

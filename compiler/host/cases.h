@@ -2,7 +2,7 @@
 #ifndef TENON_HOST_CASES_H
 #define TENON_HOST_CASES_H
 
-#include "emit/emit.h"
+#include "backend/backend.h"
 #include "host/compare.h"
 #include "host/samples.h"
 

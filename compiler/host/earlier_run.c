@@ -1,6 +1,6 @@
 #include "host/earlier_run.h"
 
-#include "emit/values.h"
+#include "backend/code/values.h"
 #include "support/marks.h"
 #include "support/outputs.h"
 #include "support/text.h"

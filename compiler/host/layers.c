@@ -20,7 +20,7 @@ static bool layer_matches(Text *findings, const Port *probe, const Tensor *wante
 
 int expose_emitted_layers(Graph *graph, const EmitOptions *options)
 {
-    const Emitted *code = emit_model(graph, options);
+    const Emitted *code = plan_model(graph, options);
     int first_probe = graph->outputs.count;
     for (int i = 0; i < code->layers.count; i++) {
         const EmittedLayer *layer = &code->layers.items[i];

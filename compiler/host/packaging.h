@@ -3,7 +3,7 @@
 #ifndef TENON_HOST_PACKAGING_H
 #define TENON_HOST_PACKAGING_H
 
-#include "emit/emit.h"
+#include "backend/backend.h"
 
 OutputFileList as_single_file(Job *job, OutputFileList files);
 

@@ -2,7 +2,7 @@
 #ifndef TENON_HOST_PLATFORM_H
 #define TENON_HOST_PLATFORM_H
 
-#include "emit/emit.h"
+#include "backend/backend.h"
 #include "host/board.h"
 
 /* Commands and flags are words separated by spaces. */

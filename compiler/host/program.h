@@ -2,7 +2,7 @@
 #ifndef TENON_HOST_PROGRAM_H
 #define TENON_HOST_PROGRAM_H
 
-#include "emit/emit.h"
+#include "backend/backend.h"
 #include "host/samples.h"
 
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #ifndef TENON_HOST_TOLERANCE_H
 #define TENON_HOST_TOLERANCE_H
 
-#include "emit/emit.h"
+#include "backend/backend.h"
 
 /* What the user stated, and NaN for what they did not. If they stated either, a float may be off by
  * absolute + relative * the largest finite magnitude wanted. Otherwise it may be off by a small share of its

@@ -76,7 +76,7 @@ Inspection inspect_model(Graph *graph, const char *title, const EmitOptions *opt
     Inspection inspection = {.title = title, .graph = graph, .options = options};
     infer_intervals(graph);
     graph_visit_nested(graph, note_sums, &(Survey){&inspection, with_worst_files});
-    inspection.code = emit_model(graph, options);
+    inspection.code = plan_model(graph, options);
     return inspection;
 }
 

@@ -2,7 +2,7 @@
 #ifndef TENON_REPORT_INSPECTION_H
 #define TENON_REPORT_INSPECTION_H
 
-#include "emit/emit.h"
+#include "backend/backend.h"
 #include "support/table.h"
 
 /* An integer sum as the model states it, before planning changes its operands. */

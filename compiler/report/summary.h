@@ -2,7 +2,7 @@
 #ifndef TENON_REPORT_SUMMARY_H
 #define TENON_REPORT_SUMMARY_H
 
-#include "emit/emit.h"
+#include "backend/backend.h"
 
 const char *compile_summary(Job *job, const EmitOptions *options, const Emitted *code);
 

@@ -124,7 +124,7 @@ def test_the_least_limit_is_named_and_fits(tenon, tmp_path, plan):
 def test_layers_by_bands_are_timed_and_shared_by_threads(tenon, tmp_path, plan):
     plan(BOTTLENECK.replace("47, 10", "7, 2000"), *RAM, "--threads", "2")
     tenon("compile", "m.tenon", *RAM, "--threads", "2", "--target", "portable")
-    assert re.search(r"turn\[1\].*, part\);", (tmp_path / "m.c").read_text())
+    assert re.search(r"\(part, [^;]*turn\[1\]", (tmp_path / "m.c").read_text())
     rows = tenon("bench", "m.tenon", "--layers", *RAM).stdout
     for name in ("expand", "filter", "project"):
         assert re.search(rf"{name} .* [1-9][\d.]* [num]s .*by bands", rows), rows
@@ -140,7 +140,7 @@ def test_weights_and_context_go_to_the_named_sections(tenon, tmp_path, files):
         ["objdump", "-t", *tmp_path.glob("*.o")], capture_output=True, text=True, check=True
     ).stdout
     assert re.search(r"O \.quick_ram\s.* context$", symbols, re.MULTILINE)
-    assert set(re.findall(r"O (\S+)\s.* m_constant_\d+$", symbols, re.MULTILINE)) == {".slow_flash"}
+    assert set(re.findall(r"O (\S+)\s.* m_\w+_weights_\d+$", symbols, re.MULTILINE)) == {".slow_flash"}
 
 
 ATTENTION = """model m(q: f32[1, 530, 3, 8], k: f32[1, 530, 3, 8], v: f32[1, 530, 3, 8], mask: f32[530, 530]) -> (y) {

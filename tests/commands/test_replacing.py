@@ -259,7 +259,7 @@ def test_code_links_only_with_its_own_constants(tenon, folder, change):
         write(folder / "m.tenon", DENSE.replace("y = ", "y = -"))
     tenon("compile", "m.tenon", "-o", "b", "--target", "x86-avx2" if change == "target" else "portable")
     call(folder, "cc", "a/m.c", "a/m_constants.c", "main.c", "-lm")
-    assert "m_constant_0" in call(folder, "cc", "a/m.c", "b/m_constants.c", "main.c", "-lm", status=1)
+    assert "_weights_" in call(folder, "cc", "a/m.c", "b/m_constants.c", "main.c", "-lm", status=1)
 
 
 def first_column(tenon, model):

@@ -1,5 +1,5 @@
 /* libFuzzer's way into each reader. --format=EXTENSION picks one; a model that loads is also compiled. */
-#include "emit/emit.h"
+#include "backend/backend.h"
 #include "import/import.h"
 #include "import/tensors/tensor_file.h"
 #include "mutators.h"

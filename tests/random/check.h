@@ -2,7 +2,7 @@
 #ifndef TENON_TESTS_RANDOM_CHECK_H
 #define TENON_TESTS_RANDOM_CHECK_H
 
-#include "emit/emit.h"
+#include "backend/backend.h"
 
 /* One way to make a graph smaller. A node is named by its id after the edits before this one. */
 typedef enum EditKind {

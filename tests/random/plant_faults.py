@@ -45,17 +45,19 @@ FAULTS = [
     Fault("phases padded with zeros", "ops/convolution.c", "if (has_idle_taps &&", "if (0 &&"),
     Fault("mean subtracted once", "passes/steady_norms.c", "term_count(sum) <= 2", "1", "portable"),
     Fault(
-        "Winograd never checks", "emit/kernels/winograd.c", "= tn_winograd_suits(", "= 1 | tn_winograd_suits(", "native"
+        "Winograd never checks",
+        "backend/print/winograd.c",
+        "= tn_winograd_suits(",
+        "= 1 | tn_winograd_suits(",
+        "native",
     ),
-    Fault("pixels share a NaN", "emit/kernels/dot_axes.c", "(best > 1 && is_float(products->sum))", "0", "native"),
-    Fault(
-        "groups share a NaN", "emit/kernels/dot_axes.c", "= d->kernel->step->anchor->dot.has_gaps;", "= 0;", "native"
-    ),
-    Fault("long sums drift", "emit/kernels/long_sums.c", "&& element != F64 &&", "&& 0 &&", "portable"),
-    Fault("code rounds ties up", "emit/rescale.c", '"(%s >> 31) + 1"', '"(%s >> 31) * 0 + 1"', "portable"),
+    Fault("pixels share a NaN", "backend/select/dot.c", "best > 1 && is_float(", "best < 1 && is_float(", "native"),
+    Fault("groups share a NaN", "backend/select/dot.c", "? GAPS_IN_TENSOR :", "? NO_GAPS :", "native"),
+    Fault("long sums drift", "backend/select/select.c", "&& element != F64 &&", "&& 0 &&", "portable"),
+    Fault("code rounds ties up", "backend/code/rescale.c", '"($0 >> 31) + 1"', '"($0 >> 31) * 0 + 1"', "portable"),
     Fault(
         "code skips a clamp",
-        "emit/rescale.c",
+        "backend/code/rescale.c",
         "result.high > (double)map->high && !",
         "result.low > (double)map->high && !",
         "native",

@@ -216,10 +216,10 @@ def test_bench_counts_instructions_and_memory(tenon, tmp_path, target, most_per_
 
 def test_native_on_an_arm64_host(tmp_path):
     """The table of targets, built for arm64, under processors with and without the dot product."""
-    (tmp_path / "main.c").write_text("""#include "emit/emit.h"
+    (tmp_path / "main.c").write_text("""#include "backend/backend.h"
         #include <stdio.h>
         int main(void) { puts(target_name(target_named(&(Job){0}, "native"))); }""")
-    sources = [ROOT / "compiler/emit/target.c", *ROOT.glob("compiler/support/*.c"), "main.c"]
+    sources = [ROOT / "compiler/backend/target/target.c", ROOT / "compiler/backend/target/instructions.c", *ROOT.glob("compiler/support/*.c"), "main.c"]
     build = ["aarch64-linux-gnu-gcc", "-static", "-D_XOPEN_SOURCE=700", f"-I{ROOT}/compiler", *sources, "-lm"]
     subprocess.run(build, cwd=tmp_path, check=True)
     for processor, target in (("cortex-a72", "arm64-neon"), ("cortex-a76", "arm64-dot")):

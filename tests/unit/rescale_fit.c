@@ -1,8 +1,8 @@
 /* The planner's cheaper rescalings must equal the exact one on every sum of the proven interval. */
+#include "backend/lower/lower.h"
 #include "ir/build.h"
 #include "ir/interpret.h"
 #include "ir/intervals.h"
-#include "plan/lower.h"
 #include "support/numbers.h"
 #include "unit.h"
 
@@ -74,12 +74,12 @@ static void check_random_cases(Job *job, Machine machine)
 
 TEST(float_form_is_exact)
 {
-    check_random_cases(job, (Machine){.likes_float_rescale = true});
+    check_random_cases(job, (Machine){.features = RESCALES_BY_FMA});
 }
 
 TEST(integer_forms_are_exact)
 {
-    check_random_cases(job, (Machine){.likes_floor_rescale = true});
+    check_random_cases(job, (Machine){.features = RESCALES_BY_FLOOR});
 }
 
 /* One step, with nearly a whole tread on either side of it and no clamp to hide a further one. */
@@ -87,6 +87,6 @@ TEST(no_stair_is_added_at_an_end)
 {
     for (int64_t multiplier = 1282000000; multiplier < 1283000000; multiplier += 50000) {
         Case c = {{27, 133}, multiplier, 36, 0, all_codes(I8, ROUND_TWICE)};
-        ck_assert(check_case(job, c, (Machine){.likes_float_rescale = true, .likes_floor_rescale = true}));
+        ck_assert(check_case(job, c, (Machine){.features = RESCALES_BY_FMA | RESCALES_BY_FLOOR}));
     }
 }

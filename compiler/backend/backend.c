@@ -1,0 +1,148 @@
+/* The backend from top to bottom: lower the graph, fit a module to the options, verify it, and describe or
+ * print it. */
+#include "backend/backend.h"
+
+#include "backend/allocate/allocate.h"
+#include "backend/lower/lower.h"
+#include "backend/print/printer.h"
+#include "ir/intervals.h"
+#include "ir/sums.h"
+#include "passes/layout/dots.h"
+
+/* Lowering changes what a sum starts at, so its proven width is noted first. */
+typedef struct SumWidth {
+    const Node *sum;
+    const Node *source; /* the sum as the model has it */
+    int bits;
+} SumWidth;
+
+static void list_sums(Graph *graph, void *argument)
+{
+    NodeList *sums = argument;
+    for (int i = 0; i < graph->nodes.count; i++) {
+        Node *node = graph->nodes.items[i];
+        if (node->op != OP_MAP && node_is_sum(node) && !node->is_constant)
+            PUSH(graph->job, *sums, node);
+    }
+}
+
+static void fill_vectors(Graph *graph, void *machine)
+{
+    join_small_groups(graph, ((const Machine *)machine)->lanes);
+}
+
+static void sweep(Graph *graph, void *unused)
+{
+    (void)unused;
+    graph_sweep(graph);
+}
+
+/* Gives the SumWidth of each sum. A joined dot takes the place of its source, so the two lists pair up. */
+static Table join_groups_and_note_widths(Graph *graph, const Machine *machine)
+{
+    NodeList sources = {0};
+    NodeList sums = {0};
+    graph_visit_nested(graph, sweep, NULL);
+    graph_visit_nested(graph, list_sums, &sources);
+    graph_visit_nested(graph, fill_vectors, (void *)machine);
+    graph_visit_nested(graph, list_sums, &sums);
+    ASSERT(sums.count == sources.count);
+    infer_intervals(graph);
+    Table widths = {0};
+    for (int i = 0; i < sums.count; i++) {
+        SumWidth *width = NEW(graph->job, SumWidth);
+        *width = (SumWidth){sums.items[i], sources.items[i], sum_proven_bits(sums.items[i])};
+        table_set_bytes(graph->job, &widths, (const void *)&width->sum, sizeof(Node *), width);
+    }
+    return widths;
+}
+
+static void describe_kernels(EmittedLayer *layer, const Entry *entry, int index)
+{
+    Job *job = entry->graph->job;
+    const Step *step = entry->steps.items[index];
+    StepList steps = kernel_steps(entry, index);
+    layer->kernel = steps.count ? steps.items[0]->kernel->description : "call";
+    if (step->chain)
+        layer->kernel = format(job, "%s, by %s", layer->kernel,
+                               steps.count > 1 && step->kind != STEP_BORDER ? "partial sums" : "bands");
+    for (int i = 0; i < steps.count; i++) {
+        AccessList accesses = kernel_accesses(job, steps.items[i]->kernel);
+        for (int k = 0; k < accesses.count; k++)
+            if (accesses.items[k]->place.buffer->storage == IN_CONSTANT)
+                layer->weight_bytes += accesses.items[k]->place.buffer->size;
+    }
+}
+
+static EmittedLayer describe_step(const Entry *entry, int index, const Table *widths)
+{
+    const Step *step = entry->steps.items[index];
+    const SumWidth *width = table_get_bytes(widths, (const void *)&step->anchor, sizeof(Node *));
+    const Node *result =
+        step->epilogue.result && step->epilogue.result->graph ? step->epilogue.result : step->anchor;
+    EmittedLayer layer = {.layer = step->layer,
+                          .anchor = step->anchor,
+                          .result = result,
+                          .macs = step->anchor ? node_macs(step->anchor) * step->repeats : 0,
+                          .sum = width ? width->source : NULL,
+                          .accumulator_bits = width ? width->bits : 0};
+    describe_kernels(&layer, entry, index);
+    return layer;
+}
+
+static Emitted *describe_module(Module *module, const Table *widths)
+{
+    Job *job = module->job;
+    const Entry *entry = module->entries.items[0];
+    Emitted *emitted = NEW(job, Emitted);
+    *emitted = (Emitted){
+        .module = module, .weight_bytes = module->weight_bytes, .context_bytes = module->context_bytes};
+    const int64_t *live = live_bytes_by_step(entry);
+    int *layer_at = NEW_ARRAY(job, int, entry->steps.count + 1);
+    for (int i = 0; i < entry->steps.count; i++) {
+        layer_at[i] = emitted->layers.count;
+        if (!step_kind_info[entry->steps.items[i]->kind].is_layer)
+            continue;
+        EmittedLayer layer = describe_step(entry, i, widths);
+        layer.live_bytes = live[i];
+        emitted->macs += layer.macs;
+        PUSH(job, emitted->layers, layer);
+    }
+    int last_layer = emitted->layers.count ? emitted->layers.count - 1 : 0;
+    for (int i = 0; i <= entry->steps.count; i++)
+        layer_at[i] = i == entry->steps.count || layer_at[i] > last_layer ? last_layer : layer_at[i];
+    for (int i = 0; i < entry->buffers.count; i++) {
+        const Buffer *buffer = entry->buffers.items[i];
+        if (buffer_needs_room(entry, buffer))
+            PUSH(job, emitted->buffers,
+                 (EmittedBuffer){buffer->name, buffer->offset, buffer->size, layer_at[buffer->first_step],
+                                 layer_at[buffer->last_step]});
+    }
+    return emitted;
+}
+
+Emitted *plan_model(Graph *graph, const EmitOptions *options)
+{
+    const Machine *machine = &options->target->machine;
+    Table widths = join_groups_and_note_widths(graph, machine);
+    lower_graph(graph, machine);
+    Module *module = fit_module(graph, options);
+    verify_module(module);
+    return describe_module(module, &widths);
+}
+
+Emitted *emit_model(Graph *graph, const EmitOptions *options)
+{
+    Emitted *emitted = plan_model(graph, options);
+    Module *module = emitted->module;
+    int weights = module->pool.count;
+    emitted->files = print_module(module);
+    for (int i = weights; i < module->pool.count; i++)
+        emitted->golden_bytes += module->pool.items[i]->size;
+    return emitted;
+}
+
+const char *plan_text(Job *job, const Emitted *emitted)
+{
+    return dump_module(job, emitted->module);
+}

@@ -1,0 +1,168 @@
+/* A dot instruction takes unsigned bytes, signed bytes or words. Adding a constant to every code, and to the
+ * zero point, changes no sum, and the map that makes the codes can add it for free. */
+#include "backend/lower/lower.h"
+#include "ir/build.h"
+#include "ir/interpret.h"
+#include "ir/intervals.h"
+#include "support/numbers.h"
+#include "support/table.h"
+
+/* Codes plus `offset`, held in `element`. */
+typedef struct Coding {
+    Element element;
+    int64_t offset;
+} Coding;
+
+typedef struct Recoding {
+    const Node *original;
+    Coding coding;
+    Node *recoded;
+} Recoding;
+
+typedef struct Suiting {
+    Coding *wanted;  /* by id: of a dot's input, or of the node's own result */
+    Table recodings; /* by node */
+} Suiting;
+
+static bool holds(Element element, Interval range, int64_t offset)
+{
+    return range.low >= element_min(element) - offset && range.high <= element_max(element) - offset;
+}
+
+/* That of the first instruction which can take the dot's input. */
+static Coding choose_coding(const Machine *machine, Node *dot)
+{
+    const Node *x = dot->inputs[0];
+    if (!is_integer(x->type.element) || dot->type.element != I32 || !fits_lanes(x->type.element) ||
+        (dot->dot.input_zero && dot->dot.batch_rank) || !dot->inputs[1]->is_constant)
+        return (Coding){0};
+    Interval range = node_interval(x);
+    range = (Interval){min64(range.low, dot->dot.input_zero), max64(range.high, dot->dot.input_zero)};
+    WeightFacts weights = find_weight_facts(dot->inputs[1]->type, node_value(dot->inputs[1]));
+    for (const Instruction *const *row = machine->instructions; *row; row++) {
+        Element element = (*row)->input;
+        if (!element)
+            continue;
+        int64_t offset = holds(element, range, 0) ? 0 : element_min(element) - range.low;
+        if (element_bits(x->type.element) == element_bits(element) && x->type.element != element && offset)
+            offset = element_min(element) - element_min(x->type.element); /* the same for all its readers */
+        if (holds(element, range, offset) && (!offset || !dot->dot.batch_rank) &&
+            instruction_suits(machine, *row, dot, &weights,
+                              (Interval){range.low + offset, range.high + offset}))
+            return (Coding){element, offset};
+    }
+    return (Coding){0};
+}
+
+static bool only_moves_codes(const Node *node)
+{
+    return node->op == OP_VIEW || node->op == OP_PAD || node->op == OP_CONCAT;
+}
+
+/* Whether the node can be made to give other codes at no cost. */
+static bool *find_recodable(const Graph *graph)
+{
+    bool *recodable = NEW_ARRAY(graph->job, bool, graph->nodes.count);
+    for (int id = 0; id < graph->nodes.count; id++) {
+        const Node *node = graph->nodes.items[id];
+        bool rounds = node_is_map(node, FN_RESCALE) || node_is_map(node, FN_QUANTIZE);
+        recodable[id] = node->is_constant || only_moves_codes(node) ||
+                        (rounds && node->inputs[node->input_count - 1]->is_constant &&
+                         element_bits(node->type.element) <= 16) ||
+                        (node_is_map(node, FN_LOOKUP) && node->inputs[1]->is_constant);
+        for (int k = 0; k < node->input_count && only_moves_codes(node); k++)
+            recodable[id] = recodable[id] && recodable[node->inputs[k]->id];
+    }
+    return recodable;
+}
+
+static Node *build_offset(Graph *graph, Node *x, Coding coding)
+{
+    return build_rescale(graph, x, build_integer(graph, I32, 1), build_integer(graph, I32, 0),
+                         build_integer(graph, I32, coding.offset), all_codes(coding.element, ROUND_FLOOR));
+}
+
+static void remember(Graph *graph, Suiting *suiting, Recoding recoding)
+{
+    Recoding *kept = NEW(graph->job, Recoding);
+    *kept = recoding;
+    table_set_bytes(graph->job, &suiting->recodings, (const void *)&kept->original, sizeof(Node *), kept);
+}
+
+static Node *recode(Graph *graph, Suiting *suiting, Node *x, Coding coding)
+{
+    if (x->type.element == coding.element && !coding.offset)
+        return x;
+    const Recoding *known = table_get_bytes(&suiting->recodings, (const void *)&x, sizeof(Node *));
+    if (known && known->coding.element == coding.element && known->coding.offset == coding.offset)
+        return known->recoded;
+    Node *recoded = build_offset(graph, x, coding);
+    if (!known)
+        remember(graph, suiting, (Recoding){x, coding, recoded});
+    return recoded;
+}
+
+static Node *recode_at_source(Graph *graph, Suiting *suiting, const Node *node, Coding coding)
+{
+    Node prototype = *node;
+    prototype.type = (Type){.element = coding.element, .shape = node->type.shape};
+    prototype.inputs = NEW_ARRAY(graph->job, Node *, node->input_count);
+    int last = node->input_count - 1;
+    for (int k = 0; k <= last; k++) {
+        bool holds_codes = only_moves_codes(node) || (node_is_map(node, FN_LOOKUP) && k == last);
+        prototype.inputs[k] = holds_codes ? recode(graph, suiting, node->inputs[k], coding) : node->inputs[k];
+    }
+    if (node_is_map(node, FN_RESCALE) || node_is_map(node, FN_QUANTIZE)) {
+        Node *zero = node->inputs[last];
+        zero = build_cast(graph, zero, element_bits(zero->type.element) <= 16 ? I32 : I64);
+        prototype.inputs[last] = build_with_number(graph, FN_ADD, zero, (double)coding.offset);
+        if (constant_fits(prototype.inputs[last], I32))
+            prototype.inputs[last] = build_cast(graph, prototype.inputs[last], I32);
+        int64_t low = element_min(coding.element);
+        int64_t high = element_max(coding.element);
+        prototype.map.low = clamp64(node->map.low + coding.offset, low, high);
+        prototype.map.high = clamp64(node->map.high + coding.offset, low, high);
+    }
+    return graph_add(graph, prototype);
+}
+
+static Node *suit_node(Graph *graph, Node *node, void *argument)
+{
+    Suiting *suiting = argument;
+    Coding coding = suiting->wanted[node->id];
+    if (!coding.element || node->is_constant)
+        return node;
+    if (node->op == OP_DOT) {
+        node->inputs[0] = recode(graph, suiting, node->inputs[0], coding);
+        node->dot.input_zero += coding.offset;
+        return node;
+    }
+    Node *recoded = recode_at_source(graph, suiting, node, coding);
+    Node *restored = build_offset(graph, recoded, (Coding){node->type.element, -coding.offset});
+    remember(graph, suiting, (Recoding){restored, coding, recoded});
+    return restored;
+}
+
+void suit_dot_inputs(Graph *graph, const Machine *machine)
+{
+    if (!machine->instructions)
+        return;
+    graph_sweep(graph);
+    const bool *recodable = find_recodable(graph);
+    Suiting suiting = {.wanted = NEW_ARRAY(graph->job, Coding, graph->nodes.count)};
+    for (int id = graph->nodes.count - 1; id >= 0; id--) {
+        Node *node = graph->nodes.items[id];
+        if (node->op == OP_DOT)
+            suiting.wanted[id] = choose_coding(machine, node);
+        Coding coding = suiting.wanted[id];
+        int sources = node->op == OP_DOT ? 1 : only_moves_codes(node) ? node->input_count : 0;
+        for (int k = 0; k < sources && coding.element; k++) {
+            const Node *source = node->inputs[k];
+            if (recodable[source->id] && !source->is_constant && !suiting.wanted[source->id].element &&
+                (source->type.element != coding.element || coding.offset) &&
+                holds(coding.element, node_interval(source), coding.offset))
+                suiting.wanted[source->id] = coding;
+        }
+    }
+    graph_rewrite(graph, suit_node, &suiting);
+}

@@ -1,0 +1,336 @@
+/* Rescaling to a few bits is a staircase over the sum. Any rising formula that agrees with it on both sides
+ * of every step is the same function, so each channel gets a search for one of two cheap formulas:
+ *
+ *   float   The sum starts at the bits of a float near 2^23, so it needs no conversion. One fused
+ *           multiply-add onto another such float rounds it to an integer, which is then its low bits.
+ *   floor   The high word of one 32-bit product, shifted down.
+ *
+ * Both compute floor((sum + start) * slope + half) + base. `start` costs nothing, since it joins the bias;
+ * and because start * slope takes all kinds of fractions, it also sets the phase of the stairs. */
+#include "backend/lower/lower.h"
+#include "backend/target/sum_rescale.h"
+#include "ir/build.h"
+#include "ir/interpret.h"
+#include "ir/intervals.h"
+#include "support/numbers.h"
+
+#include <math.h>
+
+enum {
+    MAX_STEPS = 255,
+    MAX_PHASE_TRIES = 1 << 15,
+    BINADE = 1 << 23,         /* floats from here to twice this are one apart */
+    BINADE_BITS = 0x4B000000, /* that float's bits */
+    MIDDLE = BINADE + BINADE / 2,
+    MIDDLE_BITS = BINADE_BITS + BINADE / 2,
+};
+
+typedef struct Stairs {
+    Interval sums;
+    int64_t multiplier, shift;
+    int64_t bottom; /* the result for the least sum */
+    int count;
+    Interval window;          /* the sums on which a formula must be exact; beyond them the clamp acts */
+    int64_t steps[MAX_STEPS]; /* the least sum that gives bottom + 1 + i */
+} Stairs;
+
+/* slope / 2^shift */
+typedef struct Line {
+    int64_t slope, shift, start, base;
+} Line;
+
+static int64_t channel_value(Node *constant, int64_t channel)
+{
+    const Tensor *values = node_value(constant);
+    return tensor_integer(values, tensor_count(values) == 1 ? 0 : channel);
+}
+
+static int64_t rescaled(const Stairs *stairs, const Map *map, int64_t zero, int64_t sum)
+{
+    return clamp64(round_shift(sum * stairs->multiplier, stairs->shift, map->rounding) + zero, map->low,
+                   map->high);
+}
+
+static bool measure_stairs(const Node *rescale, Interval sums, int64_t channel, Stairs *stairs)
+{
+    const Map *map = &rescale->map;
+    int64_t zero = channel_value(rescale->inputs[3], channel);
+    stairs->sums = sums;
+    stairs->multiplier = channel_value(rescale->inputs[1], channel);
+    stairs->shift = clamp64(channel_value(rescale->inputs[2], channel), 0, 62);
+    stairs->bottom = rescaled(stairs, map, zero, sums.low);
+    stairs->count = (int)(rescaled(stairs, map, zero, sums.high) - stairs->bottom);
+    double tread = ldexp(1, (int)stairs->shift) / (double)max64(stairs->multiplier, 1);
+    if (stairs->multiplier < 0 || (stairs->count && tread <= 2))
+        return false;
+    for (int i = 0; i < stairs->count; i++) {
+        int64_t level = stairs->bottom + 1 + i;
+        int64_t below = i ? stairs->steps[i - 1] : sums.low;
+        int64_t above = sums.high;
+        if (i && tread < (double)(above - below) - 3) {
+            above = below + (int64_t)tread + 3;
+            below = max64(below, above - 6);
+            if (rescaled(stairs, map, zero, below) >= level || rescaled(stairs, map, zero, above) < level) {
+                below = sums.low;
+                above = sums.high;
+            }
+        }
+        while (above - below > 1) {
+            int64_t middle = below + (above - below) / 2;
+            *(rescaled(stairs, map, zero, middle) >= level ? &above : &below) = middle;
+        }
+        stairs->steps[i] = above;
+    }
+    if (stairs->count)
+        stairs->window = (Interval){
+            stairs->bottom > map->low ? sums.low : stairs->steps[0] - 1,
+            stairs->bottom + stairs->count < map->high ? sums.high : stairs->steps[stairs->count - 1]};
+    return true;
+}
+
+/* Finds `start` within `starts` and `base` for the line's slope. Ties are avoided, so any rounding of them
+ * will do. */
+static bool find_phase(const Stairs *stairs, Interval starts, bool adds_half, Line *line)
+{
+    if (!stairs->count) {
+        *line = (Line){0, line->shift, starts.low, stairs->bottom};
+        return starts.low <= starts.high;
+    }
+    /* In units of 2^-shift, what (first step + start) * slope may leave above a whole number. */
+    int64_t one = INT64_C(1) << line->shift;
+    int64_t first = stairs->steps[0];
+    Interval phases = {(first - stairs->window.low) * line->slope - one + adds_half,
+                       (int64_t)((uint64_t)stairs->count * (uint64_t)one -
+                                 (uint64_t)(stairs->window.high - first) * (uint64_t)line->slope) -
+                           1};
+    for (int i = 0; i < stairs->count; i++) {
+        int64_t lack = (int64_t)((uint64_t)i * (uint64_t)one -
+                                 (uint64_t)(stairs->steps[i] - first) * (uint64_t)line->slope);
+        phases.low = max64(phases.low, lack + adds_half);
+        phases.high = min64(phases.high, lack + line->slope - 1);
+    }
+    if (phases.low > phases.high || starts.low > starts.high)
+        return false;
+    int64_t half = adds_half ? one / 2 : 0;
+    int64_t start = starts.low;
+    for (int tries = 0; tries < MAX_PHASE_TRIES && start <= starts.high; tries++) {
+        int64_t product = (first + start) * line->slope + half;
+        int64_t phase = product & (one - 1);
+        if (phase >= phases.low && phase <= phases.high) {
+            line->start = start;
+            line->base = stairs->bottom + 1 - (product >> line->shift);
+            return true;
+        }
+        start += divide_up((phase < phases.low ? 0 : one) + phases.low - phase, line->slope);
+    }
+    return false;
+}
+
+/* The channel's own slope with `bits` significant bits, or the ones next to it. */
+static bool find_line(const Stairs *stairs, Interval starts, int bits, bool adds_half, Line *line)
+{
+    int spare = bit_length((uint64_t)stairs->multiplier) - bits;
+    int64_t slope =
+        spare > 0 ? round_shift(stairs->multiplier, spare, ROUND_HALF_UP) : stairs->multiplier << -spare;
+    int64_t shift = stairs->count ? stairs->shift - spare : 32;
+    static const int nudges[] = {0, 1, -1, 2, -2};
+    for (int i = 0; i < COUNT_OF(nudges) && shift <= 61; i++) {
+        *line = (Line){.slope = slope + nudges[i], .shift = shift};
+        if (line->slope >> bits == 0 && find_phase(stairs, starts, adds_half, line))
+            return true;
+    }
+    return false;
+}
+
+static bool fit_float(const Stairs *stairs, Line *line)
+{
+    /* The stairs must lie in one binade. Beyond them it is enough that the bits stay a positive, normal
+     * float. */
+    Interval starts = {BINADE, BINADE};
+    if (stairs->count)
+        starts = (Interval){BINADE - stairs->window.low, 2 * BINADE - 1 - stairs->window.high};
+    starts.low = max64(starts.low, -(1 << 29) - stairs->sums.low);
+    starts.high = min64(starts.high, (1 << 29) - stairs->sums.high);
+    return find_line(stairs, starts, 24, true, line);
+}
+
+static bool fit_floor(const Stairs *stairs, Line *line)
+{
+    Interval starts = {INT32_MIN - stairs->sums.low, INT32_MAX - stairs->sums.high};
+    starts.low = max64(starts.low, min64(-(1 << 30), starts.high));
+    return find_line(stairs, starts, 31, false, line);
+}
+
+static bool is_per_channel_constant(Node *node)
+{
+    return constant_fits(node, I32) && shape_count(node->type.shape) == shape_channels(node->type.shape);
+}
+
+typedef struct Fit {
+    bool as_float;
+    int64_t channels;
+    Line *lines;
+} Fit;
+
+static Node *line_constants(Graph *graph, const Fit *fit, Element element,
+                            double (*field)(const Line *, bool))
+{
+    Tensor *values =
+        tensor_new(graph->job, element, fit->channels == 1 ? SCALAR_SHAPE : SHAPE(fit->channels));
+    for (int64_t channel = 0; channel < fit->channels; channel++)
+        tensor_set_real(values, channel, field(&fit->lines[channel], fit->as_float));
+    return build_const(graph, values);
+}
+
+static double start_of(const Line *line, bool as_float)
+{
+    return (double)(line->start + (as_float ? BINADE_BITS - BINADE : 0));
+}
+
+static double slope_of(const Line *line, bool as_float)
+{
+    return ldexp((double)line->slope, as_float ? -(int)line->shift : 0);
+}
+
+static double base_of(const Line *line, bool as_float)
+{
+    return (double)(line->base + (as_float ? MIDDLE : 0));
+}
+
+static double shift_of(const Line *line, bool as_float)
+{
+    return as_float ? 0 : (double)line->shift;
+}
+
+static Fit *find_fit(Job *job, const Machine *machine, const Node *rescale)
+{
+    const Node *sum = rescale->inputs[0];
+    double multiplier;
+    if (rescale->is_constant || sum->type.element != I32 || element_bits(rescale->type.element) > 16 ||
+        rescale->map.high - rescale->map.low > MAX_STEPS || !shape_count(sum->type.shape) ||
+        !shape_equal(sum->type.shape, rescale->type.shape) ||
+        (node_is_uniform(rescale->inputs[1], &multiplier) && multiplier == 1))
+        return NULL;
+    Fit fit = {.channels = 1};
+    for (int k = 1; k < rescale->input_count; k++) {
+        if (!is_per_channel_constant(rescale->inputs[k]))
+            return NULL;
+        fit.channels = max64(fit.channels, shape_count(rescale->inputs[k]->type.shape));
+    }
+    fit.lines = NEW_ARRAY(job, Line, fit.channels);
+    for (int form = !(machine->features & RESCALES_BY_FMA); form <= !!(machine->features & RESCALES_BY_FLOOR);
+         form++) {
+        fit.as_float = form == 0;
+        bool fits = true;
+        for (int64_t channel = 0; fits && channel < fit.channels; channel++) {
+            Stairs stairs;
+            Interval sums = fit.channels == 1 ? node_interval(sum) : node_channel_interval(sum, channel);
+            fits = measure_stairs(rescale, sums, channel, &stairs) &&
+                   (fit.as_float ? fit_float : fit_floor)(&stairs, &fit.lines[channel]);
+        }
+        if (fits) {
+            Fit *kept = NEW(job, Fit);
+            *kept = fit;
+            return kept;
+        }
+    }
+    return NULL;
+}
+
+static bool starts_in_bias(const Node *sum)
+{
+    return sum->op == OP_DOT && sum->use_count == 1;
+}
+
+/* Where no line fits, TFLite's two roundings still come to one high product, one add that minds the sign, and
+ * one shift. With h = floor(x * multiplier / 2^30) and n = shift - 31, they give
+ * (h + 1 + 2^n - (h < 0 ? 2 : 0)) >> (n + 1). */
+static Node *round_once(Graph *graph, Node *rescale)
+{
+    Node *x = rescale->inputs[0];
+    Node *shift = rescale->inputs[2];
+    Node *zero = rescale->inputs[3];
+    Interval range = node_interval(x);
+    Interval shifts = node_interval(shift);
+    if (rescale->map.rounding != ROUND_TWICE || x->type.element != I32 || rescale->is_constant ||
+        range.low < -(1 << 29) || range.high >= 1 << 29 || !constant_fits(rescale->inputs[1], I32) ||
+        !shift->is_constant || shifts.low < 32 || shifts.high > 50 || !constant_fits(zero, KIND_SIGNED | 9) ||
+        !fits_lanes(rescale->type.element) || node_interval(rescale->inputs[1]).low < 0)
+        return rescale;
+    Node *high = build_rescale(graph, build_with_number(graph, FN_MUL, x, 4), rescale->inputs[1],
+                               build_integer(graph, I32, 32), build_integer(graph, I32, 0),
+                               all_codes(I32, ROUND_FLOOR));
+    Node *n = build_with_number(graph, FN_SUB, build_cast(graph, shift, I32), 31);
+    Node *addend = build_with_number(graph, FN_ADD,
+                                     build_with_number(graph, FN_MUL, build_cast(graph, zero, I32), 2), 1);
+    addend = build_with_number(graph, FN_ADD, build_binary(graph, FN_SHIFT_LEFT, addend, n), 1);
+    Node *sign = build_with_number(graph, FN_MUL, build_with_number(graph, FN_SHIFT_RIGHT, high, 31), 2);
+    Node *sum = build_binary(graph, FN_ADD, build_binary(graph, FN_ADD, high, addend), sign);
+    return build_clamped_like(
+        graph, build_binary(graph, FN_SHIFT_RIGHT, sum, build_with_number(graph, FN_ADD, n, 1)), rescale);
+}
+
+/* The requantizer's way is exact and no dearer than any other, so such a rescale is not rewritten. */
+static bool is_left_to_requantizer(const Machine *machine, const Node *rescale)
+{
+    if (!machine->requantizer || !find_sum_rescale(rescale->graph->job, rescale))
+        return false;
+    Node dot = *rescale->inputs[0];
+    dot.dot.input_zero = 0; /* as it will be */
+    WeightFacts weights = find_weight_facts(dot.inputs[1]->type, node_value(dot.inputs[1]));
+    return next_instruction(machine, NULL, &dot, &weights)->streams;
+}
+
+typedef struct Fitting {
+    const Machine *machine;
+    const Fit **fits; /* by id */
+} Fitting;
+
+/* A fit is filed under its rescale, and under the dot whose bias takes its start. */
+static Node *apply_fit(Graph *graph, Node *node, void *argument)
+{
+    const Fitting *fitting = argument;
+    const Fit *fit = fitting->fits[node->id];
+    if (!fit)
+        return node_is_map(node, FN_RESCALE) && fitting->machine->features & RESCALES_BY_FLOOR &&
+                       !is_left_to_requantizer(fitting->machine, node)
+                   ? round_once(graph, node)
+                   : node;
+    if (node->op == OP_DOT) {
+        Node *bias = build_broadcast(graph, line_constants(graph, fit, I32, start_of),
+                                     SHAPE(shape_channels(node->type.shape)));
+        set_dot_bias(graph, node,
+                     node->input_count == 3 ? build_binary(graph, FN_ADD, bias, node->inputs[2]) : bias);
+        return node;
+    }
+    Node *sum = node->inputs[0];
+    if (!starts_in_bias(sum))
+        sum = build_binary(graph, FN_ADD, sum, line_constants(graph, fit, I32, start_of));
+    Element parameters = fit->as_float ? F32 : I32;
+    Node *slope = line_constants(graph, fit, parameters, slope_of);
+    Node *base = line_constants(graph, fit, parameters, base_of);
+    if (fit->as_float) {
+        Node *operands[] = {build_bitcast(graph, sum, F32), slope, base};
+        sum = graph_add(graph,
+                        (Node){.op = OP_MAP, .inputs = operands, .input_count = 3, .map.function = FN_FMA});
+        sum = build_with_number(graph, FN_SUB, build_bitcast(graph, sum, I32), MIDDLE_BITS);
+        return build_clamped_like(graph, sum, node);
+    }
+    Codes codes = {node->type.element, ROUND_FLOOR, node->map.low, node->map.high};
+    return build_rescale(graph, sum, slope, line_constants(graph, fit, I32, shift_of), base, codes);
+}
+
+void fit_rescales(Graph *graph, const Machine *machine)
+{
+    graph_sweep(graph);
+    const Fit **fits = NEW_ARRAY(graph->job, const Fit *, graph->nodes.count);
+    for (int id = 0; id < graph->nodes.count; id++) {
+        const Node *node = graph->nodes.items[id];
+        if (!node_is_map(node, FN_RESCALE) || is_left_to_requantizer(machine, node))
+            continue;
+        fits[id] = find_fit(graph->job, machine, node);
+        if (starts_in_bias(node->inputs[0]))
+            fits[node->inputs[0]->id] = fits[id];
+    }
+    graph_rewrite(graph, apply_fit, &(Fitting){machine, fits});
+}

@@ -1,0 +1,124 @@
+/* From a graph to a module: steps, their kernels, then order, bands and addresses. */
+#include "backend/module/module.h"
+
+#include "backend/allocate/bands.h"
+#include "support/numbers.h"
+
+StepList kernel_steps(const Entry *entry, int step_index)
+{
+    Job *job = entry->graph->job;
+    Step *step = entry->steps.items[step_index];
+    StepList steps = {0};
+    if (!step->chain && step_kind_info[step->kind].has_kernel)
+        PUSH(job, steps, step);
+    for (int i = 0; step->chain && i < step->chain->stages.count; i++)
+        if (step->chain->stages.items[i]->step_index == step_index)
+            PUSH(job, steps, step->chain->stages.items[i]->step);
+    return steps;
+}
+
+AccessList kernel_accesses(Job *job, const Kernel *kernel)
+{
+    AccessList accesses = {0};
+    for (int i = 0; i < kernel->nests.count; i++)
+        for (int k = 0; k < kernel->nests.items[i]->accesses.count; k++)
+            PUSH(job, accesses, kernel->nests.items[i]->accesses.items[k]);
+    return accesses;
+}
+
+static void select_whole_steps(const Entry *entry)
+{
+    for (int i = 0; i < entry->steps.count; i++) {
+        Step *step = entry->steps.items[i];
+        if (!step_kind_info[step->kind].has_kernel)
+            continue;
+        step->kernel = select_kernel(entry, step, step, OWN_LAYOUT);
+        for (int k = 0; k < step->kernel->scratch.count; k++)
+            step->scratch_bytes += step->kernel->scratch.items[k]->size;
+    }
+}
+
+static void select_bands(const Entry *entry)
+{
+    for (int i = 0; i < entry->steps.count; i++) {
+        const Step *whole = entry->steps.items[i];
+        StepList steps = whole->chain || whole->sums_in_order ? kernel_steps(entry, i) : (StepList){0};
+        for (int k = 0; k < steps.count; k++)
+            steps.items[k]->kernel = select_kernel(entry, steps.items[k], whole, OWN_LAYOUT);
+    }
+}
+
+/* A step's kernels run one at a time, and share their scratch. */
+static void add_scratch_buffers(Entry *entry, int step_index, StepList steps)
+{
+    Job *job = entry->graph->job;
+    BufferList owners = {0};
+    for (int i = 0; i < steps.count; i++) {
+        BufferList scratch = steps.items[i]->kernel->scratch;
+        for (int k = 0; k < scratch.count; k++) {
+            if (k == owners.count)
+                PUSH(job, owners, scratch.items[k]);
+            else
+                scratch.items[k]->same_as = owners.items[k];
+            owners.items[k]->size = max64(owners.items[k]->size, scratch.items[k]->size);
+            use_buffer(scratch.items[k], step_index);
+            PUSH(job, entry->buffers, scratch.items[k]);
+        }
+    }
+}
+
+/* Pools the step's constants. Returns how far its kernels read past a buffer. */
+static int64_t settle_step(Module *module, Entry *entry, int step_index)
+{
+    const Step *step = entry->steps.items[step_index];
+    StepList steps = kernel_steps(entry, step_index);
+    add_scratch_buffers(entry, step_index, steps);
+    for (int i = 0; !steps.count && i < step->inputs.count; i++)
+        if (step->inputs.items[i].buffer->storage == IN_CONSTANT)
+            pool_constant(module, step->inputs.items[i].buffer, step->layer->name, "values");
+    int64_t overread = 0;
+    for (int i = 0; i < steps.count; i++) {
+        const Kernel *kernel = steps.items[i]->kernel;
+        for (int k = 0; k < kernel->nests.count; k++) {
+            const Nest *nest = kernel->nests.items[k];
+            for (Access **access = nest->accesses.items; access < nest->accesses.items + nest->accesses.count;
+                 access++) {
+                if ((*access)->place.buffer->storage == IN_CONSTANT)
+                    pool_constant(module, (*access)->place.buffer, step->layer->name, (*access)->name);
+                else if (!(*access)->is_written)
+                    overread = max64(overread, access_overread(nest, *access));
+            }
+        }
+    }
+    return overread;
+}
+
+Module *draft_module(Graph *graph, const EmitOptions *options, Catalog *catalog, BandAims aims)
+{
+    Job *job = graph->job;
+    Module *module = NEW(job, Module);
+    *module = (Module){.job = job, .options = options, .catalog = catalog};
+    Entry *entry = plan_entry(graph, options, catalog);
+    PUSH(job, module->entries, entry);
+
+    select_whole_steps(entry);
+    schedule_entry(entry, aims);
+    select_bands(entry);
+    share_weights(module, entry);
+
+    int64_t overread = 0;
+    for (int i = 0; i < entry->steps.count; i++)
+        overread = max64(overread, settle_step(module, entry, i));
+    for (int i = 0; i < entry->buffers.count; i++) {
+        Buffer *buffer = entry->buffers.items[i];
+        if (buffer->storage != IN_STATE)
+            continue;
+        PUSH(job, module->state, buffer);
+        if (buffer->size && !tensor_is_uniform(buffer->values))
+            pool_constant(module, constant_place(job, buffer->values).buffer, buffer->name, "start");
+    }
+    module->context_bytes = round_up(max64(assign_offsets(entry) + overread, 1), entry->machine->alignment);
+    for (int i = 0; i < module->pool.count; i++)
+        module->weight_bytes += module->pool.items[i]->size;
+    return module;
+}

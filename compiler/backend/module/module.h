@@ -1,0 +1,51 @@
+/* The whole plan of a model: its entries, its state, and one pool of constants. Reports, --max-ram and the
+ * printer all read it. */
+#ifndef TENON_BACKEND_MODULE_MODULE_H
+#define TENON_BACKEND_MODULE_MODULE_H
+
+#include "backend/select/kernel.h"
+
+typedef struct Module {
+    Job *job;
+    const EmitOptions *options;
+    Catalog *catalog;
+    LIST(Entry *) entries; /* they share the context */
+    BufferList state;
+    BufferList pool; /* each tensor once for each layout, named as in the C, and not yet packed */
+    Table pool_by_key, pool_names;
+    int64_t context_bytes, weight_bytes;
+} Module;
+
+/* fit.c: the module that suits the options, for a graph that lower_graph() has been through. */
+Module *fit_module(Graph *graph, const EmitOptions *options);
+
+/* module.c: selects and allocates once, with these aims. */
+Module *draft_module(Graph *graph, const EmitOptions *options, Catalog *catalog, BandAims aims);
+
+/* The steps whose kernels do the work of the entry's step: none, itself, or its bands. */
+typedef LIST(Step *) StepList;
+StepList kernel_steps(const Entry *entry, int step_index);
+
+typedef LIST(const Access *) AccessList;
+AccessList kernel_accesses(Job *job, const Kernel *kernel);
+
+/* pool.c: the pool's copy of a constant. If it is new, `layer` and `role` name it. */
+const Buffer *pool_constant(Module *module, const Buffer *constant, const char *layer, const char *role);
+
+/* Selects kernels again where steps would store one tensor in several layouts. */
+void share_weights(const Module *module, const Entry *entry);
+
+/* pack.c: the constant as it is stored. */
+const Tensor *pack_constant(Job *job, const Buffer *constant);
+
+/* verify.c: aborts if live buffers overlap, an access is out of bounds, or an operand lacks its kernel's
+ * layout. */
+void verify_module(const Module *module);
+
+/* The same, but it returns the first fault, or NULL. */
+const char *find_module_fault(const Module *module);
+
+/* dump.c */
+const char *dump_module(Job *job, Module *module);
+
+#endif

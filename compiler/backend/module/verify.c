@@ -1,0 +1,211 @@
+/* Checks a module against what its code will rely on. Every module is checked before it is used. */
+#include "backend/allocate/bands.h"
+#include "backend/module/module.h"
+#include "support/numbers.h"
+
+typedef struct Verifier {
+    const Module *module;
+    const Entry *entry;
+    const Step *step;
+    int step_index;
+    int64_t trips[MAX_NESTING + 2]; /* of the open loops, by depth */
+    const char *fault;
+} Verifier;
+
+static void require(Verifier *v, bool holds, const char *name, const char *fault)
+{
+    Job *job = v->module->job;
+    if (!holds && !v->fault)
+        v->fault = format(job, "step %d (%s): %s %s", v->step_index,
+                          v->step ? step_heading(job, v->step) : "none", name, fault);
+}
+
+/* Whether `upper` starts far enough above `lower` for both to be live. */
+static bool is_clear_above(const Buffer *lower, const Buffer *upper)
+{
+    const Buffer *fresh = lower->overlaps == upper ? lower : upper->overlaps == lower ? upper : NULL;
+    int64_t distance = fresh && lower->side == SIDE_LOW ? min64(fresh->distance, lower->size) : lower->size;
+    return upper->offset >= lower->offset + distance;
+}
+
+static void check_buffers(Verifier *v)
+{
+    Job *job = v->module->job;
+    const Entry *entry = v->entry;
+    BufferList *born = NEW_ARRAY(job, BufferList, entry->steps.count + 1);
+    for (int i = 0; i < entry->buffers.count; i++) {
+        Buffer *buffer = entry->buffers.items[i];
+        if (!buffer_needs_room(entry, buffer) || !buffer->size)
+            continue;
+        require(v,
+                buffer->offset >= 0 && buffer->offset % entry->machine->alignment == 0 &&
+                    buffer->offset + buffer->size <= v->module->context_bytes,
+                buffer->name, "is not an aligned part of the context");
+        PUSH(job, born[buffer->first_step], buffer);
+    }
+    BufferList live = {0};
+    for (v->step_index = 0; v->step_index <= entry->steps.count; v->step_index++) {
+        for (int i = live.count - 1; i >= 0; i--)
+            if (live.items[i]->last_step < v->step_index)
+                live.items[i] = live.items[--live.count];
+        for (int i = 0; i < born[v->step_index].count; i++) {
+            Buffer *buffer = born[v->step_index].items[i];
+            for (int k = 0; k < live.count; k++)
+                require(v, is_clear_above(buffer, live.items[k]) || is_clear_above(live.items[k], buffer),
+                        buffer->name, "overlaps a live buffer");
+            PUSH(job, live, buffer);
+        }
+    }
+}
+
+static void check_layout(Verifier *v, const Access *access)
+{
+    const Buffer *buffer = access->place.buffer;
+    const Layout *layout = buffer->layout;
+    const LayoutForm *form = &layout->form;
+    Interval reach[2] = {{INT64_MAX, INT64_MIN}, {INT64_MAX, INT64_MIN}};
+    const int64_t *tables[] = {layout->channel_offsets, layout->depth_offsets};
+    int64_t counts[] = {form->slots ? form->matrices * form->channels : 0, form->phases * form->slots};
+    for (int side = 0; side < 2; side++)
+        for (const int64_t *offset = tables[side]; counts[side]--; offset++)
+            if (*offset != NO_WEIGHT)
+                reach[side] = (Interval){min64(reach[side].low, *offset), max64(reach[side].high, *offset)};
+    require(v,
+            !form->slots || form->transform != AS_GIVEN ||
+                (reach[0].low + reach[1].low >= 0 &&
+                 reach[0].high + reach[1].high < tensor_count(buffer->values)),
+            access->name, "are packed from outside their tensor");
+    require(v,
+            buffer->size ==
+                form->matrices * form->channels * layout_channel_size(layout) * element_size(buffer->element),
+            access->name, "have another size than their layout");
+}
+
+/* The place starts at element `start` of its buffer. */
+static void check_access(Verifier *v, const Kernel *kernel, const Nest *nest, const Access *access,
+                         int64_t start)
+{
+    Buffer *buffer = access->place.buffer;
+    const Buffer *owner = buffer_owner(buffer);
+    Interval extent;
+    if (buffer->layout || !access_extent(nest, access, &extent))
+        return;
+    int64_t travel =
+        access->place.loop_depth ? (v->trips[access->place.loop_depth] - 1) * access->place.trip_stride : 0;
+    int64_t low = start + extent.low + min64(travel, 0);
+    int64_t end = (start + extent.high + max64(travel, 0) + (kernel->parts - 1) * access->part_stride + 1) *
+                  element_size(buffer->element);
+    bool may_overread = !access->is_written && is_in_context(v->entry, buffer) &&
+                        end - access_overread(nest, access) <= buffer->size &&
+                        buffer->offset + end <= v->module->context_bytes;
+    require(v, low >= 0 && (end <= buffer->size || may_overread), access->name, "is out of bounds");
+    require(v,
+            !access->is_written || (buffer->storage != IN_CONSTANT &&
+                                    (owner->storage != IN_INPUT || is_in_context(v->entry, owner))),
+            access->name, "may not be written");
+    require(v,
+            !is_in_context(v->entry, owner) ||
+                (owner->first_step <= v->step_index && v->step_index <= owner->last_step),
+            access->name, "is not live");
+}
+
+/* `call` has the offsets of one band, if the step runs by bands. */
+static void check_bounds(Verifier *v, const Kernel *kernel, const int64_t *call)
+{
+    for (int i = 0; i < kernel->nests.count; i++) {
+        const Nest *nest = kernel->nests.items[i];
+        for (int k = 0; k < nest->accesses.count; k++) {
+            const Place *place = &nest->accesses.items[k]->place;
+            check_access(v, kernel, nest, nest->accesses.items[k],
+                         place->band_operand ? call[place->band_operand] : place->view.offset);
+        }
+    }
+}
+
+static void check_tiling(Verifier *v, const Kernel *kernel)
+{
+    const Tiling *tiling = &kernel->tiling;
+    const Instruction *instruction = &tiling->instruction;
+    const Nest *nest = kernel->nests.items[0];
+    const Layout *layout = tiling->weights->place.buffer->layout;
+    Axis channels = nest->axes[tiling->channel_axis];
+    bool takes_runs = kernel->kind == KERNEL_DOT && instruction->k > 1 && !tiling->panel;
+    require(v, !takes_runs || tiling->input->strides[nest->run_axis] == 1, "input", "is not a run");
+    if (!layout) {
+        int axis = instruction->is_along_depth ? nest->run_axis : tiling->channel_axis;
+        require(v,
+                instruction->is_scalar || nest->axes[axis].size == 1 || tiling->weights->strides[axis] == 1,
+                "weights", "are not runs");
+        return;
+    }
+    const LayoutForm *form = &layout->form;
+    int64_t steps =
+        kernel->kind == KERNEL_DOT
+            ? divide_up(nest->axes[nest->run_axis].size / form->k, form->per_element) * form->per_element
+            : tiling->weight_loads;
+    int64_t trips = nest_product(nest, tiling->first_depth_axis,
+                                 kernel->kind == KERNEL_DOT ? nest->run_axis : tiling->listed_axis);
+    require(v,
+            form->n == instruction->n && form->k == instruction->k &&
+                form->in_halves == instruction->in_halves && form->is_stream == instruction->streams &&
+                channels.step % form->block == 0 && form->channels >= channels.size &&
+                form->slots == trips * steps * form->k,
+            "weights", "are not laid out for their instruction and tile");
+}
+
+static void check_kernel(Verifier *v, const Kernel *kernel)
+{
+    AccessList accesses = kernel_accesses(v->module->job, kernel);
+    for (int i = 0; i < accesses.count; i++)
+        if (accesses.items[i]->place.buffer->layout)
+            check_layout(v, accesses.items[i]);
+    if (!v->step->chain)
+        check_bounds(v, kernel, NULL);
+    if (v->step->weights && kernel->step->weights)
+        check_tiling(v, kernel->kind == KERNEL_WINOGRAD ? kernel->winograd.products : kernel);
+}
+
+static void check_chain(Verifier *v, const Chain *chain)
+{
+    for (const int64_t *call = chain->turns.items; call < chain->turns.items + chain->turns.count;
+         call += turn_length(chain, *call)) {
+        if (*call < chain->stages.count) {
+            v->step_index = chain->stages.items[*call]->step_index;
+            v->step = v->entry->steps.items[v->step_index];
+            check_bounds(v, chain->stages.items[*call]->step->kernel, call);
+            continue;
+        }
+        const Buffer *window = chain->windows.items[*call - chain->stages.count].buffer;
+        require(v, min64(call[1], call[2]) >= 0 && max64(call[1], call[2]) + call[3] <= window->size,
+                window->name, "slides out of bounds");
+    }
+}
+
+const char *find_module_fault(const Module *module)
+{
+    Verifier v = {.module = module};
+    for (int i = 0; i < module->entries.count; i++) {
+        const Entry *entry = v.entry = module->entries.items[i];
+        check_buffers(&v);
+        for (int index = 0, depth = 0; index < entry->steps.count; index++) {
+            const Step *step = v.step = entry->steps.items[index];
+            v.step_index = index;
+            if (step->kind == STEP_LOOP)
+                v.trips[++depth] = max64(step->anchor->loop.trips, 1);
+            depth -= step->kind == STEP_END && step->anchor->op == OP_LOOP;
+            StepList steps = kernel_steps(entry, index);
+            for (int k = 0; k < steps.count; k++)
+                check_kernel(&v, steps.items[k]->kernel);
+            if (step->chain && index == step->chain->first_step)
+                check_chain(&v, step->chain);
+        }
+    }
+    return v.fault;
+}
+
+void verify_module(const Module *module)
+{
+    const char *fault = find_module_fault(module);
+    if (fault)
+        BUG(fault);
+}

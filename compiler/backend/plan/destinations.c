@@ -1,0 +1,80 @@
+/* A node that ends up inside an output, a concat or a pad is written there in the first place. */
+#include "backend/plan/planner.h"
+#include "ir/view.h"
+
+static bool is_written_by_a_step(const Node *node)
+{
+    while (node->op == OP_VIEW)
+        node = node->inputs[0];
+    return !node->is_constant && node->op != OP_INPUT && node->op != OP_STATE && node->op != OP_RESULT;
+}
+
+static bool keeps_channels_together(Place place)
+{
+    int axis = place.shape.rank - 1;
+    while (axis >= 0 && place.shape.dims[axis] == 1)
+        axis--;
+    return axis < 0 || place.view.strides[axis] == 1;
+}
+
+/* Where a view's operand must be for the view to be at `place`, if the view takes every element once. */
+static bool invert_view(const Node *view, Place place, Place *source)
+{
+    Shape shape = view->inputs[0]->type.shape;
+    if (shape_count(shape) != shape_count(view->type.shape) || view->view.offset)
+        return false;
+    Place sorted = place; /* with its axes in the operand's order */
+    sorted.shape.rank = 0;
+    for (int64_t expected = shape_count(shape); expected > 1;) {
+        int axis = 0;
+        while (axis < place.shape.rank &&
+               (place.shape.dims[axis] == 1 || view->view.strides[axis] * place.shape.dims[axis] != expected))
+            axis++;
+        if (axis == place.shape.rank)
+            return false;
+        sorted.view.strides[sorted.shape.rank] = place.view.strides[axis];
+        sorted.shape.dims[sorted.shape.rank++] = place.shape.dims[axis];
+        expected = view->view.strides[axis];
+    }
+    return view_place(sorted, shape, view_dense(shape), source);
+}
+
+static void offer(Planner *planner, Node *node, Place place)
+{
+    if (!is_written_by_a_step(node) || !shape_count(node->type.shape))
+        return;
+    for (; node->op == OP_VIEW; node = node->inputs[0])
+        if (!invert_view(node, place, &place))
+            return;
+    /* A lone map can as well write with any strides; other kernels want whole vectors. */
+    const Group *group = planner->groups[node->id];
+    bool any_order = planner->entry->machine->lanes == 1 || (group && !group->anchor && node->use_count == 1);
+    if (!planner->places[node->id].buffer && (any_order || keeps_channels_together(place)))
+        planner->places[node->id] = place;
+}
+
+void choose_destinations(Planner *planner, const Place *targets)
+{
+    Graph *graph = planner->graph;
+    for (int i = 0; i < graph->outputs.count; i++)
+        if (targets[i].buffer)
+            offer(planner, graph->outputs.items[i].node, targets[i]);
+    for (int id = graph->nodes.count - 1; id >= 0; id--) {
+        Node *node = graph->nodes.items[id];
+        if (node->is_constant || (node->op != OP_PAD && node->op != OP_CONCAT))
+            continue;
+        planner->layer = node->layer;
+        Place whole = place_of(planner, node);
+        if (node->op == OP_PAD) {
+            offer(planner, node->inputs[0],
+                  part_of_place(whole, node->inputs[0]->type.shape, node->pad.before));
+            continue;
+        }
+        int64_t corner[MAX_RANK] = {0};
+        for (int k = 0; k < node->input_count; k++) {
+            Shape shape = node->inputs[k]->type.shape;
+            offer(planner, node->inputs[k], part_of_place(whole, shape, corner));
+            corner[node->concat_axis] += shape.dims[node->concat_axis];
+        }
+    }
+}

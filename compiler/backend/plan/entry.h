@@ -1,0 +1,171 @@
+/* One function of a model as a list of steps over buffers: what is computed together, in what order, and
+ * where it lives. */
+#ifndef TENON_BACKEND_PLAN_ENTRY_H
+#define TENON_BACKEND_PLAN_ENTRY_H
+
+#include "backend/plan/options.h"
+#include "backend/plan/weights.h"
+
+typedef enum Storage {
+    IN_ARENA, /* the context's working memory */
+    IN_STATE, /* the part of the context that outlives a run */
+    IN_INPUT,
+    IN_OUTPUT,
+    IN_CONSTANT,
+} Storage;
+
+/* Which end of their common bytes a buffer takes, if it overlaps others. */
+typedef enum Side { SIDE_ANY, SIDE_LOW, SIDE_HIGH } Side;
+
+typedef struct Chain Chain;
+typedef struct Kernel Kernel;
+typedef struct Layout Layout;
+typedef struct Buffer Buffer;
+typedef LIST(Buffer *) BufferList;
+
+struct Buffer {
+    Storage storage;
+    const char *name;
+    Element element;
+    int64_t size;         /* in bytes */
+    int port;             /* of an input or output */
+    const Tensor *values; /* of a constant; a state's first */
+    const Layout *layout; /* of a constant that is not stored as it is */
+    int counts_trips_of;  /* the depth of the loop whose iteration it holds, else 0 */
+    int first_step, last_step;
+    Buffer *same_as; /* if it shares that buffer's bytes */
+    int64_t offset;  /* in the context, from assign_offsets() */
+    Side side;
+    Buffer *overlaps; /* whose spent rows it overwrites, if the upper starts at least `distance` above the
+                         lower */
+    int64_t distance;
+};
+
+/* Where a tensor's elements are. Views are only ever places. */
+typedef struct Place {
+    Buffer *buffer;
+    Shape shape;
+    View view;
+    int loop_depth; /* if not 0, the offset grows by trip_stride on each trip of that enclosing loop */
+    int64_t trip_stride;
+    int band_operand;                /* if not 0, each call is told where it starts: see allocate/bands.h */
+    int64_t row_stride, slab_stride; /* by multiples of which it then moves */
+} Place;
+
+/* An operand of a formula. Its place has the formula's shape, unless it is a table. */
+typedef struct Leaf {
+    Node *node;
+    Place place;
+    bool is_table;
+} Leaf;
+
+/* Maps that are computed element by element. With none, the result is a leaf or the step's anchor. */
+typedef struct Formula {
+    NodeList nodes;
+    Node *result;
+    LIST(Leaf) leaves;
+} Formula;
+
+typedef enum StepKind {
+    STEP_MAP,
+    STEP_BORDER, /* fills the padding of `output` with inputs[0] */
+    STEP_DOT,
+    STEP_DEPTHWISE,
+    STEP_WINDOW,
+    STEP_REDUCE,
+    STEP_GATHER,
+    STEP_SCATTER, /* onto `output`, which holds the data already */
+    STEP_SORT,
+    STEP_CALL, /* its results follow its operands in `inputs` */
+
+    STEP_LOOP, /* `output` is the iteration, and inputs[0] the condition, if there is one */
+    STEP_IF,
+    STEP_ELSE,
+    STEP_END,
+    STEP_KIND_COUNT
+} StepKind;
+
+typedef struct StepKindInfo {
+    const char *name;
+    bool is_layer;   /* it computes, and reports list it */
+    bool has_kernel; /* we write its code */
+    bool has_rows;   /* each row of its output needs only some rows of its operands */
+} StepKindInfo;
+
+extern const StepKindInfo step_kind_info[STEP_KIND_COUNT];
+
+typedef struct Step {
+    StepKind kind;
+    const Layer *layer;
+    Node *anchor;
+    const Weights *weights; /* of a dot */
+    LIST(Place) inputs;     /* the anchor's operands */
+    Formula prologue;       /* gives a reduction its operand */
+    Formula epilogue;       /* gives the output from the anchor's value */
+    Place output;
+    int64_t repeats;       /* per run, as far as loops have fixed trips */
+    const Chain *chain;    /* if it runs by bands */
+    bool sums_in_order;    /* its rounding must not depend on the shape of its tiles */
+    Kernel *kernel;        /* from selection */
+    int64_t scratch_bytes; /* that the kernel takes */
+} Step;
+
+/* Why to run steps by bands. */
+typedef struct BandAims {
+    int64_t
+        ram_budget; /* if not 0, to bring the tensors within this many bytes, or as near as they can come */
+    bool for_cache; /* with no budget: to keep large tensors in the cache, where that saves time */
+} BandAims;
+
+typedef struct Entry {
+    Graph *graph;
+    const EmitOptions *options;
+    const Machine *machine;
+    BandAims aims;
+    LIST(Step *) steps;
+    BufferList buffers; /* all but the constants */
+    Buffer **inputs, **outputs;
+    int64_t tensor_bytes; /* with the scratch, at their fullest and before packing */
+} Entry;
+
+/* The steps of a graph that lower_graph() has been through, in the graph's order. */
+Entry *plan_entry(Graph *graph, const EmitOptions *options, Catalog *catalog);
+
+Buffer *new_buffer(Entry *entry, Storage storage, const char *name, Type type);
+
+bool is_in_context(const Entry *entry, const Buffer *buffer);
+
+/* Whether it has bytes of its own in the context. */
+bool buffer_needs_room(const Entry *entry, const Buffer *buffer);
+
+Buffer *buffer_owner(Buffer *buffer);
+void use_buffer(Buffer *buffer, int step_index);
+
+/* A float convolution whose geometry suits Winograd's method. */
+bool step_is_plain_3x3(const Step *step);
+
+/* The step that computes this one's value, as a comment may show it: "name: op, types". */
+const char *step_heading(Job *job, const Step *step);
+
+/* A step's places, the output first. Some have no buffer. */
+int step_place_count(const Step *step);
+Place *step_place(Step *step, int index);
+Buffer *step_buffer(const Step *step, int index);
+
+Place dense_place(Buffer *buffer, Shape shape);
+Place constant_place(Job *job, const Tensor *values);
+bool place_is_dense(Place place);
+bool place_is_whole_buffer(Place place);
+bool places_equal(Place a, Place b);
+
+/* Whether the step is a map that reads `buffer` only at the element that it is writing. */
+bool step_can_overwrite(const Step *step, const Buffer *buffer);
+
+/* The place of a view of the tensor at `place`, if strides can express it. */
+bool view_place(Place place, Shape shape, View view, Place *viewed);
+Place broadcast_place(Place place, Shape shape);
+
+/* The part of `place` that has `shape`, and starts at index `corner`. */
+Place part_of_place(Place place, Shape shape, const int64_t *corner);
+
+#endif

@@ -1,0 +1,128 @@
+#include "backend/plan/fuse.h"
+
+/* Longer formulas would cost more registers, and more of the C compiler's time, than they save. */
+enum { MAX_FUSED_MAPS = 64 };
+
+typedef struct Fusion {
+    const Graph *graph;
+    const Machine *machine;
+    const NodeList *users;
+    Group **groups;
+    bool *feeds_anchor; /* it is among its group's `before` */
+    bool *is_cut;       /* it must reach memory */
+} Fusion;
+
+static bool is_anchor(const Node *node)
+{
+    return node->op == OP_DOT || node->op == OP_WINDOW || node->op == OP_REDUCE;
+}
+
+/* The one group that uses the node, and on which side of its anchor; else NULL. */
+static Group *sole_consumer(const Fusion *fusion, const Node *node, bool *before)
+{
+    NodeList users = fusion->users[node->id];
+    if (fusion->is_cut[node->id] || users.count != node->use_count)
+        return NULL;
+    Group *group = NULL;
+    for (int i = 0; i < users.count; i++) {
+        const Node *user = users.items[i];
+        bool user_is_before = user->op == OP_REDUCE || fusion->feeds_anchor[user->id];
+        if ((user->op != OP_MAP && user->op != OP_REDUCE) ||
+            (node_is_map(user, FN_LOOKUP) && user->inputs[1] == node) ||
+            (i && (fusion->groups[user->id] != group || user_is_before != *before)))
+            return NULL;
+        group = fusion->groups[user->id];
+        *before = user_is_before;
+    }
+    return group;
+}
+
+static bool map_can_join(const Fusion *fusion, const Node *map, const Group *group, bool before)
+{
+    const Node *end = before ? group->anchor->inputs[0] : group->result;
+    int64_t count = shape_count(end->type.shape);
+    bool group_is_wide = before ? !node_fits_lanes(group->anchor) : group->is_wide;
+    bool width_matters = fusion->machine->lanes > 1 && (before || count >= fusion->machine->lanes);
+    return shape_count(map->type.shape) == count &&
+           (!width_matters || node_fits_lanes(map) != group_is_wide) &&
+           (before ? group->before : group->after).count < MAX_FUSED_MAPS &&
+           (before || !group->anchor || !group->is_wide == node_fits_lanes(map));
+}
+
+static bool anchor_can_join(const Fusion *fusion, const Node *anchor, const Group *group)
+{
+    return !group->anchor && shape_equal(anchor->type.shape, group->result->type.shape) &&
+           (!group->is_wide || fusion->machine->lanes == 1 || !node_fits_lanes(anchor)) &&
+           !(anchor->op == OP_REDUCE && anchor->reduce.running);
+}
+
+/* An anchor that finds its consumer taken keeps its own maps, as far as the last of the narrowest. */
+static void cut_after(const Fusion *fusion, Node *anchor, const Group *group)
+{
+    Node *own[MAX_FUSED_MAPS + 1] = {anchor};
+    int count = 1;
+    int open_uses = anchor->use_count;
+    const Node *best = anchor;
+    for (int i = group->after.count - 1; i > 0; i--) {
+        Node *map = group->after.items[i];
+        int own_operands = 0;
+        int constants = 0;
+        for (int k = 0; k < map->input_count; k++) {
+            constants += map->inputs[k]->is_constant;
+            for (int j = 0; j < count; j++)
+                own_operands += map->inputs[k] == own[j];
+        }
+        if (own_operands + constants < map->input_count)
+            continue;
+        if (open_uses == own_operands && element_size(map->type.element) <= element_size(best->type.element))
+            best = map;
+        open_uses += map->use_count - own_operands;
+        own[count++] = map;
+    }
+    fusion->is_cut[best->id] = true;
+}
+
+static void assign_groups(const Fusion *fusion)
+{
+    Job *job = fusion->graph->job;
+    for (int id = fusion->graph->nodes.count - 1; id >= 0; id--) {
+        Node *node = fusion->graph->nodes.items[id];
+        if (node->is_constant || (node->op != OP_MAP && !is_anchor(node)))
+            continue;
+        bool before = false;
+        Group *group = sole_consumer(fusion, node, &before);
+        if (group && is_anchor(node) && !before && group->anchor)
+            cut_after(fusion, node, group);
+        if (!group || !(is_anchor(node) ? !before && anchor_can_join(fusion, node, group)
+                                        : map_can_join(fusion, node, group, before))) {
+            group = NEW(job, Group);
+            group->result = node;
+            before = false;
+        }
+        fusion->groups[id] = group;
+        fusion->feeds_anchor[id] = before;
+        if (is_anchor(node)) {
+            group->anchor = node;
+        } else if (before) {
+            PUSH(job, group->before, node);
+        } else {
+            PUSH(job, group->after, node);
+            group->is_wide = group->is_wide || !node_fits_lanes(node);
+        }
+    }
+}
+
+Group **fuse_graph(Graph *graph, const Machine *machine)
+{
+    Job *job = graph->job;
+    int count = graph->nodes.count;
+    Fusion fusion = {graph,
+                     machine,
+                     graph_users(graph),
+                     NEW_ARRAY(job, Group *, count),
+                     NEW_ARRAY(job, bool, count),
+                     NEW_ARRAY(job, bool, count)};
+    assign_groups(&fusion); /* finds the cuts */
+    assign_groups(&fusion);
+    return fusion.groups;
+}

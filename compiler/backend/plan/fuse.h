@@ -1,0 +1,19 @@
+/* Which nodes are computed together, in one kernel. */
+#ifndef TENON_BACKEND_PLAN_FUSE_H
+#define TENON_BACKEND_PLAN_FUSE_H
+
+#include "backend/target/machine.h"
+
+/* Maps, around at most one dot, window or reduction. Only `result` reaches memory. */
+typedef struct Group {
+    Node *result;
+    Node *anchor;
+    NodeList before; /* the maps that give a reduction its operand, last first */
+    NodeList after;  /* the others, last first */
+    bool is_wide;    /* one of `after` does not fit vector lanes */
+} Group;
+
+/* The group of each node, by id; NULL for constants and for the other primitives. */
+Group **fuse_graph(Graph *graph, const Machine *machine);
+
+#endif

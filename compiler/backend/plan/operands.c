@@ -1,0 +1,164 @@
+/* Turns a fused group into a step, and gives its kernel the operands in a form that it can read. */
+#include "backend/plan/planner.h"
+#include "ir/view.h"
+#include "support/numbers.h"
+
+static bool contains(NodeList nodes, const Node *node)
+{
+    for (int i = 0; i < nodes.count; i++)
+        if (nodes.items[i] == node)
+            return true;
+    return false;
+}
+
+static void add_leaf(Planner *planner, Formula *formula, Node *node, bool is_table)
+{
+    for (int i = 0; i < formula->leaves.count; i++)
+        if (formula->leaves.items[i].node == node && formula->leaves.items[i].is_table == is_table)
+            return;
+    Place place = place_of(planner, node);
+    if (!is_table)
+        place = broadcast_place(place, formula->result->type.shape);
+    else if (!place_is_dense(place))
+        place = dense_copy(planner, place);
+    PUSH(planner->job, formula->leaves, (Leaf){node, place, is_table});
+}
+
+static Formula make_formula(Planner *planner, NodeList last_first, Node *result, const Node *anchor)
+{
+    Formula formula = {.result = result};
+    if (!last_first.count && result != anchor)
+        add_leaf(planner, &formula, result, false);
+    for (int i = last_first.count - 1; i >= 0; i--) {
+        Node *node = last_first.items[i];
+        for (int k = 0; k < node->input_count; k++)
+            if (node->inputs[k] != anchor && !contains(formula.nodes, node->inputs[k]))
+                add_leaf(planner, &formula, node->inputs[k], node_is_map(node, FN_LOOKUP) && k == 1);
+        PUSH(planner->job, formula.nodes, node);
+    }
+    return formula;
+}
+
+/* Whether the last `count` axes are one run of memory. */
+static bool ends_densely(Place place, int count)
+{
+    int64_t run = 1;
+    for (int axis = place.shape.rank - 1; axis >= 0 && axis >= place.shape.rank - count; axis--) {
+        if (place.shape.dims[axis] != 1 && place.view.strides[axis] != run)
+            return false;
+        run *= place.shape.dims[axis];
+    }
+    return true;
+}
+
+static Place dot_input(Planner *planner, const Step *step, const Instruction *instruction)
+{
+    const Node *dot = step->anchor;
+    Place place = place_of(planner, dot->inputs[0]);
+    bool takes_runs = instruction->k > 1 && !instruction->streams && !instruction->is_along_depth;
+    bool is_depthwise_step = step->kind == STEP_DEPTHWISE;
+    if (!takes_runs && !(is_depthwise_step && !instruction->is_scalar && planner->entry->machine->lanes > 1))
+        return place;
+
+    /* A kernel that takes several codes at a time reads a little past the last one, and gives those no
+     * weight. Only the context has room for that. */
+    int64_t depth = shape_channels(dot->inputs[1]->type.shape);
+    bool overreads = takes_runs && (is_depthwise_step || depth % instruction->k);
+    int dense_axes = takes_runs && is_depthwise_step ? 1 + dot->dot.geometry.rank : 1;
+    if (ends_densely(place, dense_axes) && (!overreads || is_in_context(planner->entry, place.buffer)))
+        return place;
+    return dense_copy(planner, place);
+}
+
+/* Whether it outlives the run or the trip, so that a copy would be made again and again. */
+static bool is_kept(const Node *node)
+{
+    while (node->op == OP_VIEW || node->op == OP_SCATTER)
+        node = node->inputs[0];
+    for (int k = 0; node->op == OP_CONCAT && k < node->input_count; k++)
+        if (node->inputs[k]->op != OP_CONCAT && is_kept(node->inputs[k]))
+            return true;
+    return node->op == OP_STATE || (node->op == OP_INPUT && node->graph->parent);
+}
+
+/* In vector instructions for each output: a transpose takes about five for each vector, and adding up the
+ * lanes of four sums about twelve. */
+static bool transposing_pays(const Node *dot, int64_t outputs, int lanes)
+{
+    Shape weights = dot->inputs[1]->type.shape;
+    int64_t depth = shape_product(weights, dot->dot.batch_rank + 1, weights.rank);
+    double rows = (double)shape_product(dot->type.shape, dot->dot.batch_rank, dot->type.shape.rank - 1);
+    double along = rows * (double)(divide_up(depth, lanes) + 3);
+    double across =
+        (double)depth * (rows * (double)divide_up(outputs, lanes) / (double)outputs + 5.0 / lanes);
+    return across < along;
+}
+
+/* Weights that are not constant are read where they lie, with vectors across the outputs or along the depth.
+ * If neither is a run, or if many rows would use them, a copy transposes them first. */
+static Place dot_weights(Planner *planner, const Step *step, const Instruction *instruction)
+{
+    const Node *dot = step->anchor;
+    Node *weights = dot->inputs[1];
+    if (weights->is_constant) {
+        Place place = constant_place(planner->job, step->weights->values);
+        place.shape = weights->type.shape;
+        place.view = step->weights->view;
+        return place;
+    }
+    Place place = place_of(planner, weights);
+    int output_axis = dot->dot.batch_rank;
+    int64_t outputs = place.shape.dims[output_axis];
+    if (instruction->is_scalar || outputs == 1 || place.view.strides[output_axis] == 1)
+        return place;
+    if (ends_densely(place, 1) && ends_densely(step->inputs.items[0], 1) &&
+        (is_kept(weights) || !transposing_pays(dot, outputs, planner->entry->machine->lanes)))
+        return place;
+    Place transposed = new_place(planner, weights->type);
+    int64_t stride = outputs;
+    transposed.view.strides[output_axis] = 1;
+    for (int axis = transposed.shape.rank - 1; axis > output_axis; axis--) {
+        transposed.view.strides[axis] = stride;
+        stride *= transposed.shape.dims[axis];
+    }
+    copy_place(planner, place, transposed);
+    return transposed;
+}
+
+static void add_dot_operands(Planner *planner, Step *step)
+{
+    Node *dot = step->anchor;
+    step->kind = is_depthwise(dot) ? STEP_DEPTHWISE : STEP_DOT;
+    step->weights = find_weights(planner->catalog, dot);
+    const Instruction *instruction =
+        next_instruction(planner->entry->machine, NULL, dot, &step->weights->facts);
+    Place input = dot_input(planner, step, instruction);
+    PUSH(planner->job, step->inputs, input);
+    Place weights = dot_weights(planner, step, instruction);
+    PUSH(planner->job, step->inputs, weights);
+    Place bias = dot->input_count == 3 ? place_of(planner, dot->inputs[2]) : (Place){0};
+    PUSH(planner->job, step->inputs, bias);
+}
+
+void plan_group(Planner *planner, const Group *group)
+{
+    Node *anchor = group->anchor;
+    planner->layer = anchor ? anchor->layer : group->result->layer;
+    Place output = place_of(planner, group->result);
+    if (!shape_count(output.shape))
+        return;
+    Step *step = new_step(planner, STEP_MAP, anchor);
+    step->output = output;
+    step->epilogue = make_formula(planner, group->after, group->result, anchor);
+    if (anchor && anchor->op == OP_DOT) {
+        add_dot_operands(planner, step);
+    } else if (anchor && anchor->op == OP_WINDOW) {
+        step->kind = STEP_WINDOW;
+        Place input = place_of(planner, anchor->inputs[0]);
+        PUSH(planner->job, step->inputs, input);
+    } else if (anchor) {
+        step->kind = STEP_REDUCE;
+        step->prologue = make_formula(planner, group->before, anchor->inputs[0], NULL);
+    }
+    add_step(planner, step);
+}

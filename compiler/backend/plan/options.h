@@ -1,0 +1,38 @@
+/* What the user asks of the backend. */
+#ifndef TENON_BACKEND_PLAN_OPTIONS_H
+#define TENON_BACKEND_PLAN_OPTIONS_H
+
+#include "backend/target/target.h"
+
+typedef enum Favor { FAVOR_SPEED, FAVOR_RAM, FAVOR_FLASH } Favor;
+
+/* A float may be off by fixed + share * |wanted|. */
+typedef struct Allowance {
+    double fixed, share;
+} Allowance;
+
+/* A tensor for each port, with the values of all the steps. Inputs and integer outputs have their port's
+ * element type, and float outputs have f32 unless the port has f64. */
+typedef struct GoldenCase {
+    const char *name;
+    int64_t steps;
+    const Tensor **inputs, **outputs;
+    const Allowance *allowances; /* for each output */
+} GoldenCase;
+
+typedef LIST(GoldenCase) GoldenCaseList;
+
+typedef struct EmitOptions {
+    const char *name; /* a C identifier: the prefix of every symbol, and the stem of NAME.h and NAME.c */
+    const Target *target;
+    int threads; /* 0 or 1: no OpenMP */
+    Favor favor;
+    bool overlay_io;
+    bool one_source; /* the constants go into NAME.c too */
+    int64_t max_ram; /* 0: no limit */
+    /* NAME_run calls `void NAME_after_layer(int index)`, which the user defines, after each of `layers`. */
+    bool layer_hook;
+    GoldenCaseList self_test; /* for NAME_self_test, if there are any */
+} EmitOptions;
+
+#endif

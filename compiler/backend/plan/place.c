@@ -1,0 +1,74 @@
+#include "backend/plan/entry.h"
+#include "ir/view.h"
+
+Place dense_place(Buffer *buffer, Shape shape)
+{
+    return (Place){.buffer = buffer, .shape = shape, .view = view_dense(shape)};
+}
+
+Place constant_place(Job *job, const Tensor *values)
+{
+    Buffer *buffer = NEW(job, Buffer);
+    *buffer = (Buffer){.storage = IN_CONSTANT,
+                       .element = values->type.element,
+                       .size = type_bytes(values->type),
+                       .values = values};
+    return dense_place(buffer, values->type.shape);
+}
+
+bool place_is_dense(Place place)
+{
+    return view_is_contiguous(place.shape, place.view);
+}
+
+bool places_equal(Place a, Place b)
+{
+    bool equal = a.buffer == b.buffer && shape_equal(a.shape, b.shape) && a.view.offset == b.view.offset &&
+                 a.loop_depth == b.loop_depth && a.trip_stride == b.trip_stride;
+    for (int axis = 0; equal && axis < a.shape.rank; axis++)
+        equal = a.shape.dims[axis] == 1 || a.view.strides[axis] == b.view.strides[axis];
+    return equal;
+}
+
+bool view_place(Place place, Shape shape, View view, Place *viewed)
+{
+    *viewed = place;
+    viewed->shape = shape;
+    return view_compose(place.shape, place.view, shape, view, &viewed->view);
+}
+
+Place broadcast_place(Place place, Shape shape)
+{
+    Place result = place;
+    result.shape = shape;
+    for (int back = 1; back <= shape.rank; back++) {
+        int axis = place.shape.rank - back;
+        result.view.strides[shape.rank - back] =
+            axis < 0 || place.shape.dims[axis] == 1 ? 0 : place.view.strides[axis];
+    }
+    return result;
+}
+
+Place part_of_place(Place place, Shape shape, const int64_t *corner)
+{
+    place.shape = shape;
+    for (int axis = 0; axis < shape.rank; axis++)
+        place.view.offset += corner[axis] * place.view.strides[axis];
+    return place;
+}
+
+bool place_is_whole_buffer(Place place)
+{
+    return place_is_dense(place) && !place.view.offset && !place.loop_depth &&
+           shape_count(place.shape) * element_size(place.buffer->element) == place.buffer->size;
+}
+
+bool step_can_overwrite(const Step *step, const Buffer *buffer)
+{
+    bool in_step = step->kind == STEP_MAP && place_is_whole_buffer(step->output);
+    for (int i = 0; in_step && i < step->epilogue.leaves.count; i++) {
+        Leaf leaf = step->epilogue.leaves.items[i];
+        in_step = leaf.place.buffer != buffer || (!leaf.is_table && place_is_whole_buffer(leaf.place));
+    }
+    return in_step;
+}

@@ -1,0 +1,150 @@
+#include "backend/plan/weights.h"
+
+#include "ir/interpret.h"
+#include "ir/view.h"
+#include "support/numbers.h"
+
+#include <stdlib.h>
+
+/* With fewer weights to a scale, the factors would take more room and time than the codes save. */
+enum { LEAST_BLOCK = 16 };
+
+/* The element of a constant operand that broadcasts to position `index` of `shape`. */
+static double spread_value(Node *operand, const Shape *shape, int64_t index)
+{
+    Shape own = operand->type.shape;
+    int64_t at = 0;
+    for (int64_t back = 1, stride = 1; back <= own.rank; stride *= own.dims[own.rank - back++]) {
+        at += index % shape->dims[shape->rank - back] % own.dims[own.rank - back] * stride;
+        index /= shape->dims[shape->rank - back];
+    }
+    return tensor_real(node_value(operand), at);
+}
+
+/* How many neighbouring codes always have one scale and zero, as a divisor of `depth`. */
+static int64_t find_block(const Node *dequantize, int64_t depth)
+{
+    const Shape *shape = &dequantize->type.shape;
+    int64_t run = 1;
+    for (int back = 1; back <= shape->rank; run *= shape->dims[shape->rank - back++]) {
+        Shape scale = dequantize->inputs[1]->type.shape;
+        Shape zero = dequantize->inputs[2]->type.shape;
+        if (shape_product(scale, (int)max64(scale.rank - back, 0), scale.rank) > 1 ||
+            shape_product(zero, (int)max64(zero.rank - back, 0), zero.rank) > 1)
+            break;
+    }
+    int64_t block = depth;
+    for (int64_t i = run; i < shape_count(*shape) && block > 1; i += run)
+        for (int k = 1; k <= 2 && i % block; k++)
+            if (spread_value(dequantize->inputs[k], shape, i) !=
+                spread_value(dequantize->inputs[k], shape, i - 1))
+                block = common_divisor(i, block);
+    return block;
+}
+
+/* Returns the codes, or NULL if the weights must be stored as floats. */
+static Node *find_factors(Job *job, const Node *node, Weights *weights)
+{
+    Shape shape = node->type.shape;
+    const Node *source = node_is_reshape(node) ? node->inputs[0] : node;
+    int64_t count = shape_count(shape);
+    if (!node_is_map(source, FN_DEQUANTIZE) || source->type.element == F64 || !count ||
+        !constant_fits(source->inputs[2], I16) || element_bits(source->inputs[0]->type.element) > 8 ||
+        shape_count(source->inputs[0]->type.shape) != count)
+        return NULL;
+    int64_t depth = count / shape.dims[0];
+    int64_t block = find_block(source, depth);
+    if (block < depth && (block < LEAST_BLOCK || shape.rank > 2))
+        return NULL;
+    Tensor *factors[2];
+    for (int k = 0; k < 2; k++) {
+        Element element = !k                                     ? source->type.element
+                          : constant_fits(source->inputs[2], I8) ? I8
+                          : constant_fits(source->inputs[2], U8) ? U8
+                                                                 : I16;
+        factors[k] = tensor_new(job, element, SHAPE(depth / block, shape.dims[0]));
+        for (int64_t i = 0; i < count; i += block)
+            tensor_set_real(factors[k], i % depth / block * shape.dims[0] + i / depth,
+                            spread_value(source->inputs[1 + k], &source->type.shape, i));
+    }
+    weights->scales = factors[0];
+    weights->zeros = factors[1];
+    weights->block = block;
+    return source->inputs[0];
+}
+
+/* A transpose of a tensor is that tensor, so that its readers can share it. */
+static void find_values(Job *job, Node *node, Shape shape, Weights *weights)
+{
+    weights->facts = find_weight_facts((Type){.element = node->type.element, .shape = shape},
+                                       tensor_reshaped(job, node_value(node), shape));
+    weights->view = view_dense(shape);
+    for (View composed;
+         node->op == OP_VIEW && shape_count(node->inputs[0]->type.shape) == shape_count(shape) &&
+         view_compose(node->type.shape, node->view, shape, weights->view, &composed);
+         node = node->inputs[0])
+        weights->view = composed;
+    weights->values = node_value(node);
+}
+
+static const void *address_key(Job *job, const void *pointer)
+{
+    const void **key = NEW(job, const void *);
+    *key = pointer;
+    return (const void *)key;
+}
+
+const Weights *find_weights(Catalog *catalog, const Node *dot)
+{
+    Weights *weights = table_get_bytes(&catalog->weights_by_dot, (const void *)&dot, sizeof(Node *));
+    if (weights)
+        return weights;
+    Job *job = catalog->job;
+    Node *node = dot->inputs[1];
+    weights = NEW(job, Weights);
+    table_set_bytes(job, &catalog->weights_by_dot, address_key(job, dot), sizeof(Node *), weights);
+    if (!node->is_constant) {
+        weights->facts = find_weight_facts(node->type, NULL);
+        return weights;
+    }
+    Node *codes = dot->dot.batch_rank || is_depthwise(dot) ? NULL : find_factors(job, node, weights);
+    find_values(job, codes ? codes : node, node->type.shape, weights);
+    return weights;
+}
+
+int64_t view_offset(Shape shape, View view, int64_t index)
+{
+    for (int axis = shape.rank - 1; axis >= 0 && index; index /= shape.dims[axis--])
+        view.offset += index % shape.dims[axis] * view.strides[axis];
+    return view.offset;
+}
+
+int64_t largest_tap_sum(const Weights *weights, Shape shape, View view, int64_t first, int64_t end)
+{
+    int64_t taps = shape_count(shape) / shape.dims[0];
+    int64_t largest = 0;
+    for (int64_t channel = 0; channel < shape.dims[0]; channel++) {
+        int64_t sum = 0;
+        for (int64_t tap = first; tap < end; tap++)
+            sum += llabs(tensor_get(weights->values, view_offset(shape, view, channel * taps + tap)).integer);
+        largest = max64(largest, sum);
+    }
+    return largest;
+}
+
+const Tensor *first_equal_tensor(Catalog *catalog, const Tensor *tensor)
+{
+    const Tensor *first =
+        table_get_bytes(&catalog->tensors_by_address, (const void *)&tensor, sizeof(Tensor *));
+    if (first)
+        return first;
+    size_t size = (size_t)type_bytes(tensor->type);
+    first = table_get_bytes(&catalog->tensors_by_bytes, tensor->data, size);
+    if (!first || first->type.element != tensor->type.element) {
+        first = tensor;
+        table_set_bytes(catalog->job, &catalog->tensors_by_bytes, tensor->data, size, (void *)tensor);
+    }
+    table_set_bytes(catalog->job, &catalog->tensors_by_address, address_key(catalog->job, tensor),
+                    sizeof(Tensor *), (void *)first);
+    return first;
+}

@@ -1,0 +1,38 @@
+/* What is known of each dot's weights. They are read once, here, however many plans are drafted. */
+#ifndef TENON_BACKEND_PLAN_WEIGHTS_H
+#define TENON_BACKEND_PLAN_WEIGHTS_H
+
+#include "backend/target/machine.h"
+#include "support/table.h"
+
+typedef struct Weights {
+    WeightFacts facts;
+    /* The rest is for constant weights. */
+    const Tensor *values;
+    View view; /* of `values`, in the weights' shape */
+
+    /* Float weights that are (code - zero) * scale stay codes, and `values` holds those. */
+    const Tensor *scales; /* [block, output]; else NULL */
+    const Tensor *zeros;  /* likewise */
+    int64_t block;        /* how many weights of an output share them */
+} Weights;
+
+/* Make one with `Catalog catalog = {.job = job}`. */
+typedef struct Catalog {
+    Job *job;
+    Table weights_by_dot, tensors_by_address, tensors_by_bytes;
+} Catalog;
+
+const Weights *find_weights(Catalog *catalog, const Node *dot);
+
+/* Of a depthwise dot's integer weights, seen through `view`: the most that the magnitudes of the taps from
+ * `first` up to `end` sum to in any channel. */
+int64_t largest_tap_sum(const Weights *weights, Shape shape, View view, int64_t first, int64_t end);
+
+/* The offset of the element that is number `index` of a view, in the order of its shape. */
+int64_t view_offset(Shape shape, View view, int64_t index);
+
+/* The first tensor seen with this type of element and these bytes. */
+const Tensor *first_equal_tensor(Catalog *catalog, const Tensor *tensor);
+
+#endif

@@ -1,0 +1,252 @@
+/* Weights and tables as C arrays. */
+#include "backend/print/printer.h"
+#include "support/digest.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+enum {
+    /* Past this, an array is written as a string, which a C compiler reads in a twentieth of the time and
+       memory. */
+    MOST_LISTED_ELEMENTS = 8192,
+    LINE_WIDTH = 92, /* before a line's last element */
+};
+
+static int64_t element_count(const Buffer *constant)
+{
+    return constant->size / element_size(constant->element);
+}
+
+static bool is_long(const Buffer *constant)
+{
+    return element_count(constant) > MOST_LISTED_ELEMENTS;
+}
+
+/* Such an array is a union, of the elements' bits and their values. C has no literal for a given NaN. */
+static bool is_written_as_bits(const Buffer *constant)
+{
+    const Tensor *values = constant->values;
+    bool has_nan = false;
+    for (int64_t i = 0; !is_long(constant) && is_float(values->type.element) && i < tensor_count(values); i++)
+        has_nan = has_nan || isnan(tensor_get(values, i).real);
+    return is_long(constant) || has_nan;
+}
+
+/* A string's characters are as wide as the elements, so that the C compiler puts their bytes in the
+ * processor's order. No string has characters of 8 bytes. */
+static int character_size(Element element)
+{
+    return element_size(element) == 8 ? 4 : element_size(element);
+}
+
+static const char *declarator(const Printer *printer, const Buffer *constant)
+{
+    Job *job = printer->job;
+    const char *type = stored_type(constant->element);
+    const char *head = format(job, "_Alignas(%d) const", printer->machine->alignment);
+    int64_t count = element_count(constant);
+    if (!is_written_as_bits(constant))
+        return format(job, "%s %s %s[%" PRId64 "]", head, type, constant->name, count ? count : 1);
+    int size = character_size(constant->element);
+    const char *character = size == 1 ? "char" : format(job, "uint_least%d_t", 8 * size);
+    const char *string = format(job, "    %s string[%" PRId64 "];\n", character, constant->size / size + 1);
+    return format(job, "%s union {\n%s    uint%d_t bits[%" PRId64 "];\n    %s values[%" PRId64 "];\n} %s",
+                  head, is_long(constant) ? string : "", 8 * element_size(constant->element), count, type,
+                  count, constant->name);
+}
+
+const char *constant_address(Printer *printer, const Buffer *constant, const char *role)
+{
+    const Buffer *pooled = pool_constant(printer->module, constant, "", role);
+    return format(printer->job, "%s%s", pooled->name, is_written_as_bits(pooled) ? ".values" : "");
+}
+
+/* The linker sees names that hold a digest of the code and of the constants, so that two runs' files do not
+ * link, and no two models' names meet. */
+const char *tie_constants(const Printer *printer, const char *entry_points)
+{
+    Text text = {.job = printer->job};
+    BufferList pool = printer->module->pool;
+    if (!pool.count)
+        return "";
+    const char *parts[] = {printer->options->target->name, text_string(&printer->file.functions),
+                           entry_points};
+    uint64_t digest = EMPTY_DIGEST;
+    for (int i = 0; i < COUNT_OF(parts); i++)
+        digest = digest_bytes(digest, parts[i], strlen(parts[i]));
+    for (int i = 0; i < pool.count; i++) {
+        Text form = {.job = printer->job};
+        text_print(&form, "%s", declarator(printer, pool.items[i]));
+        append_layout(&form, pool.items[i]->layout);
+        digest = digest_bytes(digest, form.bytes, form.length);
+        digest = digest_bytes(digest, pool.items[i]->values->data,
+                              (size_t)type_bytes(pool.items[i]->values->type));
+    }
+    text_line(&text, "/* The code links only with the constants that the same run of Tenon wrote. */");
+    text_line(&text, "#define TN_TIED(name) name##_%020" PRIu64, digest);
+    for (int i = 0; i < pool.count; i++) {
+        const char *name = pool.items[i]->name;
+        text_line(&text, "#define %s %sTN_TIED(%s)", name,
+                  2 * strlen(name) + 18 > LINE_WIDTH ? "\\\n    " : "", name);
+    }
+    return format(printer->job, "%s\n", text_string(&text));
+}
+
+/* Told no alignment, clang takes an array of 16 bytes or more to have the 16 that x86-64's ABI promises. */
+const char *declare_constants(const Printer *printer)
+{
+    Text text = {.job = printer->job};
+    for (int i = 0; i < printer->module->pool.count; i++)
+        text_line(&text, "extern %s;", declarator(printer, printer->module->pool.items[i]));
+    return text_string(&text);
+}
+
+static void write_byte_string(Text *text, const Tensor *values)
+{
+    const uint8_t *bytes = values->data;
+    char line[LINE_WIDTH + 8];
+    size_t length = 0;
+    for (int64_t i = 0, size = type_bytes(values->type); i < size; i++) {
+        uint8_t byte = bytes[i];
+        if (!length)
+            line[length++] = '"';
+        bool digit_follows = i + 1 < size && bytes[i + 1] >= '0' && bytes[i + 1] <= '7';
+        if (byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\' && byte != '?') {
+            line[length++] = (char)byte;
+        } else {
+            line[length++] = '\\';
+            for (int shift = digit_follows || byte >= 64 ? 6 : byte >= 8 ? 3 : 0; shift >= 0; shift -= 3)
+                line[length++] = (char)('0' + (byte >> shift & 7));
+        }
+        if (length >= sizeof line - 8 || i + 1 == size) {
+            text_append(text, line, length);
+            text_append(text, "\"\n", 2);
+            length = 0;
+        }
+    }
+}
+
+static uint64_t element_bits_at(const Tensor *values, int64_t index)
+{
+    union {
+        uint16_t half;
+        uint32_t word;
+        uint64_t pair;
+    } bits = {0};
+    int size = element_size(values->type.element);
+    memcpy(&bits, (const char *)values->data + index * size, (size_t)size);
+    return size == 2 ? bits.half : size == 4 ? bits.word : bits.pair;
+}
+
+/* Of 64-bit elements, the low word comes first. */
+static void write_wide_string(Text *text, const Tensor *values)
+{
+    int size = character_size(values->type.element);
+    int per_element = element_size(values->type.element) / size;
+    char line[LINE_WIDTH + 16];
+    size_t length = 0;
+    for (int64_t i = 0, count = tensor_count(values) * per_element; i < count; i++) {
+        uint32_t character = (uint32_t)(element_bits_at(values, i / per_element) >> (32 * (i % per_element)));
+        if (!length) {
+            line[length++] = size == 2 ? 'u' : 'U';
+            line[length++] = '"';
+        }
+        line[length++] = '\\';
+        line[length++] = 'x';
+        for (int shift = 8 * size - 4; shift >= 0; shift -= 4)
+            if (character >> shift || !shift)
+                line[length++] = "0123456789abcdef"[character >> shift & 15];
+        if (length >= sizeof line - 16 || i + 1 == count) {
+            text_append(text, line, length);
+            text_append(text, "\"\n", 2);
+            length = 0;
+        }
+    }
+}
+
+static void write_list(Text *text, const Tensor *values, bool as_bits)
+{
+    Element element = values->type.element;
+    size_t line_start = text->length;
+    for (int64_t i = 0, count = tensor_count(values); i < count; i++) {
+        if (as_bits || element == F16 || element == BF16)
+            text_print(text, "0x%" PRIx64 ",", element_bits_at(values, i));
+        else
+            text_print(text, "%s,", literal_text(text->job, element, tensor_get(values, i)));
+        bool ends_line = text->length - line_start >= LINE_WIDTH || i + 1 == count;
+        text_append(text, ends_line ? "\n" : " ", 1);
+        line_start = ends_line ? text->length : line_start;
+    }
+    if (!tensor_count(values))
+        text_line(text, "0");
+}
+
+static void write_bits(Text *text, const Tensor *values, bool is_string)
+{
+    int size = element_size(values->type.element);
+    if (is_string && size < 8) {
+        (size == 1 ? write_byte_string : write_wide_string)(text, values);
+        return;
+    }
+    if (is_string) {
+        text_line(text, "#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__");
+        write_wide_string(text, values);
+        text_line(text, "#else");
+    }
+    text_line(text, ".bits = {");
+    write_list(text, values, true);
+    text_line(text, "}%s", is_string ? "\n#endif" : "");
+}
+
+static void write_preamble(Text *text, const Printer *printer)
+{
+    bool has_strings = false;
+    bool has_floats = false;
+    for (int i = 0; i < printer->module->pool.count; i++) {
+        has_strings = has_strings || is_long(printer->module->pool.items[i]);
+        has_floats = has_floats || is_float(printer->module->pool.items[i]->element);
+    }
+    text_line(text,
+              "/* Constants of the model %s, in the order that its kernels read them. Generated by Tenon. */",
+              printer->options->name);
+    text_line(text, "%s#include <stdint.h>\n", has_floats ? "#include <math.h>\n" : "");
+    if (has_strings)
+        text_line(text, "#if defined(__GNUC__) || defined(__clang__)\n#pragma GCC diagnostic ignored "
+                        "\"-Woverlength-strings\"\n#endif");
+    if (printer->options->target->header)
+        text_line(text,
+                  "#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__\n"
+                  "#error \"this code is for a little-endian processor; use --target portable\"\n#endif");
+}
+
+typedef struct Definition {
+    Text *text;
+    const Buffer *constant;
+} Definition;
+
+/* A constant is packed only here, and its memory is freed as soon as it is text. */
+static void write_values(Job *scratch, void *argument)
+{
+    const Definition *definition = argument;
+    const Tensor *values = pack_constant(scratch, definition->constant);
+    if (is_written_as_bits(definition->constant))
+        write_bits(definition->text, values, is_long(definition->constant));
+    else
+        write_list(definition->text, values, false);
+}
+
+const char *define_constants(const Printer *printer, const char *ties)
+{
+    Text text = {.job = printer->job};
+    text_reserve(&text, (size_t)printer->module->weight_bytes * 4);
+    write_preamble(&text, printer);
+    text_print(&text, "%s", ties);
+    const char *placement = define_placement(&text, printer, "WEIGHTS");
+    for (int i = 0; i < printer->module->pool.count; i++) {
+        text_print(&text, "\n%s\n%s = {\n", placement, declarator(printer, printer->module->pool.items[i]));
+        with_scratch(printer->job, write_values, &(Definition){&text, printer->module->pool.items[i]});
+        text_line(&text, "};");
+    }
+    return text_string(&text);
+}

@@ -1,0 +1,219 @@
+/* The depth of a dot's tile: at each step, every group of pixels meets every vector of weights. */
+#include "backend/print/tile.h"
+#include "support/numbers.h"
+
+enum { MOST_VECTORS = 8, MOST_GROUPS = 32 };
+
+typedef struct Depth {
+    Tile *tile;
+    int run_axis;
+    bool unpacks; /* it stores each vector of weights as floats, and multiplies nothing */
+    Code *scales[MOST_VECTORS], *zeros[MOST_VECTORS];
+} Depth;
+
+/* Packed weights, and unpacked ones, go by load and then by vector. A last block of channels has shorter
+ * loads. */
+static void set_weight_strides(const Tile *tile, const Access *access)
+{
+    const Nest *nest = tile->loops->nest;
+    const Layout *layout = access->place.buffer->layout;
+    Cursor *cursor = &tile->loops->cursors[access->number];
+    int64_t channels = (int64_t)tile->vectors * tile->instruction->n;
+    int64_t stride = (layout ? min64(layout->form.block, channels) : channels) * tile->instruction->k;
+    cursor->run_unit = tile->instruction->k * (layout ? layout->form.per_element : 1);
+    for (int axis = nest->run_axis; axis >= tile->tiling->first_depth_axis; axis--) {
+        cursor->access.strides[axis] = stride;
+        stride *= divide_up(nest->axes[axis].size, axis == nest->run_axis ? cursor->run_unit : 1);
+    }
+}
+
+static int channels_of_vector(const Tile *tile, int vector)
+{
+    return (int)min64(tile->channels - (int64_t)vector * tile->instruction->n, tile->instruction->n);
+}
+
+/* Where a vector of the step at `at` is. */
+static Shift weight_shift(const Tile *tile, const Access *access, Shift at, int vector)
+{
+    const Layout *layout = access->place.buffer->layout;
+    int channel_axis = tile->tiling->channel_axis;
+    at.along[channel_axis] = (int64_t)vector * tile->instruction->n;
+    if (access == tile->tiling->unpacked)
+        at.extra = at.along[channel_axis];
+    if (layout) {
+        Shift in_block = stream_shift(tile, access, vector, layout->form.head_bytes, tile->instruction->k);
+        at.along[channel_axis] = in_block.along[channel_axis];
+        at.extra = in_block.extra;
+    }
+    return at;
+}
+
+static Code *read_vector(const Depth *d, Shift at, int vector)
+{
+    Tile *tile = d->tile;
+    const Instruction *instruction = tile->instruction;
+    const Access *access = tile->weights.access;
+    const Layout *layout = access->place.buffer->layout;
+    int count = instruction->is_along_depth ? (int)loops_step_length(tile->loops, d->run_axis, &at)
+                : layout || access == tile->tiling->unpacked ? instruction->n
+                                                             : channels_of_vector(tile, vector);
+    Shift shift = weight_shift(tile, access, at, vector);
+    Code *value =
+        read_weights(tile, &shift, count,
+                     layout ? (int)(at.along[d->run_axis] / instruction->k % layout->form.per_element) : 0);
+    if (!d->scales[vector])
+        return value;
+    return let(tile->loops->body, operand_type(tile), "w",
+               CODE(tile->job,
+                    instruction->is_scalar ? "(float)($0 - $1) * $2" : "tn_to_floats($0 - $1) * $2", value,
+                    d->zeros[vector], d->scales[vector]));
+}
+
+static Operand read_input(const Depth *d, Shift at, int group)
+{
+    Tile *tile = d->tile;
+    const Instruction *instruction = tile->instruction;
+    Shift shifts[2];
+    for (int i = 0; i < instruction->m; i++) {
+        shifts[i] = pixel_shift(tile->loops, group * instruction->m + i, 0);
+        for (int axis = tile->tiling->first_depth_axis; axis <= d->run_axis; axis++)
+            shifts[i].along[axis] = at.along[axis];
+    }
+    Operand x =
+        read_operand(tile, &tile->input, instruction->input_form == INPUT_WIDENED ? 0 : group, &shifts[0],
+                     instruction->m > 1 ? &shifts[1] : NULL,
+                     instruction->is_along_depth ? (int)loops_step_length(tile->loops, d->run_axis, &at) : 1);
+    int64_t zero = tile->loops->kernel->step->anchor->dot.input_zero;
+    if (zero)
+        x.value =
+            let(tile->loops->body, operand_type(tile), "x",
+                CODE(tile->job,
+                     instruction->is_scalar ? "$0 - ($1)$2" : "tn_sub($0, tn_ints_of((int32_t)(uint32_t)$2))",
+                     x.value, operand_type(tile), zero));
+    return x;
+}
+
+/* One kind of operand is held in registers, and the other is loaded as it is needed. */
+static void multiply_step(const Depth *d, Shift at)
+{
+    Tile *tile = d->tile;
+    const Instruction *instruction = tile->instruction;
+    const Tiling *tiling = tile->tiling;
+    int groups = tile->pixels / instruction->m;
+    int64_t step = at.along[d->run_axis] / instruction->k;
+    Operand inputs[MOST_GROUPS] = {{0}};
+    Code *weights[MOST_VECTORS] = {0};
+    for (int vector = 0; vector < tile->vectors && groups > 1 && !instruction->holds_inputs; vector++)
+        weights[vector] = read_vector(d, at, vector);
+    for (int group = 0; group < groups && instruction->holds_inputs; group++)
+        inputs[group] = read_input(d, at, group);
+    bool pins = tiling->pins_operands && step % instruction->load_input.parts == 0;
+    if (pins)
+        loops_pin(tile->loops, tiling->source, "at", PIN_HIDDEN);
+    for (int i = 0; i < groups * tile->vectors; i++) {
+        int group = instruction->holds_inputs ? i % groups : i / tile->vectors;
+        int vector = instruction->holds_inputs ? i / groups : i % tile->vectors;
+        inputs[group] = inputs[group].value ? inputs[group] : read_input(d, at, group);
+        weights[vector] = weights[vector] ? weights[vector] : read_vector(d, at, vector);
+        add_product(
+            tile,
+            (Product){&tile->sums[(group * tile->vectors + vector) * tiling->splits + step % tiling->splits],
+                      inputs[group], weights[vector]});
+        if (vector && vector == tile->vectors - 1 && tile->loops->machine->single_issue)
+            finish_products(tile); /* which frees the input's register */
+    }
+    finish_products(tile);
+    if (pins)
+        loops_unpin(tile->loops, tiling->source);
+}
+
+static void print_step(void *argument, Shift at)
+{
+    const Depth *d = argument;
+    Tile *tile = d->tile;
+    Loops *loops = tile->loops;
+    const OpenAxis *run = &loops->axes[d->run_axis];
+    for (int vector = 0; d->unpacks && vector < tile->vectors; vector++) {
+        Shift shift = weight_shift(tile, tile->tiling->unpacked, at, vector);
+        Code *value = read_vector(d, at, vector);
+        LINE(loops->body, "tn_store_f32($0, $1, TN_LANES);",
+             loops_address(loops, tile->tiling->unpacked, &shift), value);
+    }
+    if (d->unpacks)
+        return;
+    if (tile->ahead && run->step && !at.along[d->run_axis])
+        LINE(loops->body, "tn_prefetch($0 += $1);", tile->ahead, tile->tiling->prefetch_step);
+    multiply_step(d, at);
+    if (tile->tiling->carries_in_run && at.along[d->run_axis] + tile->instruction->k == run->step)
+        carry_long_sums(&tile->long_sums);
+}
+
+static void print_run(void *argument, Shift at)
+{
+    Depth *d = argument;
+    Tile *tile = d->tile;
+    const Tiling *tiling = tile->tiling;
+    int lanes = tile->loops->kernel->epilogue.lanes;
+    for (int vector = 0; tiling->scales && tile->weights.access == tiling->weights && vector < tile->vectors;
+         vector++) {
+        Shift shift = at;
+        shift.along[tiling->channel_axis] = (int64_t)vector * tile->instruction->n;
+        int count = channels_of_vector(tile, vector);
+        d->scales[vector] = let(tile->loops->body, operand_type(tile), "scale",
+                                loops_load(tile->loops, tiling->scales, &shift, lanes, count));
+        d->zeros[vector] =
+            tiling->zeros
+                ? let(tile->loops->body, value_type(I32, lanes), "zero",
+                      loops_load(tile->loops, tiling->zeros, &shift, lanes, count))
+                : code_number(tile->job, tensor_integer(tile->loops->kernel->step->weights->zeros, 0));
+    }
+    loops_walk(tile->loops, d->run_axis, d->run_axis + 1, at, print_step, d);
+    if (!d->unpacks && !tiling->carries_in_run)
+        carry_long_sums(&tile->long_sums);
+}
+
+static void walk_depth(Tile *tile, bool unpacks)
+{
+    const Access *weights = tile->weights.access;
+    Depth depth = {tile, tile->loops->nest->run_axis, .unpacks = unpacks};
+    if (weights->place.buffer->layout || weights == tile->tiling->unpacked)
+        set_weight_strides(tile, weights);
+    if (!tile->instruction->streams)
+        loops_pin(tile->loops, weights, "weight", PIN_STILL);
+    loops_walk(tile->loops, tile->tiling->first_depth_axis, depth.run_axis, no_shift, print_run, &depth);
+    if (!tile->instruction->streams)
+        loops_unpin(tile->loops, weights);
+}
+
+void print_dot_depth(Tile *tile)
+{
+    const Instruction *instruction = tile->instruction;
+    const Access *source = tile->tiling->source;
+    Load load = instruction->load_input;
+    load.code = !load.code && instruction->is_along_depth ? "tn_load_$e($a, $n)" : load.code;
+    tile->input = new_reader(tile, source, load,
+                             instruction->input_form == INPUT_WIDENED ? source->pixel_stride : instruction->k,
+                             instruction->streams ? "input" : "x");
+    if (!instruction->streams)
+        loops_pin(tile->loops, source, "pixel", PIN_STILL);
+    walk_depth(tile, false);
+    if (!instruction->streams)
+        loops_unpin(tile->loops, source);
+}
+
+void print_unpacking(Tile *tile)
+{
+    tile->weights = weight_reader(tile, tile->tiling->weights);
+    set_weight_strides(tile, tile->tiling->unpacked);
+    walk_depth(tile, true);
+}
+
+Code *print_next_block(const Tile *tile)
+{
+    Loops *loops = tile->loops;
+    const Access *weights = tile->tiling->weights;
+    int64_t bytes =
+        tile->channels * weights->strides[tile->tiling->channel_axis] * element_size(access_element(weights));
+    return declare(loops->body, "uintptr_t", "ahead",
+                   CODE(tile->job, "(uintptr_t)$0 + $1", loops_address(loops, weights, &no_shift), bytes));
+}

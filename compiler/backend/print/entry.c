@@ -1,0 +1,210 @@
+/* NAME_reset and NAME_run: the steps in order, each with the addresses of its tensors. */
+#include "backend/allocate/bands.h"
+#include "backend/print/printer.h"
+#include "support/numbers.h"
+
+typedef struct Run {
+    Printer *printer;
+    Job *job;
+    CFunction *body;
+    int loop_depth;
+    int layer_count;
+} Run;
+
+static Code *buffer_address(Printer *printer, const Buffer *buffer)
+{
+    if (buffer->storage == IN_CONSTANT)
+        return code_text(printer->job, constant_address(printer, buffer, ""));
+    if (is_in_context(printer->entry, buffer))
+        return CODE(printer->job, "AT($0, $1)", stored_type(buffer->element), buffer->offset);
+    return CODE(printer->job, "$0_$1", buffer->storage == IN_INPUT ? "input" : "output", buffer->port);
+}
+
+Code *place_address(Printer *printer, Place place)
+{
+    Job *job = printer->job;
+    Code *base = buffer_address(printer, place.buffer);
+    if (place.band_operand)
+        return CODE(job, "$0 + turn[$1]", base, place.band_operand);
+    if (!shape_count(place.shape))
+        return base;
+    Code *sum = code_add(job, code_number(job, place.view.offset), base, 1);
+    return code_add(job, sum, CODE(job, "trip$0", place.loop_depth),
+                    place.loop_depth ? place.trip_stride : 0);
+}
+
+static void call_kernel(const Run *run, const Kernel *kernel, const Step *whole)
+{
+    const CFunction *function = print_kernel(run->printer, kernel, whole);
+    CodeList arguments = {0};
+    for (int i = 0; i < function->parameters.count; i++)
+        PUSH(run->job, arguments, function->parameters.items[i]->variable->argument);
+    if (kernel->parts > 1) {
+        LINE(run->body, "#pragma omp parallel for num_threads($0)", kernel->parts);
+        LINE(run->body, "for (int part = 0; part < $0; part++)", kernel->parts);
+    }
+    LINE(run->body, "$0$1($2);", kernel->parts > 1 ? "    " : "", function->name,
+         code_list(run->job, arguments));
+}
+
+static void call_user(const Run *run, const Step *step)
+{
+    CodeList arguments = {0};
+    for (int i = 0; i < step->inputs.count; i++)
+        PUSH(run->job, arguments,
+             CODE(run->job, "($0void *)($1)", i < step->anchor->input_count ? "const " : "",
+                  place_address(run->printer, step->inputs.items[i])));
+    LINE(run->body, "/* $0 */", comment_text(run->job, step->layer->name));
+    LINE(run->body, "$0($1);", step->anchor->call.symbol, code_list(run->job, arguments));
+}
+
+static void open_loop(Run *run, const Step *step)
+{
+    Code *trip = CODE(run->job, "trip$0", ++run->loop_depth);
+    int64_t trips = step->anchor->loop.trips;
+    Code *condition = step->inputs.count
+                          ? CODE(run->job, " && *($0)", place_address(run->printer, step->inputs.items[0]))
+                          : code_text(run->job, "");
+    OPEN(run->body, "for ($0 $1 = 0; $1 < $2$3; $1++)", trips > INT32_MAX ? "int64_t" : "tn_index", trip,
+         trips, condition);
+    LINE(run->body, "*$0 = $1;", place_address(run->printer, step->output), trip);
+    LINE(run->body, "TN_BARRIER();");
+}
+
+static void call_hook(const Run *run, int layer)
+{
+    if (run->printer->options->layer_hook)
+        LINE(run->body, "$0_after_layer($1);", run->printer->options->name, layer);
+}
+
+/* Returns the type of its entries. */
+static const char *write_turn_table(const Run *run, const Chain *chain)
+{
+    enum { WIDTH = 80 };
+    int64_t largest = 0;
+    for (int i = 0; i < chain->turns.count; i++)
+        largest = max64(largest, chain->turns.items[i]);
+    const char *type = largest <= UINT16_MAX ? "uint16_t" : largest <= INT32_MAX ? "int32_t" : "int64_t";
+    OPEN(run->body, "static const $0 turns[] =", type);
+    for (int at = 0; at < chain->turns.count;) {
+        Text line = {.job = run->job};
+        while (at < chain->turns.count && line.length < WIDTH)
+            for (int i = 0, length = turn_length(chain, chain->turns.items[at]); i < length; i++)
+                text_print(&line, "%s%lld,", !i && line.length ? " " : "",
+                           (long long)chain->turns.items[at++]);
+        LINE(run->body, "$0", text_string(&line));
+    }
+    run->body->depth--;
+    LINE(run->body, "};");
+    return type;
+}
+
+static void write_case(Run *run, const Chain *chain, int number)
+{
+    const Stage *stage = number < chain->stages.count ? chain->stages.items[number] : NULL;
+    const RowWindow *window = stage ? NULL : &chain->windows.items[number - chain->stages.count];
+    const Step *whole = run->printer->entry->steps.items[stage ? stage->step_index : window->writer];
+    LINE(run->body, "case $0:", number);
+    run->body->depth++;
+    LINE(run->body, "/* $0 */", stage ? step_heading(run->job, whole) : "makes room in a window");
+    if (stage) {
+        call_kernel(run, stage->step->kernel, whole);
+    } else {
+        include_runtime(run->printer, "tenon_bands.h");
+        LINE(run->body, "tn_slide($0, turn[1], turn[2], turn[3]);",
+             buffer_address(run->printer, window->buffer));
+    }
+    call_hook(run, run->layer_count + (stage ? stage->step_index : window->writer) - chain->first_step);
+    LINE(run->body, "turn += $0;", turn_length(chain, number));
+    LINE(run->body, "break;");
+    run->body->depth--;
+}
+
+static void write_chain(Run *run, const Chain *chain)
+{
+    CFunction *body = run->body;
+    LINE(body, "/* By bands of rows. A turn is a case, and where the band starts in each tensor. */");
+    LINE(body, "{");
+    body->depth++;
+    const char *type = write_turn_table(run, chain);
+    OPEN(body, "for (const $0 *turn = turns; turn < turns + $1;)", type, chain->turns.count);
+    LINE(body, "switch (turn[0]) {");
+    for (int number = 0; number < chain->stages.count + chain->windows.count; number++)
+        write_case(run, chain, number);
+    LINE(body, "}");
+    LINE(body, "TN_BARRIER();");
+    close_block(body);
+    close_block(body);
+    run->layer_count += chain->end_step - chain->first_step;
+}
+
+static void write_step(Run *run, int index)
+{
+    const Step *step = run->printer->entry->steps.items[index];
+    if (step->chain) {
+        if (index == step->chain->first_step)
+            write_chain(run, step->chain);
+        return;
+    }
+    switch (step->kind) {
+    case STEP_LOOP: open_loop(run, step); return;
+    case STEP_IF: OPEN(run->body, "if (*($0))", place_address(run->printer, step->inputs.items[0])); return;
+    case STEP_ELSE:
+        run->body->depth--;
+        OPEN(run->body, "} else");
+        return;
+    case STEP_END:
+        run->loop_depth -= step->anchor->op == OP_LOOP;
+        close_block(run->body);
+        return;
+    case STEP_CALL: call_user(run, step); break;
+    default: LINE(run->body, "/* $0 */", step_heading(run->job, step)); call_kernel(run, step->kernel, step);
+    }
+    call_hook(run, run->layer_count++);
+    LINE(run->body, "TN_BARRIER();");
+}
+
+static const char *reset_body(Printer *printer)
+{
+    Job *job = printer->job;
+    CFunction *body = new_function(job, &printer->file);
+    LINE(body, "(void)context;");
+    for (int i = 0; i < printer->module->state.count; i++) {
+        const Buffer *state = printer->module->state.items[i];
+        Element element = state->element;
+        if (!state->size)
+            continue;
+        Code *value =
+            tensor_is_uniform(state->values)
+                ? to_stored(job, element, literal(job, element, tensor_get(state->values, 0), 1))
+                : CODE(job, "$0[i]", buffer_address(printer, constant_place(job, state->values).buffer));
+        LINE(body, "/* $0 */", comment_text(job, state->name));
+        LINE(body, "for (tn_index i = 0; i < $0; i++)", tensor_count(state->values));
+        LINE(body, "    $0[i] = $1;", buffer_address(printer, state), value);
+    }
+    LINE(body, "TN_BARRIER();");
+    return function_body(body);
+}
+
+const char *write_entry_points(Printer *printer)
+{
+    const Entry *entry = printer->entry;
+    const char *name = printer->options->name;
+    Run run = {printer, printer->job, new_function(printer->job, &printer->file), 0, 0};
+    LINE(run.body, "(void)context;");
+    for (int i = 0; i < entry->graph->inputs.count && !printer->options->overlay_io; i++)
+        LINE(run.body, "(void)input_$0;", i);
+    for (int i = 0; i < entry->graph->outputs.count && !printer->options->overlay_io; i++)
+        if (!entry->outputs[i]->size)
+            LINE(run.body, "(void)output_$0;", i);
+    LINE(run.body, "TN_BARRIER();");
+    for (int i = 0; i < entry->steps.count; i++)
+        write_step(&run, i);
+
+    Text text = {.job = printer->job};
+    text_line(&text, "#define AT(type, offset) ((type *)(void *)(context->memory + (offset)))\n");
+    text_line(&text, "void %s_reset(%s_context *context)\n{\n%s}\n", name, name, reset_body(printer));
+    print_wrapped(&text, run_signature(printer));
+    text_line(&text, "{\n%s}\n\n#undef AT", function_body(run.body));
+    return text_string(&text);
+}

@@ -1,0 +1,39 @@
+/* A step's fused maps, applied to values in a nest, and the stores of their results. */
+#ifndef TENON_BACKEND_PRINT_FORMULA_H
+#define TENON_BACKEND_PRINT_FORMULA_H
+
+#include "backend/print/loops.h"
+
+typedef struct FormulaCode {
+    Loops *loops;
+    const Binding *binding;
+    CFunction *function; /* NULL if it has no maps */
+    Code *sum, **leaves; /* that function's variables */
+} FormulaCode;
+
+/* One scalar or vector of a tile. */
+typedef struct Slot {
+    Code *value; /* the anchor's; NULL if the formula has none */
+    Shift shift;
+    int count; /* of lanes in use */
+} Slot;
+
+typedef LIST(Slot) SlotList;
+
+/* Slots without values that cover `length` elements along the lane axis. */
+SlotList slots_of_run(const Loops *loops, int64_t length, int lanes);
+
+/* Writes the formula's function. */
+FormulaCode *define_formula(Loops *loops, const Binding *binding);
+
+Code *formula_value(const FormulaCode *formula, Slot slot);
+
+/* Computes the slots, and stores them in the step's output. */
+void finish_slots(const FormulaCode *formula, SlotList slots);
+
+/* store.c: stores one value for each slot. */
+void store_slots(Loops *loops, const Binding *binding, SlotList slots);
+
+enum { VECTORS_OF_BYTES = 4 }; /* as many as are packed into one */
+
+#endif

@@ -1,0 +1,82 @@
+/* Elementwise kernels, copies, transposes, and the borders of padded tensors. */
+#include "backend/print/kernels.h"
+#include "backend/print/shuffle.h"
+#include "support/numbers.h"
+
+void print_map(Loops *loops)
+{
+    const FormulaCode *formula = define_formula(loops, &loops->kernel->epilogue);
+    loops_open_axes(loops, 0, loops->lane_axis);
+    for (int64_t length; (length = loops_next_part(loops, loops->lane_axis));)
+        finish_slots(formula, slots_of_run(loops, length, formula->binding->lanes));
+    loops_close_axes(loops, 0, loops->lane_axis);
+}
+
+void print_copy(Loops *loops)
+{
+    const Binding *binding = &loops->kernel->epilogue;
+    loops_open_axes(loops, 0, loops->lane_axis);
+    LINE(loops->body, "tn_copy($0, $1, $2);", loops_address(loops, binding->output, &no_shift),
+         loops_address(loops, binding->leaves[0], &no_shift),
+         loops->nest->axes[loops->lane_axis].size * element_size(access_element(binding->output)));
+    loops_close_axes(loops, 0, loops->lane_axis);
+}
+
+/* Rows that are few, and side by side in the result, become whole vectors. Others are stored one column at a
+ * time. */
+void print_transpose(Loops *loops)
+{
+    const Binding *binding = &loops->kernel->epilogue;
+    const FormulaCode *formula = define_formula(loops, binding);
+    bool stays_dense = loops->kernel->stays_dense;
+    int lanes = binding->lanes;
+    int last = loops->nest->rank - 1;
+    int rows = (int)loops->nest->axes[last].step;
+    int columns = (int)loops->nest->axes[last - 1].step;
+    int count = stays_dense ? rows : lanes;
+    const char *type = value_type(access_element(binding->output), lanes);
+    Code *vectors[MOST_LANES] = {0};
+    loops_open_axes(loops, 0, last + 1);
+    loops->lane_axis = last - 1;
+    for (int row = 0; row < count; row++) {
+        Slot slot = {.count = columns};
+        slot.shift.along[last] = row;
+        vectors[row] = row < rows ? let(loops->body, type, "row", formula_value(formula, slot)) : vectors[0];
+    }
+    interleave_rows(loops->body, lanes, type, vectors, count);
+    loops->lane_axis = last;
+    SlotList slots = {0};
+    for (int i = 0; i < (stays_dense ? divide_up(rows * columns, lanes) : columns); i++) {
+        Slot slot = {vectors[i], .count = stays_dense ? (int)min64(rows * columns - i * lanes, lanes) : rows};
+        slot.shift.along[stays_dense ? last : last - 1] = stays_dense ? i * lanes : i;
+        PUSH(loops->job, slots, slot);
+    }
+    for (int first = 0; first < slots.count; first += VECTORS_OF_BYTES)
+        store_slots(loops, binding,
+                    (SlotList){slots.items + first, (int)min64(slots.count - first, VECTORS_OF_BYTES), 0});
+    loops_close_axes(loops, 0, last + 1);
+}
+
+void print_slab(Loops *loops)
+{
+    Job *job = loops->job;
+    const Nest *nest = loops->nest;
+    const Access *output = nest->accesses.items[0];
+    Element element = access_element(output);
+    Place value = loops->kernel->step->inputs.items[0];
+    bool is_known = value.buffer->storage == IN_CONSTANT;
+    Scalar known = is_known ? tensor_get(value.buffer->values, value.view.offset) : (Scalar){0};
+    int64_t run = nest->axes[nest->rank - 1].step;
+    loops_open_axes(loops, 0, nest->rank);
+    if (run > 1) {
+        uint64_t mask = (UINT64_C(1) << 8 * element_size(element)) - 1;
+        int32_t pattern = (int32_t)((scalar_to_bits(known, element) & mask) * (UINT32_MAX / mask));
+        LINE(loops->body, "tn_fill($0, $1, $2);", loops_address(loops, output, &no_shift), pattern,
+             run * element_size(element));
+    } else {
+        LINE(loops->body, "$0 = $1;", loops_element(loops, output, &no_shift),
+             is_known ? to_stored(job, element, literal(job, element, known, 1))
+                      : loops_element(loops, nest->accesses.items[1], &no_shift));
+    }
+    loops_close_axes(loops, 0, nest->rank);
+}

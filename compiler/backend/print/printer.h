@@ -1,0 +1,56 @@
+/* Writes a module as C. It decides nothing that changes memory or cost. */
+#ifndef TENON_BACKEND_PRINT_PRINTER_H
+#define TENON_BACKEND_PRINT_PRINTER_H
+
+#include "backend/code/function.h"
+#include "backend/code/values.h"
+#include "backend/module/module.h"
+
+/* NAME.h first, then NAME.c and any further C, then the runtime headers that they need. The self-test's
+ * values join the pool. */
+OutputFileList print_module(Module *module);
+
+/* The rest is for this folder's own files. */
+
+typedef struct Printer {
+    Job *job;
+    Module *module;
+    const Entry *entry;
+    const EmitOptions *options;
+    const Machine *machine;
+    CFile file;
+    StringList headers; /* of the runtime, that NAME.c includes */
+} Printer;
+
+/* source.c */
+void include_runtime(Printer *printer, const char *header);
+
+/* header.c: NAME.h, and the heads of the functions that it declares. */
+const char *write_header(const Printer *printer);
+const char *run_signature(const Printer *printer);
+
+/* Writes the macro that puts "CONTEXT" or "WEIGHTS" in the user's linker section, and returns its name. */
+const char *define_placement(Text *text, const Printer *printer, const char *part);
+
+/* entry.c: NAME_reset and NAME_run, and where a place is inside them. */
+const char *write_entry_points(Printer *printer);
+Code *place_address(Printer *printer, Place place);
+
+/* kernel.c: defines the kernel's function. Each parameter has its argument. */
+const CFunction *print_kernel(Printer *printer, const Kernel *kernel, const Step *whole);
+
+/* constants.c: their declarations for NAME.c, and the file that defines them. Both need the same `ties`. */
+const char *constant_address(Printer *printer, const Buffer *constant, const char *role);
+const char *tie_constants(const Printer *printer, const char *entry_points);
+const char *declare_constants(const Printer *printer);
+const char *define_constants(const Printer *printer, const char *ties);
+
+/* self_test.c: its part of NAME.h, and of NAME.c. Both are empty unless it was asked for. */
+void declare_self_test(Text *header, const Printer *printer);
+const char *write_self_test(Printer *printer);
+
+/* runtime_files.c: a header of runtime/, and those that it includes. */
+void add_runtime_file(Job *job, OutputFileList *files, const char *name);
+void add_text_file(Job *job, OutputFileList *files, const char *path, const char *text);
+
+#endif

@@ -1,0 +1,64 @@
+/* Stores of finished values. */
+#include "backend/print/formula.h"
+
+static void store_lane_by_lane(Loops *loops, const Binding *binding, Slot slot)
+{
+    Job *job = loops->job;
+    Element element = access_element(binding->output);
+    Code *vector = let(loops->body, value_type(element, binding->lanes), "result", slot.value);
+    for (int lane = 0; lane < slot.count; lane++, slot.shift.along[loops->lane_axis]++)
+        LINE(loops->body, "$0 = $1;", loops_element(loops, binding->output, &slot.shift),
+             to_stored(job, element, CODE(job, "$0[$1]", vector, lane)));
+}
+
+/* Up to four vectors are packed together, and neighbours among them are stored together. */
+static void store_bytes(Loops *loops, const Binding *binding, SlotList slots)
+{
+    Job *job = loops->job;
+    const Access *output = binding->output;
+    Code *values[VECTORS_OF_BYTES] = {0};
+    for (int i = 0; i < VECTORS_OF_BYTES; i++)
+        values[i] = i < slots.count ? let(loops->body, "tn_ints", "result", slots.items[i].value)
+                                    : values[slots.count == 2 ? i - 2 : 0];
+    Element element =
+        binding->table ? binding->formula.result->inputs[0]->type.element : access_element(output);
+    Code *bytes = CODE(job, "tn_pack_$0($1, $2, $3, $4)", stored_suffix(job, element), values[0], values[1],
+                       values[2], values[3]);
+    if (binding->table)
+        bytes = CODE(job, "tn_translate_bytes($0, $1$2)", loops_address(loops, binding->table, &no_shift),
+                     bytes, is_signed(element) ? " ^ (int32_t)0x80808080" : "");
+    bytes = let(loops->body, "tn_ints", "bytes", bytes);
+    for (int first = 0, end = 0; first < slots.count; first = end) {
+        int64_t offset = loops_offset(loops, output, &slots.items[first].shift);
+        int size = 0;
+        while (end < slots.count && size == (end - first) * binding->lanes &&
+               loops_offset(loops, output, &slots.items[end].shift) == offset + size)
+            size += slots.items[end++].count;
+        LINE(loops->body, "tn_store_bytes($0, $1, $2, $3);",
+             loops_address(loops, output, &slots.items[first].shift), bytes, first * binding->lanes, size);
+    }
+}
+
+void store_slots(Loops *loops, const Binding *binding, SlotList slots)
+{
+    Job *job = loops->job;
+    const Access *output = binding->output;
+    Element element = access_element(output);
+    bool is_dense = stores_whole_vectors(loops->nest, binding);
+    if (is_dense && element_size(element) == 1 && loops->machine->features & PACKS_BYTES) {
+        store_bytes(loops, binding, slots);
+        return;
+    }
+    const char *suffix =
+        element_size(element) == 2 && !is_float(element) ? "words" : stored_suffix(job, element);
+    for (const Slot *slot = slots.items; slot < slots.items + slots.count; slot++) {
+        if (binding->lanes == 1)
+            LINE(loops->body, "$0 = $1;", loops_element(loops, output, &slot->shift),
+                 to_stored(job, element, slot->value));
+        else if (is_dense)
+            LINE(loops->body, "tn_store_$0($1, $2, $3);", suffix, loops_address(loops, output, &slot->shift),
+                 slot->value, slot->count);
+        else
+            store_lane_by_lane(loops, binding, *slot);
+    }
+}

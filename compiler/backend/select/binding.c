@@ -1,0 +1,77 @@
+/* Gives a step's fused maps their operands. The same epilogue ends every kind of kernel. */
+#include "backend/select/selector.h"
+
+#include <string.h>
+
+static bool is_literal(const Leaf *leaf)
+{
+    const Buffer *buffer = leaf->place.buffer;
+    return !leaf->is_table && buffer->storage == IN_CONSTANT && tensor_is_uniform(buffer->values);
+}
+
+static const char *leaf_role(const Selector *s, const Binding *binding, const Leaf *leaf)
+{
+    if (leaf->is_table)
+        return "table";
+    if (leaf->place.buffer->storage == IN_CONSTANT)
+        return "terms";
+    return binding == &s->kernel->prologue || !s->step->anchor ? "input" : "operand";
+}
+
+/* `role`, with a number after it if the nest has one of that name. */
+static const char *free_name(const Nest *nest, const char *role)
+{
+    int taken = 0;
+    for (int i = 0; i < nest->accesses.count; i++)
+        taken += !strncmp(nest->accesses.items[i]->name, role, strlen(role));
+    return taken ? format(nest->job, "%s_%d", role, taken + 1) : role;
+}
+
+void bind_formula(const Selector *s, Binding *binding, Formula formula)
+{
+    *binding = (Binding){
+        .formula = formula, .leaves = NEW_ARRAY(s->job, Access *, formula.leaves.count), .lanes = 1};
+    for (int i = 0; i < formula.leaves.count; i++) {
+        const Leaf *leaf = &formula.leaves.items[i];
+        if (is_literal(leaf))
+            continue;
+        Access *access =
+            nest_access(s->nest, free_name(s->nest, leaf_role(s, binding, leaf)), leaf->place, false);
+        if (leaf->is_table) {
+            clear_strides(access);
+            access->reach = shape_count(leaf->place.shape) - 1;
+        }
+        binding->leaves[i] = access;
+    }
+    if (binding == &s->kernel->epilogue)
+        binding->output = nest_access(s->nest, "output", s->step->output, true);
+}
+
+bool formula_fits_lanes(const Formula *formula)
+{
+    bool fits = fits_lanes(formula->result->type.element);
+    for (int i = 0; i < formula->nodes.count; i++)
+        fits = fits && node_fits_lanes(formula->nodes.items[i]);
+    return fits;
+}
+
+bool stores_whole_vectors(const Nest *nest, const Binding *binding)
+{
+    return binding->output && binding->lanes > 1 &&
+           (binding->output->strides[nest->lane_axis] == 1 || nest->axes[nest->lane_axis].size == 1);
+}
+
+/* A store packs four vectors of bytes into one, so a look-up is four times cheaper after that. */
+void set_binding_lanes(const Selector *s, Binding *binding, int lanes)
+{
+    const Formula *formula = &binding->formula;
+    const Node *last = formula->result;
+    binding->lanes = lanes;
+    if (!formula->nodes.count || !stores_whole_vectors(s->nest, binding) ||
+        !(s->machine->features & TRANSLATES_BYTES) || !node_is_map(last, FN_LOOKUP) ||
+        element_bits(last->inputs[0]->type.element) != 8 || element_size(last->type.element) != 1)
+        return;
+    for (int i = 0; i < formula->leaves.count; i++)
+        if (formula->leaves.items[i].is_table && formula->leaves.items[i].node == last->inputs[1])
+            binding->table = binding->leaves[i];
+}

@@ -1,0 +1,409 @@
+/* Sees any convolution or matrix product as pixels by channels, over a depth of taps and one run. */
+#include "backend/select/selector.h"
+#include "ir/view.h"
+#include "support/numbers.h"
+
+#include <math.h>
+
+enum {
+    MOST_JOINED_PIXELS = 16,
+    /* With this many rows, unpacking a block of codes once costs less than a tenth of their products. */
+    LEAST_ROWS_FOR_UNPACKING = 32,
+    /* A lone pixel's input is quicker to widen once if more than two blocks of channels use it. */
+    MOST_CHANNELS_FROM_BYTES = 16,
+    /* Smaller weights stay in the second cache from run to run. */
+    LEAST_PREFETCHED_BYTES = 128 << 10,
+    CACHE_LINE = 64,
+};
+
+typedef struct DepthAxis {
+    int64_t size, input_stride, weight_stride;
+} DepthAxis;
+
+typedef struct DotChoice {
+    Selector *s;
+    Tiling *tiling;
+    Instruction *instruction;
+    bool packs;    /* the weights; else it reads them where they lie */
+    Place weights; /* if it packs them, dense in their own shape */
+    Layout *layout;
+    DepthAxis depth[MAX_SPATIAL_RANK + 1]; /* taps, then the run */
+    int run_axis;
+    int64_t taps;
+
+    /* Each channel stands for one of `true_outputs` of one of several pixels, whose runs are `pixel_stride`
+     * apart. */
+    int64_t true_outputs, true_run, pixel_stride;
+} DotChoice;
+
+static void arrange_axes(DotChoice *d)
+{
+    Nest *nest = d->s->nest;
+    Tiling *tiling = d->tiling;
+    const Dot *dot = &d->s->step->anchor->dot;
+    int last = nest->rank - 1;
+    int64_t channel_stride = tiling->input->strides[last];
+    tiling->input->strides[last] = 0;
+    for (int axis = 0; axis < dot->batch_rank; axis++)
+        tiling->weights->strides[axis] = d->weights.shape.dims[axis] == 1 ? 0 : d->weights.view.strides[axis];
+    tiling->weights->strides[last] = d->weights.view.strides[dot->batch_rank];
+    last = nest_merge(nest, 0, last);
+    if (dot->groups > 1) {
+        nest_split_axis(nest, last, nest->axes[last].size / dot->groups);
+        tiling->input->strides[last++] = channel_stride * shape_channels(d->weights.shape);
+    }
+    for (int axis = 0; axis < last; axis++)
+        if (tiling->weights->strides[axis])
+            nest_move_axis(nest, axis, tiling->first_pixel_axis++);
+    for (; last - tiling->first_pixel_axis < 2; last++)
+        nest_insert_axis(nest, tiling->first_pixel_axis);
+    nest->lane_axis = tiling->channel_axis = last;
+    d->true_outputs = nest->axes[last].size;
+}
+
+/* Taps that follow the channels in memory become part of the run. */
+static void find_depth_axes(DotChoice *d)
+{
+    const Geometry *geometry = &d->s->step->anchor->dot.geometry;
+    Place input = d->tiling->input->place;
+    Place weights = d->weights;
+    int count = 0;
+    for (int i = 0; i <= geometry->rank; i++) {
+        int back = geometry->rank + 1 - i;
+        int64_t dilation = i < geometry->rank ? geometry->axes[i].dilation : 1;
+        DepthAxis axis = {weights.shape.dims[weights.shape.rank - back],
+                          input.view.strides[input.shape.rank - back] * dilation,
+                          weights.view.strides[weights.shape.rank - back]};
+        if (axis.size == 1 && back == 1 && (d->instruction->k > 1 || !count))
+            axis.input_stride = axis.weight_stride = 1; /* a run, however short */
+        else if (axis.size == 1)
+            continue;
+        d->depth[count++] = axis;
+    }
+    for (; count > 1; count--) {
+        DepthAxis *outer = &d->depth[count - 2];
+        DepthAxis inner = d->depth[count - 1];
+        bool takes_any_stride = inner.size == 1 && d->instruction->input_form != INPUT_IN_PLACE;
+        if (!takes_any_stride && (outer->input_stride != inner.input_stride * inner.size ||
+                                  outer->weight_stride != inner.weight_stride * inner.size))
+            break;
+        if (!takes_any_stride)
+            *outer = (DepthAxis){outer->size * inner.size, inner.input_stride, inner.weight_stride};
+    }
+    d->run_axis = count - 1;
+    d->true_run = d->depth[d->run_axis].size;
+    d->taps = 1;
+    for (int i = 0; i < d->run_axis; i++)
+        d->taps *= d->depth[i].size;
+}
+
+static bool can_read_operands(const DotChoice *d)
+{
+    const Instruction *instruction = d->instruction;
+    const Nest *nest = d->s->nest;
+    DepthAxis run = d->depth[d->run_axis];
+    int64_t pixels = nest_product(nest, d->tiling->first_pixel_axis, d->tiling->channel_axis);
+    if (instruction->is_along_depth)
+        return !d->packs && run.input_stride == 1 && run.weight_stride == 1;
+    if (instruction->needs & NEEDS_ONE_RUN)
+        return d->packs && pixels == 1 && d->taps == 1 && run.input_stride == 1 &&
+               (run.size % 4 == 0 || may_overread(d->s)) &&
+               (d->s->favor != FAVOR_SPEED || d->true_outputs <= MOST_CHANNELS_FROM_BYTES);
+    if (d->packs)
+        return pixels >= instruction->m;
+    return instruction->is_scalar ||
+           (instruction->k == 1 &&
+            (d->true_outputs == 1 || d->tiling->weights->strides[d->tiling->channel_axis] == 1));
+}
+
+static Access *access_factors(const DotChoice *d, const char *name, const Tensor *factors)
+{
+    Access *access = nest_access(d->s->nest, name, constant_place(d->s->job, factors), false);
+    clear_strides(access);
+    access->strides[0] = d->tiling->first_pixel_axis ? d->true_outputs : 0;
+    access->strides[d->tiling->channel_axis] = 1;
+    return access;
+}
+
+/* A block of weights that share a scale becomes a tap. */
+static void take_factors(DotChoice *d)
+{
+    const Weights *weights = d->s->step->weights;
+    d->tiling->scales = access_factors(d, "scales", weights->scales);
+    d->tiling->zeros = tensor_is_uniform(weights->zeros) ? NULL : access_factors(d, "zeros", weights->zeros);
+    if (weights->block == d->taps * d->true_run)
+        return;
+    DepthAxis run = d->depth[0];
+    d->taps = run.size / weights->block;
+    d->true_run = weights->block;
+    d->depth[0] = (DepthAxis){d->taps, run.input_stride * d->true_run, run.weight_stride * d->true_run};
+    d->depth[++d->run_axis] = (DepthAxis){d->true_run, run.input_stride, run.weight_stride};
+}
+
+static bool has_long_sums(const DotChoice *d)
+{
+    return is_long_sum(d->instruction->sum,
+                       d->taps * d->true_run / (d->instruction->is_along_depth ? d->instruction->k : 1),
+                       DOT_BLOCK);
+}
+
+static bool may_join_pixels(const DotChoice *d, int64_t stride)
+{
+    const Selector *s = d->s;
+    const Instruction *instruction = d->instruction;
+    DepthAxis run = d->depth[d->run_axis];
+    if (!d->packs || s->sharing != OWN_LAYOUT || d->tiling->scales || instruction->n == 1 ||
+        instruction->streams || d->layout->form.step > 1 || d->tiling->first_pixel_axis)
+        return false;
+    /* Joining moves the places where a long sum carries, and so its rounding. */
+    if (is_float(instruction->sum) &&
+        (!s->step->anchor->dot.geometry.rank || (has_long_sums(d) && s->whole->sums_in_order)))
+        return false;
+    return run.input_stride == 1 && stride > 0 && stride <= run.size &&
+           (stride % instruction->k == 0 || run.size % instruction->k);
+}
+
+/* With few outputs, neighbouring pixels share a vector: the run grows to cover them all, and each has gaps
+ * for the others' inputs. A factor must save a twelfth of the work, since it lengthens the weights. */
+static void join_pixels(DotChoice *d)
+{
+    Nest *nest = d->s->nest;
+    Tiling *tiling = d->tiling;
+    DepthAxis *run = &d->depth[d->run_axis];
+    int columns = tiling->channel_axis - 1;
+    int64_t stride = tiling->input->strides[columns];
+    if (!may_join_pixels(d, stride))
+        return;
+    Access input = *tiling->input;
+    Access weights = *tiling->weights;
+    tiling->input->strides[columns] = tiling->weights->strides[tiling->channel_axis] = 0;
+    int64_t best = 1;
+    double least = INFINITY;
+    for (int64_t factor = 1; factor <= MOST_JOINED_PIXELS && nest_can_widen(nest); factor++) {
+        int64_t steps = d->taps * divide_up(run->size + (factor - 1) * stride, d->instruction->k);
+        double cost = (double)divide_up(factor * d->true_outputs, channel_unit(tiling)) / (double)factor *
+                      (double)(steps + 3 + d->s->step->epilogue.nodes.count);
+        if (nest->axes[columns].size % factor == 0 && cost < 0.92 * least) {
+            least = cost;
+            best = factor;
+        }
+    }
+    nest_widen_by(nest, best);
+    *tiling->input = input;
+    *tiling->weights = weights;
+    tiling->input->strides[columns] *= best;
+    d->pixel_stride = stride;
+    d->layout->form.phases = best;
+    d->layout->form.phase_channels = d->true_outputs;
+    if (best > 1 && is_float(d->instruction->sum) && !d->layout->form.gaps)
+        d->layout->form.gaps = GAPS_IN_TABLES;
+    run->size += (best - 1) * stride;
+}
+
+/* Short runs are gathered if that saves more multiplies than the copies take. */
+static void choose_input_form(DotChoice *d)
+{
+    DepthAxis run = d->depth[d->run_axis];
+    int64_t k = d->instruction->k;
+    int64_t direct = d->taps * divide_up(run.size, k);
+    int64_t gathered = divide_up(d->taps * run.size, k);
+    if (d->instruction->input_form == INPUT_GATHERED && run.input_stride == 1 &&
+        (run.size % k == 0 || may_overread(d->s)) && (direct - gathered) * d->true_outputs <= direct + 2)
+        d->instruction->input_form = INPUT_IN_PLACE;
+}
+
+/* Elements that each tap takes in the depth that the multiplies see. */
+static int64_t padded_run(const DotChoice *d)
+{
+    const Instruction *instruction = d->instruction;
+    int64_t size = d->depth[d->run_axis].size;
+    if (instruction->is_along_depth || instruction->input_form == INPUT_GATHERED)
+        return size;
+    return round_up(size, instruction->needs & NEEDS_ONE_RUN ? 4 : instruction->k);
+}
+
+static void add_depth_axes(DotChoice *d)
+{
+    Nest *nest = d->s->nest;
+    Tiling *tiling = d->tiling;
+    bool has_panel = d->instruction->input_form != INPUT_IN_PLACE;
+    tiling->first_depth_axis = nest->rank;
+    for (int i = 0; i <= d->run_axis; i++) {
+        bool is_run = i == d->run_axis;
+        int axis = nest_add_axis(nest, is_run ? "k" : "tap",
+                                 is_run && !has_panel ? padded_run(d) : d->depth[i].size);
+        tiling->input->strides[axis] = d->depth[i].input_stride;
+        tiling->weights->strides[axis] = d->depth[i].weight_stride;
+    }
+    Access *factors[] = {tiling->scales, tiling->zeros};
+    for (int i = 0; i < COUNT_OF(factors) && factors[i] && factors[i]->place.shape.dims[0] > 1; i++)
+        factors[i]->strides[tiling->first_depth_axis] = factors[i]->place.shape.dims[1];
+    if (has_panel)
+        tiling->first_depth_axis =
+            nest_add_axis(nest, "k", round_up(d->taps * padded_run(d), d->instruction->k));
+    nest->run_axis = nest->rank - 1;
+    nest->axes[nest->run_axis].step = d->instruction->k;
+}
+
+/* A panel is filled a run at a time. A whole vector is the cheapest thing to gather, and what it writes past
+ * a run, the next run overwrites. Runs that are widened go four bytes at a time. */
+static void add_panel(DotChoice *d)
+{
+    enum { LONGEST_UNROLLED = 16 }; /* of taps and runs whose loop would cost as much as their copies */
+    Nest *nest = d->s->nest;
+    Tiling *tiling = d->tiling;
+    int run_axis = tiling->first_depth_axis - 1;
+    Axis *run = &nest->axes[run_axis];
+    bool is_contiguous = tiling->input->strides[run_axis] == 1;
+    bool saves_flash = d->s->favor == FAVOR_FLASH;
+    bool widens = d->instruction->input_form == INPUT_WIDENED;
+    int64_t pixels = tiling->columns;
+    int64_t stride = widens ? 2 * pixels : 1;
+    int64_t size = nest->axes[nest->run_axis].size;
+    if (widens) {
+        run->step = is_contiguous ? 4 : 2;
+        int64_t pieces = run->size / run->step;
+        run->unroll = saves_flash ? 1 : pixels == 1 ? 8 : pieces % 4 ? 2 : 4;
+        run->unroll *= pieces / run->unroll > 1 || saves_flash;
+    } else if (is_contiguous) {
+        tiling->input->reach =
+            may_overread(d->s) && run->size != 4 ? round_up(run->size, d->instruction->k) - run->size : 0;
+        size = round_up(max64(size, d->taps * run->size + tiling->input->reach), 4);
+        *run = (Axis){.size = run->size, .step = run->size};
+    }
+    if (d->run_axis && !saves_flash && run->size <= LONGEST_UNROLLED && run[-1].size <= LONGEST_UNROLLED)
+        run[-1].unroll = 0;
+
+    tiling->panel = add_scratch(d->s, "panel", I8, widens ? size * stride : size * pixels);
+    tiling->source = nest_access(nest, "panel", tiling->panel->place, false);
+    clear_strides(tiling->source);
+    for (int64_t axis = run_axis, distance = stride; axis > tiling->channel_axis; axis--) {
+        tiling->panel->strides[axis] = distance;
+        distance *= axis == run_axis ? padded_run(d) : nest->axes[axis].size;
+    }
+    tiling->source->strides[nest->run_axis] = stride;
+    tiling->panel->pixel_stride = tiling->source->pixel_stride = widens ? 4 : size;
+    tiling->source->reach = widens ? stride - 1 : (pixels - 1) * size;
+    tiling->panel->reach = tiling->source->reach + tiling->input->reach;
+}
+
+/* Which weight of an output is at that slot of the depth, for the pixel at `lead`. */
+static int64_t weight_at_slot(const DotChoice *d, int64_t slot, int64_t per_tap, int64_t lead)
+{
+    int64_t at = slot % per_tap;
+    if (d->instruction->swaps_middle && d->depth[d->run_axis].input_stride == 1 &&
+        at < (d->instruction->input_form == INPUT_WIDENED ? d->true_run : padded_run(d)) / 4 * 4)
+        at = at / 4 * 4 + at % 2 * 2 + at % 4 / 2;
+    bool exists = slot / per_tap < d->taps && at >= lead && at - lead < d->true_run;
+    return exists ? slot / per_tap * d->true_run + at - lead : NO_WEIGHT;
+}
+
+static void lay_out_weights(const DotChoice *d)
+{
+    Selector *s = d->s;
+    const Tiling *tiling = d->tiling;
+    LayoutForm *form = &d->layout->form;
+    int64_t load = form->k * form->per_element;
+    int64_t per_tap = round_up(padded_run(d), tiling->panel ? 1 : load);
+    form->slots = round_up(d->taps * per_tap, load);
+    d->layout->depth_offsets = NEW_ARRAY(s->job, int64_t, form->phases * form->slots);
+    for (int64_t i = 0; i < form->phases * form->slots; i++)
+        d->layout->depth_offsets[i] =
+            weight_at_slot(d, i % form->slots, per_tap, i / form->slots * d->pixel_stride);
+    int64_t outputs = s->nest->axes[tiling->channel_axis].size;
+    int64_t count = nest_product(s->nest, 0, tiling->first_pixel_axis) * outputs;
+    int64_t *first_weights = NEW_ARRAY(s->job, int64_t, count);
+    for (int64_t i = 0; i < count; i++)
+        first_weights[i] =
+            (i / outputs * d->true_outputs + i % outputs % d->true_outputs) * d->taps * d->true_run;
+    pack_weights_as(s, d->layout, first_weights);
+}
+
+/* Large weights come from memory. While the tiles work through one block, they fetch the next. */
+static void choose_prefetching(const DotChoice *d)
+{
+    const Nest *nest = d->s->nest;
+    Tiling *tiling = d->tiling;
+    Axis run = nest->axes[nest->run_axis];
+    int64_t tiles = 1;
+    for (int axis = tiling->first_pixel_axis; axis < tiling->channel_axis; axis++)
+        tiles *= divide_up(nest->axes[axis].size, nest->axes[axis].step);
+    int64_t step_bytes =
+        nest->axes[tiling->channel_axis].step * run.step * element_size(access_element(tiling->weights));
+    if (d->packs && tiling->channels_outside && !tiling->unpacked && d->s->machine->cache_bytes &&
+        d->layout->form.per_element == 1 && tiling->weights->place.buffer->size >= LEAST_PREFETCHED_BYTES &&
+        step_bytes <= tiles * CACHE_LINE && run.size / run.step >= CACHE_LINE)
+        tiling->prefetch_step = run.unroll * divide_up(step_bytes, tiles);
+}
+
+static void choose_loops(DotChoice *d)
+{
+    Selector *s = d->s;
+    Nest *nest = s->nest;
+    Tiling *tiling = d->tiling;
+    Axis channels = nest->axes[tiling->channel_axis];
+    if (channels.size > nest_product(nest, tiling->first_pixel_axis, tiling->channel_axis) &&
+        channels.size % channels.step == 0)
+        nest_offer_split(nest, tiling->channel_axis, d->instruction->streams ? 1 : s->threads);
+    offer_splits(s, d->instruction->streams ? 0 : tiling->channel_axis + 1);
+    choose_dot_unrolling(s, &d->layout->form);
+    Axis run = nest->axes[nest->run_axis];
+    int64_t steps = divide_up(run.size, run.step);
+    tiling->carries_in_run = steps > DOT_BLOCK;
+    if (has_long_sums(d))
+        s->kernel->carry_period = DOT_BLOCK / (tiling->carries_in_run ? run.unroll : steps);
+}
+
+static bool try_dot(Selector *s, const Instruction *instruction, void *transform)
+{
+    bool packs = s->step->weights->facts.is_constant && s->sharing != GIVEN_LAYOUT;
+    if (!start_tiling(s, KERNEL_DOT, instruction))
+        return false;
+    Tiling *tiling = &s->kernel->tiling;
+    DotChoice d = {
+        s, tiling, &tiling->instruction, packs, s->step->inputs.items[1], .layout = NEW(s->job, Layout)};
+    d.weights.view = packs ? view_dense(d.weights.shape) : d.weights.view;
+    d.layout->form = choose_storage(s);
+    d.layout->form.transform = *(Transform *)transform;
+    d.layout->form.inputs = d.layout->form.transform ? shape_channels(d.weights.shape) : 0;
+    d.layout->form.gaps = s->step->anchor->dot.has_gaps ? GAPS_IN_TENSOR : NO_GAPS;
+    arrange_axes(&d);
+    find_depth_axes(&d);
+    if (!can_read_operands(&d))
+        return false;
+    if (s->step->weights->scales)
+        take_factors(&d);
+    join_pixels(&d);
+    choose_input_form(&d);
+    add_depth_axes(&d);
+    tiling->has_gaps = d.layout->form.gaps;
+    bool unpacks =
+        packs && tiling->scales && s->favor == FAVOR_SPEED && d.instruction->n > 4 &&
+        nest_product(s->nest, tiling->first_pixel_axis, tiling->channel_axis) >= LEAST_ROWS_FOR_UNPACKING;
+    choose_dot_tile(s, unpacks ? NULL : &d.layout->form);
+    choose_loops(&d);
+    if (d.instruction->input_form != INPUT_IN_PLACE)
+        add_panel(&d);
+    if (unpacks) {
+        tiling->unpacked =
+            add_scratch(s, "unpacked", F32, s->nest->axes[tiling->channel_axis].step * d.taps * d.true_run);
+        tiling->unpacked->reach = shape_count(tiling->unpacked->place.shape) - 1;
+    }
+    if (packs)
+        lay_out_weights(&d);
+    choose_prefetching(&d);
+    return true;
+}
+
+void select_transformed_dot(Selector *s, Transform transform)
+{
+    select_by_instruction(s, try_dot, &transform);
+}
+
+void select_dot(Selector *s)
+{
+    if (s->sharing == GIVEN_LAYOUT && s->step->anchor->dot.has_gaps)
+        s->sharing = COMMON_LAYOUT; /* only vectors can skip gaps, and only dots read such weights */
+    if (!try_winograd(s))
+        select_transformed_dot(s, AS_GIVEN);
+}

@@ -1,0 +1,66 @@
+/* Gather, scatter and sort: the kernels whose addresses depend on data. */
+#include "backend/select/selector.h"
+
+/* The axis along which the data picks a row. */
+static void add_row_axis(const Selector *s, Access *access, int64_t size, int64_t stride)
+{
+    s->kernel->row_axis = nest_add_axis(s->nest, "row", size);
+    access->strides[s->kernel->row_axis] = stride;
+}
+
+/* Its accesses are the data, the indices and the output. Axes from the lane axis on lie within one row. */
+void select_gather(Selector *s)
+{
+    start_kernel(s, KERNEL_GATHER);
+    Gather gather = s->step->anchor->gather;
+    Nest *nest = add_nest(s, s->step->output.shape);
+    Access *data = nest_access(nest, "data", s->step->inputs.items[0], false);
+    Access *indices = nest_access(nest, "indices", s->step->inputs.items[1], false);
+    Access *output = nest_access(nest, "output", s->step->output, true);
+    Access plain_data = *data;
+    Access plain_indices = *indices;
+    int inner = gather.axis + indices->place.shape.rank - gather.batch_rank;
+    for (int axis = gather.batch_rank; axis < nest->rank; axis++) {
+        bool is_picked = axis >= gather.axis && axis < inner;
+        indices->strides[axis] =
+            is_picked ? plain_indices.strides[axis - gather.axis + gather.batch_rank] : 0;
+        data->strides[axis] =
+            is_picked ? 0 : plain_data.strides[axis < inner ? axis : axis - inner + gather.axis + 1];
+    }
+    nest_merge(nest, inner, nest->rank);
+    nest->lane_axis = nest_merge(nest, 0, inner);
+    int last = nest->rank - 1;
+    if (s->machine->features & COPIES_RUNS && last >= nest->lane_axis && data->strides[last] == 1 &&
+        output->strides[last] == 1)
+        nest->axes[last].step = nest->axes[last].size;
+    add_row_axis(s, data, data->place.shape.dims[gather.axis], plain_data.strides[gather.axis]);
+    s->kernel->description = "gather";
+}
+
+/* Its accesses are the updates, the indices and the output. */
+void select_scatter(Selector *s)
+{
+    start_kernel(s, KERNEL_SCATTER);
+    Nest *nest = add_nest(s, s->step->inputs.items[2].shape);
+    nest_access(nest, "updates", s->step->inputs.items[2], false);
+    nest_access(nest, "indices", s->step->inputs.items[1], false);
+    Access *output = nest_access(nest, "output", s->step->output, true);
+    int64_t row_stride = output->strides[0];
+    output->strides[0] = 0;
+    nest_merge(nest, 1, nest->rank);
+    add_row_axis(s, output, output->place.shape.dims[0], row_stride);
+    s->kernel->description = "scatter";
+}
+
+/* Its accesses are the input, and the output, which is a heap until the end. */
+void select_sort(Selector *s)
+{
+    start_kernel(s, KERNEL_SORT);
+    Nest *nest = add_nest(s, s->step->output.shape);
+    Access *input = nest_access(nest, "input", s->step->inputs.items[0], false);
+    nest_access(nest, "output", s->step->output, true);
+    int64_t stride = input->strides[nest->rank - 1];
+    input->strides[nest->rank - 1] = 0;
+    add_row_axis(s, input, shape_channels(input->place.shape), stride);
+    s->kernel->description = "heap sort";
+}

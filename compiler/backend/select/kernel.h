@@ -1,0 +1,155 @@
+/* How one step is computed, as plain data. Selection fills it in; the verifier, the reports and the printer
+ * read it. */
+#ifndef TENON_BACKEND_SELECT_KERNEL_H
+#define TENON_BACKEND_SELECT_KERNEL_H
+
+#include "backend/select/layout.h"
+#include "backend/select/nest.h"
+#include "backend/target/sum_rescale.h"
+
+/* A formula, with its operands in a nest. */
+typedef struct Binding {
+    Formula formula;
+    Access **leaves; /* NULL for one that is the same everywhere */
+    Access *output;  /* NULL if the result is not stored */
+    int lanes;
+    const Access *table; /* of a last look-up from bytes to bytes, which is left to the store */
+} Binding;
+
+/* The code is (high word of raised sum * multiplier + offset) >> shift, exactly. */
+typedef struct Line {
+    int32_t multiplier, offset;
+    int shift;
+} Line;
+
+/* A rescale that the machine's requantizer does, ahead of the epilogue. */
+typedef struct Requantization {
+    const SumRescale *rescale;
+    bool is_uniform; /* its constants are in the code, and not in the stream */
+    /* The rest is for SMMLA. */
+    int raise;        /* how far each sum is shifted up; in a depthwise tile, the least */
+    uint8_t *raises;  /* a depthwise tile's weights are shifted instead, by these; else NULL */
+    int common_shift; /* 0 if each channel has its own */
+    Line *lines;
+} Requantization;
+
+/* One multiply-add for each column of a depthwise tile. */
+typedef struct Tap {
+    Shift at[2]; /* what it reads; the second if the instruction pairs taps, and has_pair */
+    bool has_pair;
+    int64_t offset;     /* of the first, in elements */
+    int row;            /* of the tile */
+    int load, part;     /* which of the loads of weights it takes, and the instruction's $i */
+    int64_t weights[4]; /* for each of that load's k weights, its tap among the listed ones, or -1 */
+    bool ends_batch;    /* of taps whose weights are held together, or whose products are summed in 16 bits */
+} Tap;
+
+/* A dot, a depthwise dot or a pool. A tile of sums, some pixels by some vectors of channels, stays in
+ * registers while the depth goes by. The nest's axes are: batches and groups; pixels, with rows and columns
+ * last among them; channels; those that fill a panel; and those of the depth. */
+typedef struct Tiling {
+    Instruction instruction; /* with its n, k and result_channels for this machine */
+    int first_pixel_axis, channel_axis, first_depth_axis;
+    int rows, columns, vectors;
+    int passes; /* over the depth, each for `vectors` vectors, before the results are finished together */
+    int splits; /* the depth is spread over this many sums, so that a small tile need not wait */
+    bool channels_outside; /* of the loops over pixels, so that a block's weights stay in the cache */
+    bool crosses_rows;     /* a tile is consecutive pixels, wherever their rows end */
+    bool pins_operands;    /* see loops_pin() */
+
+    Access *input;
+    Access *panel;  /* where the input is copied first; else NULL */
+    Access *source; /* what the multiplies read: the input, or the panel */
+    Access *weights, *bias;
+    Access
+        *constants; /* a stream's biases and requantizer's constants: `weights`, unless others share those */
+    Access *scales, *zeros; /* of weights that are stored as codes; no zeros if all are the same */
+    Access *unpacked;       /* scratch for a block of those as floats, where many rows use them */
+    const Requantization *requantization;
+
+    int64_t prefetch_step; /* bytes of the next block's weights to ask for in each trip over the depth */
+    bool has_gaps;         /* see Dot */
+    bool carries_in_run;   /* a long sum counts the trips of the run's loop, and not whole runs */
+
+    LIST(Tap) taps;
+    int weight_loads;
+    int listed_axis; /* the axes of the depth from here on have no loops: they are listed in `taps` */
+} Tiling;
+
+/* The nest's axes. */
+enum {
+    WINOGRAD_IMAGE,
+    WINOGRAD_ROW,
+    WINOGRAD_COLUMN,
+    WINOGRAD_OUTPUT,
+    WINOGRAD_INPUT,
+    WINOGRAD_CHUNK,
+    WINOGRAD_TILE
+};
+
+typedef struct Winograd {
+    int size, span; /* of a tile of output, and of input */
+    Access *input, *bias, *shares, *direct_weights;
+    Access *spectra[2]; /* a chunk's tiles before and after the products */
+    const Kernel *products;
+} Winograd;
+
+typedef enum ReduceWay { SIDE_BY_SIDE, ALONG_ROWS, FIND_POSITION } ReduceWay;
+
+typedef enum KernelKind {
+    KERNEL_MAP,
+    KERNEL_COPY,
+    KERNEL_TRANSPOSE,
+    KERNEL_BORDER,
+    KERNEL_DOT,
+    KERNEL_DEPTHWISE, /* pools too */
+    KERNEL_WINOGRAD,
+    KERNEL_REDUCE,
+    KERNEL_GATHER,
+    KERNEL_SCATTER,
+    KERNEL_SORT,
+    KERNEL_KIND_COUNT
+} KernelKind;
+
+/* Where a float sum is long, it carries what it holds into a second variable after each block of about this
+ * many terms. Equal terms, the worst case, lose about 1e-8 of the sum for each. A running sum is often a
+ * phase, which needs every digit, and a dot has no time to spare. */
+enum { RUNNING_SUM_BLOCK = 8, SUM_BLOCK = 32, DOT_BLOCK = 256 };
+
+struct Kernel {
+    KernelKind kind;
+    const Step *step;
+    const char *description; /* for reports */
+    double cost;             /* in cycles, roughly */
+    LIST(Nest *) nests;      /* most have one */
+    Binding prologue, epilogue;
+    BufferList scratch;
+    int parts;            /* threads that share it */
+    int64_t carry_period; /* of a long sum, in trips; else 0 */
+    union {
+        Tiling tiling;
+        Winograd winograd;
+        struct {
+            ReduceWay way;
+            int kept; /* the nest's first axes; the rest are reduced */
+        } reduce;
+        bool stays_dense; /* of a transpose: its rows are few, and side by side in the result */
+        int row_axis;     /* of a gather, a scatter or a sort: the axis whose index comes from data */
+    };
+};
+
+/* A tile's channels are padded to a multiple of this. */
+int64_t channel_unit(const Tiling *tiling);
+
+/* Whether, of each eight channels, the even ones' sums come first. */
+bool interleaves_channels(const Tiling *tiling);
+
+bool stores_whole_vectors(const Nest *nest, const Binding *binding);
+
+/* How far a dot gives up its own choice of layout, so that other steps can read the same stored weights. */
+typedef enum Sharing { OWN_LAYOUT, COMMON_LAYOUT, GIVEN_LAYOUT } Sharing;
+
+/* `whole` is the entry's step, of which `step` may be a band or a part. */
+Kernel *select_kernel(const Entry *entry, const Step *step, const Step *whole, Sharing sharing);
+
+#endif

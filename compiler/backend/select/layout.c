@@ -1,0 +1,43 @@
+#include "backend/select/layout.h"
+
+int64_t layout_weight_size(const Layout *layout)
+{
+    const LayoutForm *form = &layout->form;
+    return form->slots / form->per_element * (form->is_stream ? element_size((Element)form->element) : 1);
+}
+
+int64_t layout_channel_size(const Layout *layout)
+{
+    return layout->form.head_bytes + layout_weight_size(layout) + layout->form.tail_bytes;
+}
+
+Place packed_place(Job *job, const Tensor *values, const Layout *layout)
+{
+    const LayoutForm *form = &layout->form;
+    int64_t count = form->matrices * form->channels * layout_channel_size(layout);
+    Buffer *buffer = constant_place(job, values).buffer;
+    buffer->layout = layout;
+    buffer->element = form->is_stream ? I8 : (Element)form->element;
+    buffer->size = count * element_size(buffer->element);
+    return dense_place(buffer, SHAPE(count));
+}
+
+static void add_to_key(Text *key, const void *items, int64_t size)
+{
+    if (items)
+        text_append(key, items, (size_t)size);
+}
+
+void append_layout(Text *key, const Layout *layout)
+{
+    if (layout) {
+        const LayoutForm *form = &layout->form;
+        int64_t channels = form->matrices * form->channels;
+        add_to_key(key, form, sizeof *form);
+        add_to_key(key, layout->channel_offsets, channels * (int64_t)sizeof(int64_t));
+        add_to_key(key, layout->depth_offsets, form->phases * form->slots * (int64_t)sizeof(int64_t));
+        add_to_key(key, layout->raises, channels);
+        add_to_key(key, layout->heads, channels * form->head_bytes);
+        add_to_key(key, layout->tails, channels * form->tail_bytes);
+    }
+}

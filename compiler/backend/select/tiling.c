@@ -1,0 +1,133 @@
+/* What dots, depthwise dots and pools share. */
+#include "backend/select/selector.h"
+#include "ir/intervals.h"
+#include "support/numbers.h"
+
+void select_by_instruction(Selector *s, bool (*try_instruction)(Selector *, const Instruction *, void *),
+                           void *argument)
+{
+    const Instruction *instruction = NULL;
+    do
+        instruction = next_instruction(s->machine, instruction, s->step->anchor, &s->step->weights->facts);
+    while (!try_instruction(s, instruction, argument));
+}
+
+/* To the rest of the formula, the rescale's result is then the anchor's value. */
+static Formula formula_after(Job *job, Formula formula, const Node *rescale)
+{
+    Formula rest = {.result = formula.result};
+    for (int i = 0; i < formula.nodes.count; i++)
+        if (formula.nodes.items[i] != rescale)
+            PUSH(job, rest.nodes, formula.nodes.items[i]);
+    for (int i = 0; i < formula.leaves.count; i++) {
+        bool is_used = false;
+        for (int at = 0; at < rest.nodes.count; at++)
+            for (int k = 0; k < rest.nodes.items[at]->input_count; k++)
+                is_used = is_used || rest.nodes.items[at]->inputs[k] == formula.leaves.items[i].node;
+        if (is_used)
+            PUSH(job, rest.leaves, formula.leaves.items[i]);
+    }
+    return rest;
+}
+
+static bool sums_fit(const Node *dot, int first, int step, int bits)
+{
+    for (int64_t channel = first; channel < shape_channels(dot->type.shape); channel += step)
+        if (interval_signed_bits(node_channel_interval(dot, channel)) > bits)
+            return false;
+    return true;
+}
+
+static bool meets_needs(const Selector *s, const Instruction *instruction,
+                        const Requantization *requantization)
+{
+    const Node *dot = s->step->anchor;
+    if (instruction->needs & NEEDS_REQUANTIZER && (!requantization || !sums_fit(dot, 0, 1, 31)))
+        return false;
+    if (!(instruction->needs & NEEDS_PACKED_PAIRS))
+        return true;
+    /* Packed pairs are cheaper, but not worth losing the requantizer for. */
+    Instruction unpacked = *instruction;
+    unpacked.needs = 0;
+    return s->sharing == OWN_LAYOUT && s->step->weights->facts.pairs_can_pack &&
+           choose_storage(s).per_element == 1 &&
+           sums_fit(dot, dot->dot.groups == 1, dot->dot.groups == 1 ? 2 : 1, 24) &&
+           (requantization || !find_requantization(s, &unpacked));
+}
+
+bool start_tiling(Selector *s, KernelKind kind, const Instruction *instruction)
+{
+    start_kernel(s, kind);
+    Tiling *tiling = &s->kernel->tiling;
+    *tiling = (Tiling){
+        .instruction = *instruction, .rows = 1, .columns = 1, .vectors = 1, .passes = 1, .splits = 1};
+    Instruction *own = &tiling->instruction;
+    int lanes = s->machine->lanes;
+    own->n = own->n == ALL_LANES ? lanes : own->n;
+    own->k *= own->is_along_depth ? lanes : 1;
+    own->result_channels = own->result_channels ? own->result_channels : lanes;
+    own->registers = own->registers ? own->registers : s->machine->registers;
+    const Node *anchor = s->step->anchor;
+    bool is_half = is_float(anchor->type.element) && anchor->type.element != F64;
+    own->sum = is_half && anchor->op == OP_DOT ? F32 : anchor->type.element;
+    tiling->requantization = own->streams ? find_requantization(s, own) : NULL;
+    if (!meets_needs(s, own, tiling->requantization))
+        return false;
+
+    add_nest(s, s->step->output.shape);
+    tiling->source = tiling->input =
+        access_window_input(s, anchor->op == OP_DOT ? &anchor->dot.geometry : &anchor->window.geometry);
+    if (anchor->op == OP_DOT) {
+        tiling->weights = nest_access(s->nest, "weights", s->step->inputs.items[1], false);
+        clear_strides(tiling->weights);
+        tiling->bias = own->streams ? NULL : access_bias(s);
+    }
+    const Requantization *requantization = tiling->requantization;
+    bind_formula(s, &s->kernel->epilogue,
+                 requantization ? formula_after(s->job, s->step->epilogue, requantization->rescale->node)
+                                : s->step->epilogue);
+    return true;
+}
+
+/* It follows the window's first tap. */
+Access *access_window_input(const Selector *s, const Geometry *geometry)
+{
+    Access *access = nest_access(s->nest, "input", s->step->inputs.items[0], false);
+    int first = s->nest->rank - 1 - geometry->rank;
+    for (int i = 0; i < geometry->rank; i++)
+        access->strides[first + i] *= geometry->axes[i].stride;
+    return access;
+}
+
+Access *access_bias(const Selector *s)
+{
+    Place bias = s->step->inputs.items[2];
+    return bias.buffer ? nest_access(s->nest, "bias", broadcast_place(bias, s->step->output.shape), false)
+                       : NULL;
+}
+
+void set_tile_steps(const Selector *s)
+{
+    Tiling *tiling = &s->kernel->tiling;
+    Axis *axes = &s->nest->axes[tiling->channel_axis - 2];
+    int64_t channels = (int64_t)tiling->passes * tiling->vectors * tiling->instruction.n;
+    axes[0] = (Axis){.size = axes[0].size, .step = tiling->rows, .name = "row"};
+    axes[1] = (Axis){.size = axes[1].size, .step = tiling->columns, .name = "column"};
+    axes[2] = (Axis){.size = axes[2].size, .step = channels, .name = "channel"};
+    set_binding_lanes(s, &s->kernel->epilogue,
+                      tiling->instruction.result_channels > 1 ? s->machine->lanes : 1);
+    const char *kind = s->step->kind == STEP_WINDOW ? "pool" : step_kind_info[s->step->kind].name;
+    s->kernel->description = format(s->job, "%s, tiles of %d x %d pixels by %d channels", kind, tiling->rows,
+                                    tiling->columns, (int)channels);
+}
+
+bool may_overread(const Selector *s)
+{
+    return is_in_context(s->entry, s->step->inputs.items[0].buffer);
+}
+
+int64_t channel_unit(const Tiling *tiling)
+{
+    const Instruction *instruction = &tiling->instruction;
+    return instruction->is_along_depth ? 1 : max64(instruction->n, instruction->result_channels);
+}

@@ -1,0 +1,110 @@
+/* The instructions that dots multiply with. Each is a row of data: the dot and depthwise generators know none
+ * of them by name. */
+#ifndef TENON_BACKEND_TARGET_INSTRUCTION_H
+#define TENON_BACKEND_TARGET_INSTRUCTION_H
+
+#include "ir/graph.h"
+
+/* The kernels that an instruction serves. */
+enum { FOR_DOTS = 1, FOR_DEPTHWISE = 2 };
+
+/* What must hold of a dot, beyond its types. */
+enum {
+    NEEDS_PAIRS_IN_16_BITS = 1, /* the sum of any two neighbouring products */
+    NEEDS_NO_LEAST_WEIGHT = 2,  /* no weight is -128 */
+    NEEDS_ONE_RUN = 4,          /* the input is one run of one pixel */
+    NEEDS_REQUANTIZER = 8,      /* the machine's own rescaling follows, and no sum comes near 32 bits */
+    /* Each odd channel's weights, times 256, are added to its even neighbour's, and are never widened. The
+     * odd sums must fit 24 bits. */
+    NEEDS_PACKED_PAIRS = 16,
+};
+
+typedef enum InputForm {
+    INPUT_IN_PLACE,
+    INPUT_GATHERED,    /* a dot's short runs are first copied into one, in a panel */
+    INPUT_WIDENED,     /* a dot's bytes are first widened to 16 bits, into a panel: by step, then pixel */
+    INPUT_INTERLEAVED, /* k rows of a depthwise input are first interleaved, so that a lane holds k taps */
+    INPUT_PAIRED,      /* two taps of a depthwise input, $v and $u, are joined as they are loaded. A lone
+ tap takes the low weight if $i is 1, and the high one if it is 2 */
+} InputForm;
+
+/* How an operand reaches a register. In the code, $a is its address and $v its ordinary load, of type $e. For
+ * m pixels, $b is the second one's address. If the instruction streams, $a is a pointer that the load moves
+ * on by $d bytes, and $p is the pixel's number. */
+typedef struct Load {
+    const char *code; /* NULL for the ordinary load */
+    const char *type; /* NULL for the sums' scalar or vector */
+    int parts;        /* if not 0, one load gives up to this many neighbouring operands: $n of them */
+    const char *part; /* operand $i of the load $v; NULL if the multiply takes $i itself */
+    int most_pixels;  /* if not 0, a larger tile has no register for a second part */
+} Load;
+
+typedef struct TileShape {
+    int pixels, vectors;
+} TileShape;
+
+enum { ALL_LANES = 0, MOST_STAGES = 4, MOST_TILE_SHAPES = 8 };
+
+/* One multiply-add takes k elements of the depth, for each of m pixels and n channels. The n weights' worth
+ * of one such step are called a vector, whatever register holds them. */
+typedef struct Instruction {
+    const char *name;
+    unsigned uses, needs;
+    Element input, weights; /* NO_ELEMENT for any that an ordinary load can widen */
+    Element sum;            /* F32 serves the half types too, and I64 or F64 every narrower type */
+    int m, n, k;            /* n may be ALL_LANES */
+    bool is_scalar;
+    /* Its lanes lie along the depth, so it reads weights that nobody packed. k is then for one lane. */
+    bool is_along_depth;
+
+    /* The order of a vector's weights is by channel, then depth; with `in_halves`, first the lower half of
+     * every channel's depth. With `swaps_middle`, each four elements of a run are taken in the order 0, 2,
+     * 1, 3. */
+    bool in_halves, swaps_middle;
+    InputForm input_form;
+    const char *interleave;
+    const char *aligned_interleave; /* for loads of whole vectors, which then need no code of their own */
+
+    /* A tile is a function of its own, whose pointers move as they load. Biases and the requantizer's
+     * constants lie between the weights. */
+    bool streams;
+
+    Load load_input, load_weights;
+    Load load_bias;                  /* from a stream, if not as a weight */
+    const char *load_narrow_weights; /* from bytes, for an instruction that takes 16 bits */
+    const char *unpack; /* weight $i of those in each element of $v: $l + $t * the $b bits from bit $p */
+
+    /* Statements that add $x times $w to $s, each written for `together` products before the next, so that a
+     * core that runs in order need not wait. $t is a free name, and $i the input's part. */
+    const char *multiply[MOST_STAGES];
+    int together;
+    const char *first_multiply; /* if a sum's first product is cheaper than that */
+    const char *flush;          /* products are summed in 16 bits, and this adds them to $s */
+
+    /* The epilogue takes one pixel's `result_channels` sums as a value: part $i of the accumulators $0 to $3.
+     */
+    const char *sum_type, *result;
+    const char *raised_result; /* the same times 256, if that is cheaper than a shift */
+    int result_channels;       /* 0 for the machine's lanes */
+
+    /* For the choice of a tile. */
+    int operations;        /* in one multiply-add */
+    int input_operations;  /* beyond the load, for each pixel */
+    int weight_operations; /* and for each vector */
+    bool waits_for_sum;    /* it takes several cycles before its sum can be added to again */
+    int temporaries;       /* registers */
+    int registers;         /* if its sums have other registers than the machine's */
+    bool holds_inputs;     /* all the pixels' inputs are loaded first, and then each weight */
+    int taps_together;     /* a depthwise tile holds this many weights, and loads each input once */
+    TileShape shapes[MOST_TILE_SHAPES]; /* if the tiles that fit the registers follow no rule */
+    int longest_loop;                   /* in instructions, if it streams */
+} Instruction;
+
+/* Every machine has these, after its own. The list ends in NULL. */
+extern const Instruction *const common_instructions[];
+
+extern const Instruction *const avx2_instructions[], *const vnni_instructions[];
+extern const Instruction *const neon_instructions[], *const sdot_instructions[];
+extern const Instruction *const dsp_instructions[], *const helium_instructions[];
+
+#endif

@@ -1,0 +1,240 @@
+/* The table of instructions. The runtime's headers define the functions that it names. */
+#include "backend/target/instruction.h"
+
+#define SHAPED(pixels, channels, depth) .m = (pixels), .n = (channels), .k = (depth)
+#define WHOLE_VECTOR "tn_load_bytes($a, TN_VECTOR_BYTES)"
+#define BYTE_WEIGHTS                                              \
+    .weights = I8, .sum = I32, .load_weights.code = WHOLE_VECTOR, \
+    .unpack = "tn_unpack_bytes($v, $b, $p, $l, $t)"
+#define WORD_WEIGHTS                                               \
+    .weights = I16, .sum = I32, .load_weights.code = WHOLE_VECTOR, \
+    .load_narrow_weights = "tn_load_i8_as_words($a)", .unpack = "tn_unpack_words($v, $b, $p, $l, $t)"
+#define INTERLEAVED(function) .uses = FOR_DEPTHWISE, .input_form = INPUT_INTERLEAVED, .interleave = (function)
+
+/* The lanes are added up at the end, for four channels at a time. */
+#define ALONG_DEPTH(count, sum_each)                                                                      \
+    .uses = FOR_DOTS, SHAPED(1, 1, count), .is_along_depth = true, .result = sum_each "($0, $1, $2, $3)", \
+    .result_channels = 4
+#define BYTES_ALONG_DEPTH(element)                                                                \
+    ALONG_DEPTH(4, "tn_sum_each"), .input = (element), .weights = I8, .sum = I32,                 \
+        .load_input.code = "tn_load_bytes($a, $n)", .load_weights.code = "tn_load_bytes($a, $n)", \
+        .multiply = {"$s = tn_dot_bytes($s, $x, $w);"}, .operations = 1
+
+/* Any machine */
+
+#define FLOAT_LANES \
+    .sum = F32, .multiply = {"$s = tn_fma($x, $w, $s);"}, .operations = 1, .waits_for_sum = true
+#define INTEGER_LANES \
+    .sum = I32, .multiply = {"$s = tn_add($s, tn_mul($x, $w));"}, .operations = 1, .temporaries = 1
+#define SCALARS .uses = FOR_DOTS | FOR_DEPTHWISE, SHAPED(1, 1, 1), .is_scalar = true, .result_channels = 1
+
+static const Instruction float_lanes = {"fma", FOR_DOTS | FOR_DEPTHWISE, SHAPED(1, ALL_LANES, 1),
+                                        FLOAT_LANES};
+static const Instruction integer_lanes = {"mul", FOR_DOTS | FOR_DEPTHWISE, SHAPED(1, ALL_LANES, 1),
+                                          INTEGER_LANES};
+static const Instruction floats_along_depth = {"fma along the depth", ALONG_DEPTH(1, "tn_sum_each_floats"),
+                                               FLOAT_LANES};
+static const Instruction integers_along_depth = {"mul along the depth", ALONG_DEPTH(1, "tn_sum_each"),
+                                                 INTEGER_LANES};
+static const Instruction float_scalars = {"scalar", SCALARS, .sum = F64, .multiply = {"$s += $x * $w;"},
+                                          .operations = 2};
+static const Instruction integer_scalars = {"scalar", SCALARS, .sum = I64, .multiply = {"$s += $x * $w;"},
+                                            .operations = 1};
+
+const Instruction *const common_instructions[] = {&float_lanes,
+                                                  &integer_lanes,
+                                                  &floats_along_depth,
+                                                  &integers_along_depth,
+                                                  &float_scalars,
+                                                  &integer_scalars,
+                                                  NULL};
+
+/* x86 */
+
+#define REPEATED_INPUT .uses = FOR_DOTS, .load_input.code = "tn_repeat_bytes($a)"
+#define DOT_BYTES SHAPED(1, ALL_LANES, 4), BYTE_WEIGHTS, .multiply = {"$s = tn_dot_bytes($s, $x, $w);"}
+#define DOT_WORDS SHAPED(1, ALL_LANES, 2), WORD_WEIGHTS, .multiply = {"$s = tn_dot_words($s, $x, $w);"}
+
+static const Instruction vpmaddubsw = {
+    "vpmaddubsw",    REPEATED_INPUT,  DOT_BYTES, .input = U8, .needs = NEEDS_PAIRS_IN_16_BITS,
+    .operations = 2, .temporaries = 2};
+static const Instruction vpmaddwd = {"vpmaddwd",   REPEATED_INPUT,  DOT_WORDS,
+                                     .input = I16, .operations = 1, .temporaries = 1};
+static const Instruction vpdpbusd = {"vpdpbusd",  REPEATED_INPUT,  DOT_BYTES,
+                                     .input = U8, .operations = 1, .waits_for_sum = true};
+static const Instruction vpdpwssd = {"vpdpwssd",   REPEATED_INPUT,  DOT_WORDS,
+                                     .input = I16, .operations = 1, .waits_for_sum = true};
+static const Instruction vpdpbusd_along_depth = {"vpdpbusd along the depth", BYTES_ALONG_DEPTH(U8)};
+static const Instruction vpdpbusd_depthwise = {"vpdpbusd", INTERLEAVED("tn_interleave_bytes"), DOT_BYTES,
+                                               .input = U8};
+static const Instruction x86_words_depthwise = {"word pairs", INTERLEAVED("tn_interleave_words"), DOT_WORDS,
+                                                .input = U8};
+
+const Instruction *const avx2_instructions[] = {&vpmaddubsw, &vpmaddwd, &x86_words_depthwise, NULL};
+const Instruction *const vnni_instructions[] = {
+    &vpdpbusd, &vpdpwssd, &vpdpbusd_along_depth, &vpdpbusd_depthwise, &x86_words_depthwise, NULL};
+
+/* 64-bit Arm. A multiply can take one lane of its input, so one load serves four steps. */
+
+#define BY_LANE(load) .uses = FOR_DOTS, .load_input = {load, .parts = 4}, .waits_for_sum = true
+#define CODES_BY_LANE BY_LANE("tn_load_bytes($a, 4 * $n)")
+#define ROWS_IN_HALVES .input = I8, .in_halves = true, .load_input.code = "tn_in_halves($v)"
+
+/* Without a dot product, bytes are multiplied into 16 bits and added in pairs. Two products of -128 would
+ * wrap. */
+#define SMULL SHAPED(1, ALL_LANES, 4), BYTE_WEIGHTS, .together = 4
+#define ADD_PAIRS "$s = tn_add_pairs($s, $t);"
+#define SMULL_SMLAL(low, high)                                      \
+    SMULL, .needs = NEEDS_NO_LEAST_WEIGHT,                          \
+        .multiply = {"tn_words $t = tn_low_products(" low ", $w);", \
+                     "$t = tn_add_high_products($t, " high ", $w);", ADD_PAIRS}
+#define SMULL_TWICE(low, high)                                                    \
+    SMULL, .multiply = {"tn_words $t = tn_low_products(" low ", $w);", ADD_PAIRS, \
+                        "$t = tn_high_products(" high ", $w);", ADD_PAIRS}
+#define SMULL_DOTS(stages)                                                                              \
+    CODES_BY_LANE, stages("tn_repeat_pair($x, 2 * $i)", "tn_repeat_pair($x, 2 * $i + 1)"), .input = I8, \
+        .in_halves = true, .operations = 3, .input_operations = 2, .temporaries = 3
+#define SMULL_DEPTHWISE(stages)                                             \
+    INTERLEAVED("tn_interleave_bytes"), stages("$x", "$x"), ROWS_IN_HALVES, \
+        .aligned_interleave = "tn_interleave_bytes_in_halves"
+
+static const Instruction fmla = {"fmla",
+                                 BY_LANE("tn_load_$e($a, $n)"),
+                                 SHAPED(1, ALL_LANES, 1),
+                                 .sum = F32,
+                                 .multiply = {"$s = tn_fma_by_lane($s, $x, $i, $w);"},
+                                 .operations = 1};
+static const Instruction smlal = {"smlal",
+                                  CODES_BY_LANE,
+                                  SHAPED(1, ALL_LANES, 2),
+                                  WORD_WEIGHTS,
+                                  .input = I16,
+                                  .in_halves = true,
+                                  .multiply = {"$s = tn_dot_words_by_lane($s, $x, $i, $w);"},
+                                  .operations = 2};
+static const Instruction smlal_depthwise = {"smlal", INTERLEAVED("tn_interleave_words"), DOT_WORDS,
+                                            ROWS_IN_HALVES};
+static const Instruction smull_smlal = {"smull, smlal", SMULL_DOTS(SMULL_SMLAL)};
+static const Instruction smull_twice = {"smull", SMULL_DOTS(SMULL_TWICE)};
+static const Instruction smull_smlal_depthwise = {"smull, smlal", SMULL_DEPTHWISE(SMULL_SMLAL)};
+static const Instruction smull_twice_depthwise = {"smull", SMULL_DEPTHWISE(SMULL_TWICE)};
+static const Instruction sdot = {
+    "sdot",         CODES_BY_LANE, SHAPED(1, ALL_LANES, 4),
+    BYTE_WEIGHTS,   .input = I8,   .multiply = {"$s = tn_dot_bytes_by_lane($s, $x, $i, $w);"},
+    .operations = 1};
+static const Instruction sdot_along_depth = {"sdot along the depth", BYTES_ALONG_DEPTH(I8)};
+static const Instruction sdot_depthwise = {"sdot", INTERLEAVED("tn_interleave_bytes"), DOT_BYTES,
+                                           .input = I8};
+
+const Instruction *const neon_instructions[] = {&fmla,
+                                                &smull_smlal,
+                                                &smull_twice,
+                                                &smlal,
+                                                &smull_smlal_depthwise,
+                                                &smull_twice_depthwise,
+                                                &smlal_depthwise,
+                                                NULL};
+const Instruction *const sdot_instructions[] = {
+    &fmla, &sdot, &smlal, &sdot_along_depth, &sdot_depthwise, &smlal_depthwise, NULL};
+
+/* Cortex-M. The shapes are those that gcc 12 and clang 19 fit into the registers without a spill in the inner
+ * loop. The longest loop should fit the kilobyte of cache that small chips have. */
+
+#define STREAMS .streams = true, .input = I8, .sum = I32
+#define WORDS(limit) {"tn_next_words($a, $n, $d)", "tn_pair", 2, "tn_part($v, $i)", limit}
+
+/* A word of weights serves two channels. Widening a word of input gives bytes 0 and 2, then 1 and 3. */
+#define SMLAD                                                                                           \
+    .uses = FOR_DOTS, STREAMS, SHAPED(1, 2, 2), .weights = I8, .in_halves = true, .swaps_middle = true, \
+    .load_weights = WORDS(3), .load_bias = {"tn_next_words($a, 2, $d)"},                                \
+    .unpack = "tn_unpack_word($v, $b, $p, $l, $t)", .sum_type = "tn_pair", .result_channels = 1,        \
+    .operations = 2, .longest_loop = 240
+#define PACKED_PAIRS                                                                                        \
+    .multiply = {"$s = tn_add_packed($s, $x, $w);"}, .first_multiply = "$s = tn_start_packed($s, $x, $w);", \
+    .result = "tn_packed_sum($0, $i)", .raised_result = "tn_raised_sum($0, $i)", .weight_operations = 1
+#define SPLIT_PAIRS                                                                                       \
+    .multiply = {"$s = tn_add_split($s, $x, $w);"}, .first_multiply = "$s = tn_start_split($s, $x, $w);", \
+    .result = "tn_part($0, $i)", .weight_operations = 2
+#define FROM_PANEL                                       \
+    .input_form = INPUT_WIDENED, .load_input = WORDS(0), \
+    .shapes = {{1, 1}, {1, 2}, {1, 3}, {1, 4}, {2, 1}, {3, 1}, {4, 1}}
+#define FROM_BYTES                                                                       \
+    .load_input = {"tn_next_loose_word($a, $d)", "int32_t", 2, "tn_widen_pair($v, $i)"}, \
+    .input_operations = 1, .shapes = {{1, 1}, {1, 2}, {1, 3}, {1, 4}}
+
+static const Instruction smlad_packed_bytes = {"smlad, packed", SMLAD, PACKED_PAIRS, FROM_BYTES,
+                                               .needs = NEEDS_ONE_RUN | NEEDS_PACKED_PAIRS};
+static const Instruction smlad_bytes = {"smlad", SMLAD, SPLIT_PAIRS, FROM_BYTES, .needs = NEEDS_ONE_RUN};
+static const Instruction smlad_packed = {"smlad, packed", SMLAD, PACKED_PAIRS, FROM_PANEL,
+                                         .needs = NEEDS_PACKED_PAIRS};
+static const Instruction smlad = {"smlad", SMLAD, SPLIT_PAIRS, FROM_PANEL};
+
+static const Instruction smlad_depthwise = {"smlad",
+                                            FOR_DEPTHWISE,
+                                            STREAMS,
+                                            SHAPED(1, 1, 2),
+                                            .weights = I16,
+                                            .input_form = INPUT_PAIRED,
+                                            .load_input.code = "tn_halves($v, $u)",
+                                            .load_weights = WORDS(0),
+                                            .multiply = {"$s = tn_add_taps($s, $x, $w, $i);"},
+                                            .first_multiply = "$s = tn_start_taps($s, $x, $w, $i);",
+                                            .taps_together = 3,
+                                            .shapes = {{1, 1}, {2, 1}, {3, 1}, {4, 1}, {5, 1}, {6, 1}}};
+
+/* Left to itself, the C compiler starts many products at once, and has no registers left for the sums. */
+static const Instruction vfp = {
+    "vmul, vadd",  SCALARS,         .sum = F32,       .multiply = {"$s += $x * $w;", "TN_SETTLE($s);"},
+    .together = 4, .operations = 2, .temporaries = 3, .registers = 32};
+
+const Instruction *const dsp_instructions[] = {&smlad_packed_bytes, &smlad_bytes, &smlad_packed, &smlad,
+                                               &smlad_depthwise,    &vfp,         NULL};
+
+/* A sum must be in an even integer register, and there are eight of those. */
+static const Instruction vmladava = {"vmladava",
+                                     FOR_DOTS,
+                                     STREAMS,
+                                     SHAPED(1, 1, 16),
+                                     .weights = I8,
+                                     .input_form = INPUT_GATHERED,
+                                     .load_input.code = "tn_next_bytes($a, x$p, $d)",
+                                     .load_weights.code = "tn_next_bytes($a, w, $d)",
+                                     .load_bias = {"tn_next_sums($a, $d)", "tn_pair", 2, "tn_part($v, $i)"},
+                                     .unpack = "tn_unpack_bytes($v, $b, $p, $l, $t)",
+                                     .multiply = {"$s = tn_add_products($s, $x, $w);"},
+                                     .sum_type = "int32_t",
+                                     .result = "tn_join_sums($0, $1, $2, $3)",
+                                     .operations = 1,
+                                     .holds_inputs = true,
+                                     .shapes = {{1, 4}, {1, 8}, {2, 4}},
+                                     .longest_loop = 160};
+
+/* Its two vectors of sums hold the even channels and the odd ones. */
+static const Instruction vmul_depthwise = {"vmul.i16",
+                                           FOR_DEPTHWISE,
+                                           NEEDS_REQUANTIZER,
+                                           STREAMS,
+                                           SHAPED(1, 8, 1),
+                                           .weights = I8,
+                                           .load_input.code = "tn_next_halves($a, x$p, $d)",
+                                           .load_weights.code = "tn_next_halves($a, w, $d)",
+                                           .load_bias = {"tn_next_wide_sums($a, $d)"},
+                                           .multiply = {"$s = tn_add_partial($s, $x, $w);"},
+                                           .first_multiply = "$s = tn_start_partial($s, $x, $w);",
+                                           .flush = "$s = tn_flush_partial($s);",
+                                           .sum_type = "tn_wide_sums",
+                                           .result = "tn_wide_sum($0, $i)",
+                                           .shapes = {{1, 1}, {2, 1}}};
+
+/* The input stays in an integer register. Two neighbours are one load. */
+static const Instruction vfma_by_scalar = {
+    "vfma",
+    FOR_DOTS,
+    SHAPED(1, ALL_LANES, 1),
+    .sum = F32,
+    .load_input = {"tn_load_scalars_$e($a, $n)", "tn_pair", 2, "tn_part($v, $i)", 3},
+    .multiply = {"$s = tn_fma_scalar($x, $w, $s);"},
+    .operations = 1,
+    .temporaries = -1};
+
+const Instruction *const helium_instructions[] = {&vmladava, &vmul_depthwise, &vfma_by_scalar, NULL};

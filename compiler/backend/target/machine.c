@@ -1,0 +1,153 @@
+#include "backend/target/machine.h"
+
+#include "ir/interpret.h"
+#include "ir/intervals.h"
+#include "support/numbers.h"
+
+#include <math.h>
+
+/* Kernels that list every tap would otherwise grow too long. */
+enum { MOST_INTERLEAVED_TAPS = 128, MOST_STREAMED_TAPS = 64 };
+
+static void widen_to(Interval *interval, int64_t value)
+{
+    *interval = (Interval){min64(interval->low, value), max64(interval->high, value)};
+}
+
+WeightFacts find_weight_facts(Type type, const Tensor *values)
+{
+    WeightFacts facts = {.is_constant = values != NULL};
+    int64_t count = values ? tensor_count(values) : 0;
+    if (is_float(type.element)) {
+        for (int64_t i = 0; i < count; i++) {
+            double weight = tensor_get(values, i).real;
+            facts.largest = isnan(weight) ? INFINITY : fmax(facts.largest, fabs(weight));
+            facts.whole_share += (weight == floor(weight)) / (double)count;
+        }
+        return facts;
+    }
+    facts.range = (Interval){element_min(type.element), element_max(type.element)};
+    if (!count || type.element == U64)
+        return facts;
+    facts.range = (Interval){INT64_MAX, INT64_MIN};
+    facts.all_odd = facts.pairs_can_pack = true;
+    int64_t depth = count / type.shape.dims[0];
+    for (int64_t i = 0, previous = 0; i < count; i++) {
+        int64_t weight = tensor_get(values, i).integer;
+        int64_t bounded = clamp64(weight, INT16_MIN, INT16_MAX);
+        widen_to(&facts.range, weight);
+        widen_to(&facts.pair_sums, bounded + previous);
+        facts.all_odd &= weight % 2 != 0;
+        if (weight == INT8_MIN && i >= depth && tensor_get(values, i - depth).integer < 0)
+            facts.pairs_can_pack = false;
+        previous = bounded;
+    }
+    return facts;
+}
+
+bool fits_lanes(Element element)
+{
+    return element_bits(element) <= 32 && element != U32;
+}
+
+bool node_fits_lanes(const Node *node)
+{
+    bool fits = fits_lanes(node->type.element);
+    for (int k = 0; k < node->input_count; k++)
+        fits = fits && fits_lanes(node->inputs[k]->type.element);
+    return fits;
+}
+
+bool loads_by_shuffles(const Machine *machine, int64_t stride)
+{
+    return machine->features & SHUFFLES_LANES && stride > 0 && stride <= LARGEST_SHUFFLED_STRIDE;
+}
+
+bool constant_fits(Node *node, Element element)
+{
+    const Tensor *values = node_value(node);
+    if (!values || !is_integer(values->type.element) || values->type.element == U64)
+        return false;
+    int64_t low = element_min(element);
+    int64_t high = element_max(element);
+    if (element_min(values->type.element) >= low && element_max(values->type.element) <= high)
+        return true;
+    for (int64_t i = 0, count = tensor_count(values); i < count; i++) {
+        int64_t value = tensor_get(values, i).integer;
+        if (value < low || value > high)
+            return false;
+    }
+    return true;
+}
+
+bool is_depthwise(const Node *dot)
+{
+    int64_t groups = dot->dot.groups;
+    return groups > 1 && groups == shape_channels(dot->inputs[0]->type.shape) &&
+           groups == shape_channels(dot->type.shape) && dot->dot.geometry.rank && !dot->dot.batch_rank &&
+           dot->inputs[1]->is_constant;
+}
+
+const Instruction *instruction_at(const Machine *machine, int position)
+{
+    for (const Instruction *const *own = machine->instructions; own && *own; own++)
+        if (!position--)
+            return *own;
+    return common_instructions[position];
+}
+
+static bool suits_types(const Machine *machine, const Instruction *instruction, const Node *dot)
+{
+    if (is_float(instruction->sum) != is_float(dot->type.element))
+        return false;
+    bool has_registers = instruction->is_scalar || instruction->streams || machine->lanes > 1;
+    return element_bits(instruction->sum) == 64 || (has_registers && node_fits_lanes(dot));
+}
+
+static bool suits_shape(const Instruction *instruction, const Node *dot)
+{
+    int64_t taps = geometry_tap_count(&dot->dot.geometry);
+    if (instruction->streams && (dot->dot.batch_rank || !shape_count(dot->inputs[1]->type.shape) ||
+                                 (dot->input_count == 3 && !dot->inputs[2]->is_constant)))
+        return false;
+    if (!is_depthwise(dot)) /* with one input channel to a group, all but one of the k would be wasted */
+        return instruction->uses & FOR_DOTS && (instruction->k == 1 || dot->dot.groups == 1 ||
+                                                shape_count(dot->inputs[1]->type.shape) > dot->dot.groups);
+    if (instruction->input_form == INPUT_INTERLEAVED)
+        return dot->dot.geometry.rank <= 2 && taps <= MOST_INTERLEAVED_TAPS;
+    return instruction->uses & FOR_DEPTHWISE && (!instruction->streams || taps <= MOST_STREAMED_TAPS);
+}
+
+bool instruction_suits(const Machine *machine, const Instruction *instruction, const Node *dot,
+                       const WeightFacts *weights, Interval input)
+{
+    if (!suits_types(machine, instruction, dot) || !suits_shape(instruction, dot))
+        return false;
+    if (!instruction->weights)
+        return true;
+    Element widest = instruction->streams ? I8 : instruction->weights;
+    int64_t largest = clamp64(input.high, 0, UINT8_MAX);
+    if (instruction->needs & NEEDS_PAIRS_IN_16_BITS &&
+        (weights->pair_sums.low * largest < INT16_MIN || weights->pair_sums.high * largest > INT16_MAX))
+        return false;
+    bool is_readable =
+        instruction->is_along_depth ? dot->inputs[1]->type.element == I8 : weights->is_constant;
+    return is_readable && weights->range.high <= element_max(widest) &&
+           weights->range.low >= element_min(widest) + (instruction->needs & NEEDS_NO_LEAST_WEIGHT ? 1 : 0);
+}
+
+const Instruction *next_instruction(const Machine *machine, const Instruction *previous, const Node *dot,
+                                    const WeightFacts *weights)
+{
+    const Node *x = dot->inputs[0];
+    Interval input = is_float(x->type.element) ? (Interval){0} : node_interval(x);
+    for (int position = 0;; position++) {
+        const Instruction *instruction = instruction_at(machine, position);
+        ASSERT(instruction);
+        bool takes_input =
+            !instruction->input || (instruction->input == x->type.element && !dot->dot.input_zero);
+        if (!previous && takes_input && instruction_suits(machine, instruction, dot, weights, input))
+            return instruction;
+        previous = instruction == previous ? NULL : previous;
+    }
+}

@@ -1,0 +1,75 @@
+/* What the backend knows about a processor, and which of its instructions suit a dot. */
+#ifndef TENON_BACKEND_TARGET_MACHINE_H
+#define TENON_BACKEND_TARGET_MACHINE_H
+
+#include "backend/target/instruction.h"
+
+/* What the target's header does in an instruction or a few. */
+enum {
+    COPIES_RUNS = 1,      /* tn_copy and tn_fill */
+    SHUFFLES_LANES = 2,   /* picks any lanes of two vectors */
+    TRANSLATES_BYTES = 4, /* takes a whole vector of bytes through a table */
+    PACKS_BYTES = 8,      /* narrows four vectors into one */
+    RESCALES_BY_FMA = 16, /* these two forms of rescaling are cheaper than the general one */
+    RESCALES_BY_FLOOR = 32,
+};
+
+/* How a tile that streams turns its sums into bytes, where find_sum_rescale() allows. */
+typedef enum Requantizer { NO_REQUANTIZER, REQUANTIZE_SMMLA, REQUANTIZE_VQRDMULH } Requantizer;
+
+typedef struct Machine {
+    int lanes;         /* of 32 bits in a vector; 1 for scalar code */
+    int registers;     /* that can hold them */
+    int alignment;     /* of buffers, in bytes */
+    int cache_bytes;   /* of a core's second level; 0 if there may be none */
+    bool single_issue; /* it runs one instruction at a time, so a kernel costs what its instructions count */
+    unsigned features;
+    const Instruction *const *instructions; /* the best first, ending in NULL */
+    Requantizer requantizer;
+} Machine;
+
+/* All that the choice of a kernel may know of a dot's weights. */
+typedef struct WeightFacts {
+    bool is_constant;
+
+    /* Of floats. */
+    double largest;     /* magnitude; infinite if one is NaN */
+    double whole_share; /* of those that are whole numbers */
+
+    /* Of integers. */
+    Interval range;
+    Interval pair_sums; /* of any two neighbours */
+    bool all_odd;
+    bool pairs_can_pack; /* no odd channel's -128 stands over a negative weight of the even channel before */
+} WeightFacts;
+
+/* `values` is NULL unless the weights are constant. */
+WeightFacts find_weight_facts(Type type, const Tensor *values);
+
+/* Whether values of this type, or all those of a node and its operands, can be computed in 32-bit lanes. */
+bool fits_lanes(Element element);
+bool node_fits_lanes(const Node *node);
+
+/* Whether a vector of elements that far apart is picked from whole vectors, and not loaded lane by lane. */
+enum { LARGEST_SHUFFLED_STRIDE = 4 };
+bool loads_by_shuffles(const Machine *machine, int64_t stride);
+
+/* Whether the node is constant, with integers within the range of `element`. */
+bool constant_fits(Node *node, Element element);
+
+/* Whether it slides a window over each channel alone, with constant weights. */
+bool is_depthwise(const Node *dot);
+
+/* The machine's instruction at this position, the common ones included; NULL past the last. */
+const Instruction *instruction_at(const Machine *machine, int position);
+
+/* Whether it could multiply by this dot's weights, if the input had the instruction's type and that range. */
+bool instruction_suits(const Machine *machine, const Instruction *instruction, const Node *dot,
+                       const WeightFacts *weights, Interval input);
+
+/* The first instruction after `previous`, which may be NULL, that takes the dot as it is. The last always
+ * does. */
+const Instruction *next_instruction(const Machine *machine, const Instruction *previous, const Node *dot,
+                                    const WeightFacts *weights);
+
+#endif

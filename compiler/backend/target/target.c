@@ -1,0 +1,127 @@
+#include "backend/target/target.h"
+
+#include "support/text.h"
+
+#include <string.h>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#define X86_HAS(feature) __builtin_cpu_supports(feature)
+#else
+#define X86_HAS(feature) false
+#endif
+
+#if defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+#define ARM64_HAS(feature) (getauxval(AT_HWCAP) & HWCAP_##feature)
+#elif defined(__aarch64__) && defined(__APPLE__)
+#define ARM64_HAS(feature) true
+#else
+#define ARM64_HAS(feature) false
+#endif
+
+static bool has_avx2(void)
+{
+    return X86_HAS("avx2") && X86_HAS("fma");
+}
+
+/* Only recent compilers know this feature by name. */
+static bool has_avx_vnni(void)
+{
+    unsigned words[4] = {0};
+#ifdef __x86_64__
+    __get_cpuid_count(7, 1, &words[0], &words[1], &words[2], &words[3]);
+#endif
+    return has_avx2() && words[0] >> 4 & 1;
+}
+
+static bool has_avx512(void)
+{
+    return X86_HAS("avx512vl") && X86_HAS("avx512bw") && X86_HAS("avx512dq") && X86_HAS("avx512vnni");
+}
+
+static bool has_neon(void)
+{
+    return ARM64_HAS(ASIMD);
+}
+
+static bool has_arm64_dot(void)
+{
+    return ARM64_HAS(ASIMDDP);
+}
+
+/* A second-level cache of 1 MB is that of recent server and desktop cores. */
+#define VECTOR_CORE(lane_count, register_count, rows, rescaling) \
+    .machine = {.lanes = (lane_count),                           \
+                .registers = (register_count),                   \
+                .alignment = 4 * (lane_count),                   \
+                .cache_bytes = 1 << 20,                          \
+                .instructions = (rows),                          \
+                .features = COPIES_RUNS | SHUFFLES_LANES | TRANSLATES_BYTES | PACKS_BYTES | (rescaling)}
+#define X86(lanes, registers, rows) VECTOR_CORE(lanes, registers, rows, RESCALES_BY_FMA | RESCALES_BY_FLOOR)
+#define ARM64(rows) VECTOR_CORE(4, 32, rows, RESCALES_BY_FMA)
+#define CORTEX_M(lane_count, register_count, rows, rescaling) \
+    .machine = {.lanes = (lane_count),                        \
+                .registers = (register_count),                \
+                .alignment = 8,                               \
+                .single_issue = true,                         \
+                .features = COPIES_RUNS | RESCALES_BY_FLOOR,  \
+                .instructions = (rows),                       \
+                .requantizer = (rescaling)}
+
+/* Of those that one processor can run, the best comes last. */
+static const Target targets[] = {
+    {"portable", "", .machine = {.lanes = 1, .registers = 14, .alignment = 8, .features = RESCALES_BY_FLOOR}},
+    {"x86-avx2", "-march=haswell", "tenon_x86_avx2.h", has_avx2, X86(8, 16, avx2_instructions)},
+    {"x86-avx-vnni", "-march=alderlake", "tenon_x86_avx_vnni.h", has_avx_vnni, X86(8, 16, vnni_instructions)},
+    {"x86-avx512", "-march=cascadelake", "tenon_x86_avx512.h", has_avx512, X86(16, 32, vnni_instructions)},
+    {"arm64-neon", "-march=armv8-a", "tenon_arm64_neon.h", has_neon, ARM64(neon_instructions)},
+    {"arm64-dot", "-march=armv8.2-a+dotprod", "tenon_arm64_dot.h", has_arm64_dot, ARM64(sdot_instructions)},
+    {"cortex-m4", "-mthumb -mcpu=cortex-m4", "tenon_cortex_m4.h",
+     CORTEX_M(1, 12, dsp_instructions, REQUANTIZE_SMMLA)},
+    {"cortex-m55", "-mthumb -mcpu=cortex-m55", "tenon_cortex_m55.h", .float_header = "tenon_helium_float.h",
+     CORTEX_M(4, 8, helium_instructions, REQUANTIZE_VQRDMULH)},
+};
+
+bool target_runs_here(const Target *target)
+{
+    return !target->header || (target->is_this_processor && target->is_this_processor());
+}
+
+const Target *target_named(Job *job, const char *name)
+{
+    if (!strcmp(name, "native")) {
+        Target *native = NEW(job, Target);
+        for (int i = 0; i < COUNT_OF(targets); i++)
+            if (target_runs_here(&targets[i]))
+                *native = targets[i];
+        native->flags = native->header ? "-march=native" : "";
+        return native;
+    }
+    Text known = {.job = job};
+    for (int i = 0; i < COUNT_OF(targets); i++) {
+        if (!strcmp(name, targets[i].name))
+            return &targets[i];
+        text_print(&known, ", %s", targets[i].name);
+    }
+    refuse(job, "there is no target '%s'; the targets are native%s", name, text_string(&known));
+}
+
+StringList target_names(Job *job)
+{
+    StringList names = {0};
+    PUSH(job, names, "native");
+    for (int i = 0; i < COUNT_OF(targets); i++)
+        PUSH(job, names, targets[i].name);
+    return names;
+}
+
+const char *target_name(const Target *target)
+{
+    return target->name;
+}
+
+const char *target_flags(const Target *target)
+{
+    return target->flags;
+}
