@@ -19,6 +19,26 @@
 #pragma clang fp reciprocal(off)
 #endif
 
+/* Under -ffp-contract=fast clang ignores pragmas, and fuses a product with the sum that reads it. It cannot
+ * see through an empty assembly statement, which costs no instruction. */
+#if defined(__clang__) && defined(__x86_64__) && (defined(__FMA__) || defined(__AVX512F__))
+#define TN_FLOAT_REGISTER "+v"
+#elif defined(__clang__) && defined(__aarch64__)
+#define TN_FLOAT_REGISTER "+w"
+#elif defined(__clang__) && defined(__riscv_flen) && __riscv_flen >= 64
+#define TN_FLOAT_REGISTER "+f"
+#endif
+#ifdef TN_FLOAT_REGISTER
+#define TN_PRODUCT(a, b)                             \
+    __extension__({                                  \
+        __auto_type tn_product = (a) * (b);          \
+        __asm__("" : TN_FLOAT_REGISTER(tn_product)); \
+        tn_product;                                  \
+    })
+#else
+#define TN_PRODUCT(a, b) ((a) * (b))
+#endif
+
 typedef union tn_pun32 {
     float real;
     int32_t bits;

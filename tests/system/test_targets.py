@@ -160,6 +160,16 @@ def test_contraction_leaves_ties_alone(tenon, tmp_path, compiler):
     assert "[0, 2, -4]" in tenon(*words, env={"CFLAGS": "-march=native -ffp-contract=fast"}).stdout
 
 
+@pytest.mark.parametrize("target", ["portable", "native"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
+def test_contraction_leaves_a_models_own_product_rounded(tenon, tmp_path, compiler, target):
+    (tmp_path / "m.tenon").write_text("tenon 1\nmodel m(x: f32[2], square: f32[2]) -> (y) { y = x * x - square }")
+    x = np.float32([0.1, 1.3])
+    np.savez(tmp_path / "in.npz", x=x, square=x * x)
+    words = ("run", "m.tenon", "in.npz", "--target", target, "--cc", compiler)
+    assert "[0, 0]" in tenon(*words, env={"CFLAGS": "-march=native -ffp-contract=fast"}).stdout
+
+
 @pytest.mark.parametrize("case", ["byte_convolutions", "byte_depthwise"])
 def test_avx_vnni_is_exact_in_the_encoding_of_avx512(tenon, tmp_path, case):
     """For the processors that have only that encoding, on which `--target all` leaves this target out."""

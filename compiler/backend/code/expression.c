@@ -15,7 +15,7 @@ typedef struct Patterns {
 static const Patterns patterns[FUNCTION_COUNT] = {
     [FN_ADD] = {"$0 + $1", "$0 + $1", "($u)$0 + ($u)$1", "tn_add($0, $1)"},
     [FN_SUB] = {"$0 - $1", "$0 - $1", "($u)$0 - ($u)$1", "tn_sub($0, $1)"},
-    [FN_MUL] = {"$0 * $1", "$0 * $1", "($u)$0 * ($u)$1", "tn_mul($0, $1)"},
+    [FN_MUL] = {"TN_PRODUCT($0, $1)", "TN_PRODUCT($0, $1)", "($u)$0 * ($u)$1", "tn_mul($0, $1)"},
     [FN_DIV] = {"$0 / $1", "$0 / $1", NULL, NULL},
     [FN_REM] = {"fmod$f($0, $1)", NULL, NULL, NULL},
     [FN_POW] = {"pow$f($0, $1)", NULL, "tn_power($0, $1)", NULL},
@@ -294,10 +294,10 @@ static Code *dequantize_expression(const Expression *e)
     Interval zero = node_interval(e->node->inputs[2]);
     bool narrow = lies_in((double)code.low - (double)zero.high, (double)code.high - (double)zero.low, I32);
     if (e->lanes > 1)
-        return narrow ? fill(e, "tn_to_floats(tn_sub($0, $2)) * $1") : NULL;
+        return narrow ? fill(e, "TN_PRODUCT(tn_to_floats(tn_sub($0, $2)), $1)") : NULL;
     const char *steps =
         narrow ? "(int32_t)((uint32_t)$0 - (uint32_t)$2)" : "(int64_t)((uint64_t)$0 - (uint64_t)$2)";
-    return fill(e, format(e->job, "(%s)%s * $1", value_type(e->node->type.element, 1), steps));
+    return fill(e, format(e->job, "TN_PRODUCT((%s)%s, $1)", value_type(e->node->type.element, 1), steps));
 }
 
 Code *map_expression(const Expression *e)
@@ -319,7 +319,7 @@ Code *map_expression(const Expression *e)
     if (pattern && may_wrap(e->node))
         return wrapped(e->job, fill(e, pattern), result, e->lanes);
     if (pattern && e->lanes == 1 && (function == FN_ADD || function == FN_SUB || function == FN_MUL))
-        return fill(e, patterns[function].real);
+        return fill(e, function == FN_MUL ? "$0 * $1" : patterns[function].real);
     return fill(e, pattern);
 }
 
