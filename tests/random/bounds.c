@@ -143,6 +143,10 @@ static Tensor *bound_dot(const Bounds *bounds, const Node *dot)
             ? evaluate_in_f64(bounds, unbiased,
                               (const Tensor *[]){blend(bounds, x, true, 1), bounds->bounds[weights->id]})
             : NULL;
+    /* Helium takes each subnormal product as zero. */
+    double terms =
+        (double)shape_product(weights->type.shape, dot->dot.batch_rank + 1, weights->type.shape.rank);
+    double underflow = lost_to_underflow(element) + terms * FLT_MIN;
     bool signs_may_change = bounds->may_regroup && holds_infinity(bounds->values[x->id]);
     for (int64_t at = 0, count = tensor_count(result); at < count; at++) {
         double bound = tensor_real(result, at) + (from_weights ? tensor_real(from_weights, at) : 0);
@@ -155,7 +159,7 @@ static Tensor *bound_dot(const Bounds *bounds, const Node *dot)
             bound += bound_at(bounds, bias, channel) +
                      (bound > 0 ? share * size_at(bounds->values[bias->id], channel) : 0);
         }
-        tensor_set_real(result, at, bound > 0 ? bound + lost_to_underflow(element) : 0);
+        tensor_set_real(result, at, bound > 0 ? bound + underflow : 0);
     }
     return result;
 }
