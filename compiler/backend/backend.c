@@ -63,6 +63,7 @@ static void describe_kernels(EmittedLayer *layer, const Entry *entry, int index)
     const Step *step = entry->steps.items[index];
     StepList steps = kernel_steps(entry, index);
     layer->kernel = steps.count ? steps.items[0]->kernel->description : "call";
+    layer->cycles = step->kernel ? step->kernel->cost * (double)step->repeats : 0;
     if (step->chain)
         layer->kernel = format(job, "%s, by %s", layer->kernel,
                                steps.count > 1 && step->kind != STEP_BORDER ? "partial sums" : "bands");
@@ -106,6 +107,7 @@ static Emitted *describe_module(Module *module, const Table *widths)
         EmittedLayer layer = describe_step(entry, i, widths);
         layer.live_bytes = live[i];
         emitted->macs += layer.macs;
+        emitted->cycles += layer.cycles;
         PUSH(job, emitted->layers, layer);
     }
     int last_layer = emitted->layers.count ? emitted->layers.count - 1 : 0;

@@ -12,6 +12,7 @@ typedef struct EmittedLayer {
     const Node *result; /* both are NULL for a plain copy */
     const char *kernel; /* how it is computed, in a few words */
     int64_t macs;
+    double cycles; /* by the model that chooses kernels: good for comparing, and the same on every machine */
     int64_t weight_bytes;
     int64_t live_bytes;   /* of the context; bytes that two buffers share count once */
     int accumulator_bits; /* 0 unless it sums integers */
@@ -32,6 +33,7 @@ typedef struct Emitted {
     LIST(EmittedLayer) layers;
     LIST(EmittedBuffer) buffers;
     int64_t macs, weight_bytes, context_bytes;
+    double cycles;
     int64_t golden_bytes; /* of the self-test */
 } Emitted;
 

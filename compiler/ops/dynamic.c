@@ -5,6 +5,8 @@
 #include "ops/convolution.h"
 #include "ops/matmul.h"
 
+#include <float.h>
+
 Node *op_range_end(Graph *graph, Node *x, Reduction end, unsigned axes)
 {
     Node *extreme = build_reduce(graph, x, end, axes, NO_ELEMENT);
@@ -25,6 +27,35 @@ Quantized op_quantize_dynamically(Graph *graph, Node *x)
     scale = build_reshape(graph, scale, SCALAR_SHAPE);
     zero = build_reshape(graph, zero, SCALAR_SHAPE);
     return (Quantized){build_quantize(graph, x, scale, zero, codes), scale, zero};
+}
+
+Node *op_round_rows(Graph *graph, Node *x, int64_t block, bool symmetric)
+{
+    Shape shape = x->type.shape;
+    if (block && block != shape_channels(shape)) {
+        if (shape_channels(shape) % block)
+            refuse(graph->job, "blocks of %lld do not divide the rows of %s", (long long)block,
+                   type_text(graph->job, x->type));
+        shape.dims[shape.rank - 1] /= block;
+        shape_append(graph->job, &shape, block);
+    }
+    Node *rows = build_reshape(graph, build_cast(graph, x, F32), shape);
+    unsigned last = 1U << (shape.rank - 1);
+    Node *least = symmetric ? NULL : op_range_end(graph, rows, REDUCE_MIN, last);
+    Node *span = symmetric
+                     ? build_reduce(graph, build_unary(graph, FN_ABS, rows), REDUCE_MAX, last, NO_ELEMENT)
+                     : build_binary(graph, FN_SUB, op_range_end(graph, rows, REDUCE_MAX, last), least);
+    /* A row of zeros still needs a scale to divide by. */
+    Node *scale = build_with_number(
+        graph, FN_MAX, build_with_number(graph, FN_MUL, span, 1.0 / (symmetric ? INT8_MAX : UINT8_MAX)),
+        FLT_MIN);
+    Codes codes =
+        symmetric ? (Codes){I8, ROUND_HALF_EVEN, -INT8_MAX, INT8_MAX} : all_codes(U8, ROUND_HALF_EVEN);
+    Node *zero = build_integer(graph, codes.element, 0);
+    if (!symmetric)
+        zero = build_quantize(graph, build_unary(graph, FN_NEG, least), scale, zero, codes);
+    Node *rounded = build_dequantize(graph, build_quantize(graph, rows, scale, zero, codes), scale, zero);
+    return build_cast(graph, build_reshape(graph, rounded, x->type.shape), x->type.element);
 }
 
 Node *op_center(Graph *graph, Node *codes, Node *zero)

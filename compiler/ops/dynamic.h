@@ -16,6 +16,11 @@ Node *op_range_end(Graph *graph, Node *x, Reduction end, unsigned axes);
 /* u8 codes that span x's own range and 0, as ONNX defines them. The scale and the zero point are scalars. */
 Quantized op_quantize_dynamically(Graph *graph, Node *x);
 
+/* x, rounded to 8 bits with a scale for each `block` elements of its last axis, or for all of them if that is
+ * 0, and dequantized again. The codes are symmetric i8, or u8 with a zero point. find-integers multiplies
+ * them as integers. */
+Node *op_round_rows(Graph *graph, Node *x, int64_t block, bool symmetric);
+
 /* codes - zero, in a type that holds it. As a dot's operand, the find-integers pass narrows it again. */
 Node *op_center(Graph *graph, Node *codes, Node *zero);
 

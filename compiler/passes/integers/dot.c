@@ -8,8 +8,7 @@
 
 enum { MAX_OPERAND_BITS = 17 };
 
-/* A shape like the weights', which is 1 past the output axis, laid out to broadcast against the result. */
-static Shape along_outputs(const Node *dot, Shape per_weight)
+Shape along_outputs(const Node *dot, Shape per_weight)
 {
     int batch_rank = dot->dot.batch_rank;
     int missing = dot->inputs[1]->type.shape.rank - per_weight.rank;

@@ -51,6 +51,7 @@ void find_integers(Graph *graph, const PassOptions *options)
 {
     Finder finder = {.graph = graph, .job = graph->job, .sum_bits = options->sum_bits};
     make_tables(graph); /* first, since a table repeats the source's float arithmetic exactly */
+    graph_rewrite(graph, find_dynamic_dot, NULL);
     graph_rewrite(graph, replace_node, &finder);
     graph_rewrite(graph, narrow_dot, NULL);
     make_tables(graph);

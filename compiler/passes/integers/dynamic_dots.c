@@ -1,0 +1,182 @@
+/* Float dots whose input is quantized at run time, with a scale for each row or for each block of a row. */
+#include "ir/interpret.h"
+#include "ir/view.h"
+#include "ops/dynamic.h"
+#include "passes/integers/affine.h"
+#include "support/numbers.h"
+
+/* Smaller blocks would spend more on their scales than integers save. Longer sums of bytes could pass 32
+ * bits. */
+enum { LEAST_BLOCK = 16, MOST_TERMS = INT32_MAX / (UINT8_MAX * UINT8_MAX) };
+
+/* The codes have the node's shape. None if it is not a dequantize of bytes, or a view that their scales can
+ * follow. */
+static Quantized as_quantized(Graph *graph, const Node *node, int depth)
+{
+    if (node_is_map(node, FN_DEQUANTIZE) && element_size(node->inputs[0]->type.element) == 1 &&
+        shape_equal(node->inputs[0]->type.shape, node->type.shape))
+        return (Quantized){node->inputs[0], node->inputs[1], node->inputs[2]};
+    Quantized inner = node->op == OP_VIEW && depth < MAX_NESTING
+                          ? as_quantized(graph, node->inputs[0], depth + 1)
+                          : (Quantized){0};
+    Node **factors[] = {&inner.scale, &inner.zero};
+    for (int k = 0; inner.codes && k < COUNT_OF(factors); k++) {
+        Shape shape = {0};
+        View view = {0};
+        if (!view_of_broadcast(node, (*factors[k])->type.shape, &shape, &view))
+            return (Quantized){0};
+        *factors[k] = build_view(graph, *factors[k], shape, view);
+    }
+    inner.codes = inner.codes ? build_view(graph, inner.codes, node->type.shape, node->view) : NULL;
+    return inner;
+}
+
+/* Whether one scale and zero point serve all of the axes from `first` on. */
+static bool is_uniform_from(Quantized x, int first)
+{
+    int rank = x.codes ? x.codes->type.shape.rank : 0;
+    return x.codes &&
+           !((varying_axes(x.scale->type.shape, rank) | varying_axes(x.zero->type.shape, rank)) >> first);
+}
+
+static bool is_zero(Node *node)
+{
+    double value = 1;
+    return node_is_uniform(node, &value) && value == 0;
+}
+
+/* As narrow_dot() looks for it. */
+static Node *centered(Graph *graph, Quantized x)
+{
+    if (is_zero(x.zero))
+        return x.codes;
+    return build_binary(graph, FN_SUB, build_cast(graph, x.codes, I16), build_cast(graph, x.zero, I16));
+}
+
+static bool has_small_zero(Quantized x)
+{
+    Element element = x.codes->type.element;
+    const Tensor *zero = node_value(x.zero);
+    for (int64_t i = 0; zero && i < tensor_count(zero); i++)
+        if (tensor_integer(zero, i) < element_min(element) || tensor_integer(zero, i) > element_max(element))
+            return false;
+    return zero || x.zero->type.element == element;
+}
+
+static Node *finish(Graph *graph, const Node *dot, Node *y)
+{
+    y = build_reshape(graph, y, dot->type.shape);
+    return dot->input_count == 3 ? build_binary(graph, FN_ADD, y, dot->inputs[2]) : y;
+}
+
+static Node *multiply_rows(Graph *graph, Node *dot, Quantized x, Quantized w)
+{
+    Node *sums = build_dot(graph, centered(graph, x), centered(graph, w), NULL, dot->dot, I32);
+    Node *w_scale =
+        build_reshape(graph, build_cast(graph, w.scale, F32), along_outputs(dot, w.scale->type.shape));
+    Node *y = build_dequantize(graph, sums, x.scale, build_integer(graph, I32, 0));
+    return finish(graph, dot, build_binary(graph, FN_MUL, y, w_scale));
+}
+
+/* From anything that broadcasts to [rows..., blocks, 1], to [blocks, rows, 1]. */
+static Node *factors_by_block(Graph *graph, Node *factors, Shape blocked)
+{
+    if (shape_count(factors->type.shape) == 1)
+        return build_reshape(graph, factors, SCALAR_SHAPE);
+    blocked.dims[blocked.rank - 1] = 1;
+    int64_t blocks = blocked.dims[blocked.rank - 2];
+    factors = build_reshape(graph, build_broadcast(graph, factors, blocked),
+                            SHAPE(shape_count(blocked) / blocks, blocks, 1));
+    return build_move_axis(graph, factors, 1, 0);
+}
+
+/* The node as [blocks, rows, block], if it is a reshape of such codes or has one scale for each row. */
+static Quantized by_block(Graph *graph, Node *node, int64_t block)
+{
+    int64_t blocks = shape_channels(node->type.shape) / block;
+    int64_t rows = shape_count(node->type.shape) / blocks / block;
+    Quantized x = as_quantized(graph,
+                               node_is_reshape(node) && shape_channels(node->inputs[0]->type.shape) == block
+                                   ? node->inputs[0]
+                                   : node,
+                               0);
+    if (!x.codes || !is_uniform_from(x, x.codes->type.shape.rank - 1) || !has_small_zero(x))
+        return (Quantized){0};
+    Shape shape = x.codes->type.shape;
+    if (shape_channels(shape) != block)
+        shape_append(graph->job, &shape, 1); /* as one block for each row */
+    else if (shape.rank < 2 || shape.dims[shape.rank - 2] != blocks)
+        return (Quantized){0};
+    Node **factors[] = {&x.scale, &x.zero};
+    for (int k = 0; k < COUNT_OF(factors); k++) {
+        Shape own = (*factors[k])->type.shape;
+        if (shape.rank > x.codes->type.shape.rank) {
+            shape_append(graph->job, &own, 1);
+            shape.dims[shape.rank - 2] = 1;
+        }
+        *factors[k] = factors_by_block(graph, build_reshape(graph, *factors[k], own), shape);
+    }
+    x.codes = build_move_axis(graph, build_reshape(graph, x.codes, SHAPE(rows, blocks, block)), 1, 0);
+    return x;
+}
+
+static Node *as_outputs(Graph *graph, Node *factors)
+{
+    return factors->type.shape.rank ? build_move_axis(graph, factors, 1, 2) : factors;
+}
+
+/* Each block is a product of its own, and the backend adds up their scaled sums in registers. Narrow weights
+ * are made unsigned, which is how they unpack soonest, and their zero point then meets the sum of the block's
+ * inputs. */
+static Node *multiply_blocks(Graph *graph, Node *dot, Quantized x, Quantized w)
+{
+    Element element = w.codes->type.element;
+    int64_t shift = element_bits(element) == 8 ? INT8_MIN - element_min(element) : -element_min(element);
+    Element stored = element_bits(element) == 8 ? I8 : integer_element(false, element_bits(element));
+    Node *weights = build_cast(
+        graph, build_with_number(graph, FN_ADD, build_cast(graph, w.codes, I16), (double)shift), stored);
+    Node *zero = build_cast(
+        graph, build_with_number(graph, FN_ADD, build_cast(graph, w.zero, I16), (double)shift), stored);
+    Node *sums = build_dot(graph, x.codes, weights, NULL, (Dot){.groups = 1, .batch_rank = 1}, I32);
+    if (!is_zero(zero)) {
+        Node *inputs = build_reduce(graph, build_cast(graph, x.codes, I32), REDUCE_SUM, 1U << 2, NO_ELEMENT);
+        sums = build_binary(
+            graph, FN_SUB, sums,
+            build_binary(graph, FN_MUL, inputs, build_cast(graph, as_outputs(graph, zero), I32)));
+    }
+    Node *y = build_dequantize(graph, sums, x.scale, build_integer(graph, I32, 0));
+    y = build_binary(graph, FN_MUL, y, build_cast(graph, as_outputs(graph, w.scale), F32));
+    return finish(graph, dot, build_reduce(graph, y, REDUCE_SUM, 1, NO_ELEMENT));
+}
+
+static int64_t block_of(const Node *operand)
+{
+    return shape_channels((node_is_reshape(operand) ? operand->inputs[0] : operand)->type.shape);
+}
+
+Node *find_dynamic_dot(Graph *graph, Node *node, void *unused)
+{
+    (void)unused;
+    if (node->op != OP_DOT || node->type.element != F32 || node->is_constant || !node_macs(node) ||
+        node->inputs[0]->type.element != F32 || node->dot.groups > 1)
+        return node;
+    Node *weights = node->inputs[1];
+    int batch_rank = node->dot.batch_rank;
+    int64_t terms = shape_product(weights->type.shape, batch_rank + 1, weights->type.shape.rank);
+    Quantized x = as_quantized(graph, node->inputs[0], 0);
+    Quantized w = as_quantized(graph, weights, 0);
+    if (is_uniform_from(x, node->type.shape.rank - 1 - node->dot.geometry.rank) &&
+        is_uniform_from(w, batch_rank + 1)) {
+        bool is_dynamic = !x.scale->is_constant || !w.scale->is_constant;
+        return is_dynamic && terms <= MOST_TERMS && has_small_zero(x) && has_small_zero(w)
+                   ? multiply_rows(graph, node, x, w)
+                   : node;
+    }
+    int64_t block = min64(block_of(node->inputs[0]), block_of(weights));
+    if (node->dot.geometry.rank || batch_rank || !weights->is_constant || block < LEAST_BLOCK ||
+        block > MOST_TERMS || terms % block || terms == block)
+        return node;
+    x = by_block(graph, node->inputs[0], block);
+    w = by_block(graph, weights, block);
+    return x.codes && w.codes && is_zero(x.zero) ? multiply_blocks(graph, node, x, w) : node;
+}
