@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import os
-import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module, metadata
+from importlib import metadata
 from typing import Any
 
 import flatbuffers
@@ -17,13 +15,8 @@ import onnx
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 from models import Model
+from runtimes import onnx_session, onnxruntime, openvino
 from timing import Engine, repeated
-
-# Both report their use over the network unless they are told otherwise before they load.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
-onnxruntime = import_module("onnxruntime")
-openvino = import_module("openvino")
 
 
 @dataclass
@@ -107,9 +100,7 @@ def start_litert(task: Task, threads: int) -> Engine:
 
 
 def start_onnx_runtime(task: Task, threads: int) -> Engine:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.inter_op_num_threads, options.log_severity_level = threads, 1, 4
-    session = onnxruntime.InferenceSession(task.contents, options, providers=["CPUExecutionProvider"])
+    session = onnx_session(task.contents, threads)
     binding = session.io_binding()
     for name, array in task.inputs.items():
         value = onnxruntime.OrtValue.ortvalue_from_shape_and_type(array.shape, array.dtype.type)
