@@ -8,6 +8,7 @@ libcompiler_a_SOURCES += $(libtenon_a_SOURCES)
 KERNEL_RUNTIME = \
 	runtime/tenon_arm64.h \
 	runtime/tenon_arm64_dot.h \
+	runtime/tenon_arm64_i8mm.h \
 	runtime/tenon_arm64_neon.h \
 	runtime/tenon_bands.h \
 	runtime/tenon_cortex_m4.h \

@@ -22,6 +22,8 @@ static const Platform platforms[] = {
     {.target = "arm64-neon", .emulator = "qemu-aarch64 -cpu cortex-a72", LINUX_ON_ARM64},
     {.target = "arm64-dot"},
     {.target = "arm64-dot", .emulator = "qemu-aarch64 -cpu cortex-a76", LINUX_ON_ARM64},
+    {.target = "arm64-i8mm"},
+    {.target = "arm64-i8mm", .emulator = "qemu-aarch64 -cpu max", LINUX_ON_ARM64},
     {.target = "cortex-m4",
      .flags = "-mfloat-abi=hard -mfpu=fpv4-sp-d16",
      .board = &mps2_an386,

@@ -35,7 +35,7 @@ TOOLS = {
     "arm64": ("aarch64-linux-gnu-gcc", "aarch64-linux-gnu", []),
     "cortex": ("arm-none-eabi-gcc", "arm-none-eabi", ["-mfloat-abi=hard", "-isystem", "/usr/include/newlib"]),
 }
-EMULATED = ("arm64-neon", "arm64-dot", "cortex-m4", "cortex-m55")
+EMULATED = ("arm64-neon", "arm64-dot", "arm64-i8mm", "cortex-m4", "cortex-m55")
 
 
 def write_model(folder, name):
@@ -64,6 +64,7 @@ def assemble(folder, family, compiler, flags):
         ("arm64-neon", "bytes", "smull smlal2 sadalp"),
         ("arm64-neon", "floats", "fmla"),
         ("arm64-dot", "bytes", "sdot"),
+        ("arm64-i8mm", "bytes", "smmla"),
         ("cortex-m4", "bytes", "smlad sxtb16"),
         ("cortex-m55", "bytes", r"vmla(da)?va\.s8"),
         ("cortex-m55", "floats", r"vfma\.f32\s+q\d"),
@@ -97,6 +98,7 @@ def test_a_debug_build_has_no_warning(tenon, tmp_path, target, compiler):
         ("x86-avx2", "arm64", ""),
         ("arm64-neon", "x86", ""),
         ("arm64-dot", "arm64", "-march=armv8-a"),
+        ("arm64-i8mm", "arm64", "-march=armv8.2-a+dotprod"),
         ("cortex-m4", "cortex", "-mthumb -mcpu=cortex-m3 -mfloat-abi=soft"),
         ("cortex-m4", "arm64", ""),
         ("cortex-m55", "cortex", "-mthumb -mcpu=cortex-m4"),
@@ -229,10 +231,15 @@ def test_native_on_an_arm64_host(tmp_path):
     (tmp_path / "main.c").write_text("""#include "backend/backend.h"
         #include <stdio.h>
         int main(void) { puts(target_name(target_named(&(Job){0}, "native"))); }""")
-    sources = [ROOT / "compiler/backend/target/target.c", ROOT / "compiler/backend/target/instructions.c", *ROOT.glob("compiler/support/*.c"), "main.c"]
+    sources = [
+        ROOT / "compiler/backend/target/target.c",
+        ROOT / "compiler/backend/target/instructions.c",
+        *ROOT.glob("compiler/support/*.c"),
+        "main.c",
+    ]
     build = ["aarch64-linux-gnu-gcc", "-static", "-D_XOPEN_SOURCE=700", f"-I{ROOT}/compiler", *sources, "-lm"]
     subprocess.run(build, cwd=tmp_path, check=True)
-    for processor, target in (("cortex-a72", "arm64-neon"), ("cortex-a76", "arm64-dot")):
+    for processor, target in (("cortex-a72", "arm64-neon"), ("cortex-a76", "arm64-dot"), ("max", "arm64-i8mm")):
         assert (
             subprocess.check_output(["qemu-aarch64", "-cpu", processor, tmp_path / "a.out"], text=True) == f"{target}\n"
         )

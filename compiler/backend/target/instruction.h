@@ -104,7 +104,7 @@ typedef struct Instruction {
 extern const Instruction *const common_instructions[];
 
 extern const Instruction *const avx2_instructions[], *const vnni_instructions[];
-extern const Instruction *const neon_instructions[], *const sdot_instructions[];
+extern const Instruction *const neon_instructions[], *const sdot_instructions[], *const i8mm_instructions[];
 extern const Instruction *const dsp_instructions[], *const helium_instructions[];
 
 #endif

@@ -137,6 +137,22 @@ const Instruction *const neon_instructions[] = {&fmla,
 const Instruction *const sdot_instructions[] = {
     &fmla, &sdot, &smlal, &sdot_along_depth, &sdot_depthwise, &smlal_depthwise, NULL};
 
+/* A lone pixel is left to sdot. */
+static const Instruction smmla = {"smmla",
+                                  FOR_DOTS,
+                                  SHAPED(2, 2, 8),
+                                  BYTE_WEIGHTS,
+                                  .input = I8,
+                                  .load_input.code = "tn_load_two_pixels($a, $b)",
+                                  .multiply = {"$s = tn_dot_matrices($s, $x, $w);"},
+                                  .result = "tn_matrix_row($0, $1, $i)",
+                                  .operations = 1,
+                                  .input_operations = 1,
+                                  .waits_for_sum = true};
+
+const Instruction *const i8mm_instructions[] = {
+    &fmla, &smmla, &sdot, &smlal, &sdot_along_depth, &sdot_depthwise, &smlal_depthwise, NULL};
+
 /* Cortex-M. The shapes are those that gcc 12 and clang 19 fit into the registers without a spill in the inner
  * loop. The longest loop should fit the kilobyte of cache that small chips have. */
 

@@ -50,6 +50,16 @@ static bool has_arm64_dot(void)
     return ARM64_HAS(ASIMDDP);
 }
 
+/* Not every Apple processor has it, so only Linux is asked. */
+static bool has_arm64_i8mm(void)
+{
+#if defined(__aarch64__) && defined(HWCAP2_I8MM)
+    return has_arm64_dot() && getauxval(AT_HWCAP2) & HWCAP2_I8MM;
+#else
+    return false;
+#endif
+}
+
 /* A second-level cache of 1 MB is that of recent server and desktop cores. */
 #define VECTOR_CORE(lane_count, register_count, rows, rescaling) \
     .machine = {.lanes = (lane_count),                           \
@@ -77,6 +87,7 @@ static const Target targets[] = {
     {"x86-avx512", "-march=cascadelake", "tenon_x86_avx512.h", has_avx512, X86(16, 32, vnni_instructions)},
     {"arm64-neon", "-march=armv8-a", "tenon_arm64_neon.h", has_neon, ARM64(neon_instructions)},
     {"arm64-dot", "-march=armv8.2-a+dotprod", "tenon_arm64_dot.h", has_arm64_dot, ARM64(sdot_instructions)},
+    {"arm64-i8mm", "-march=armv8.6-a", "tenon_arm64_i8mm.h", has_arm64_i8mm, ARM64(i8mm_instructions)},
     {"cortex-m4", "-mthumb -mcpu=cortex-m4", "tenon_cortex_m4.h",
      CORTEX_M(1, 12, dsp_instructions, REQUANTIZE_SMMLA)},
     {"cortex-m55", "-mthumb -mcpu=cortex-m55", "tenon_cortex_m55.h", .float_header = "tenon_helium_float.h",
