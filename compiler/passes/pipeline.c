@@ -10,6 +10,7 @@ const Pass all_passes[] = {
     {"equalize", equalize, WHOLE_MODEL, "even out the weights' ranges between channels, across layers"},
     {"equalize-activations", equalize_activations, WHOLE_MODEL,
      "move range from activations into weights; takes --calibration and --alpha"},
+    {"select-masks", select_masks, EACH_GRAPH, "make the masks before a softmax one select"},
     {"fold", fold, WHOLE_MODEL, "compute constants, share repeated work, and drop what changes nothing"},
     {"fold-keeping-quantizers", fold_keeping_quantizers, WHOLE_MODEL,
      "the same, but quantized constants stay codes and scales"},
