@@ -6,6 +6,7 @@ tests_unit_unit_SOURCES += tests/unit/onnx.c
 tests_unit_unit_SOURCES += tests/unit/qtensor.c
 tests_unit_unit_SOURCES += tests/unit/rescale_fit.c
 tests_unit_unit_SOURCES += tests/unit/round_trip.c
+tests_unit_unit_SOURCES += tests/unit/scale_inputs.c
 tests_unit_unit_SOURCES += tests/unit/tensor_file.c
 tests_unit_unit_SOURCES += tests/unit/tflite.c
 

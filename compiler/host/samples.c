@@ -1,6 +1,7 @@
 #include "host/samples.h"
 
 #include "import/import.h"
+#include "ir/quantization.h"
 #include "support/text.h"
 
 #include <inttypes.h>
@@ -215,15 +216,14 @@ Feed open_data_set(const Graph *graph, StringList paths)
     return (Feed){data->count, DATA_SET, read_sample, data};
 }
 
-static bool has_one_scale(const Port *port)
+static bool has_scales(const Port *port)
 {
-    return port->quantization && is_integer(port->node->type.element) &&
-           tensor_count(port->quantization->scale) == 1;
+    return port->quantization && is_integer(port->node->type.element);
 }
 
 static bool means_reals(const Port *port)
 {
-    return has_one_scale(port) || is_float(port->node->type.element);
+    return has_scales(port) || is_float(port->node->type.element);
 }
 
 bool ports_are_comparable(const Port *a, const Port *b)
@@ -232,28 +232,32 @@ bool ports_are_comparable(const Port *a, const Port *b)
            (shape_equal(a->node->type.shape, b->node->type.shape) && means_reals(a) && means_reals(b));
 }
 
-static bool have_same_codes(const Port *a, const Port *b)
+static double real_of_code(const Port *port, int64_t position, double code)
 {
-    return has_one_scale(a) && has_one_scale(b) &&
-           tensor_equal(a->quantization->scale, b->quantization->scale) &&
-           tensor_equal(a->quantization->zero_point, b->quantization->zero_point);
+    const Quantization *quantization = port->quantization;
+    int64_t index = quantization_index(quantization, port->node->type.shape, position);
+    return (code - tensor_real(quantization->zero_point, index)) * tensor_real(quantization->scale, index);
+}
+
+static double code_of_real(const Port *port, int64_t position, double real)
+{
+    const Quantization *quantization = port->quantization;
+    int64_t index = quantization_index(quantization, port->node->type.shape, position);
+    return nearbyint(real / tensor_real(quantization->scale, index)) +
+           tensor_real(quantization->zero_point, index);
 }
 
 const Tensor *translate_tensor(Job *job, const Tensor *tensor, const Port *from, const Port *to)
 {
     Element element = to->node->type.element;
     if (tensor->type.element == element &&
-        (!has_one_scale(from) || !has_one_scale(to) || have_same_codes(from, to)))
+        (!has_scales(from) || !has_scales(to) || quantization_equal(from->quantization, to->quantization)))
         return tensor;
     Tensor *result = tensor_new(job, element, tensor->type.shape);
     for (int64_t i = 0, count = tensor_count(tensor); i < count; i++) {
         double value = tensor_real(tensor, i);
-        if (has_one_scale(from))
-            value = (value - tensor_real(from->quantization->zero_point, 0)) *
-                    tensor_real(from->quantization->scale, 0);
-        if (has_one_scale(to))
-            value = nearbyint(value / tensor_real(to->quantization->scale, 0)) +
-                    tensor_real(to->quantization->zero_point, 0);
+        value = has_scales(from) ? real_of_code(from, i, value) : value;
+        value = has_scales(to) ? code_of_real(to, i, value) : value;
         tensor_set_real(result, i, value);
     }
     return result;

@@ -19,6 +19,20 @@ Shape quantization_shape(Shape shape, int axis, int64_t block_size)
     return shape;
 }
 
+int64_t quantization_index(const Quantization *quantization, Shape shape, int64_t position)
+{
+    if (tensor_count(quantization->scale) == 1)
+        return 0;
+    int64_t length = shape.dims[quantization->axis];
+    int64_t inner = shape_product(shape, quantization->axis + 1, shape.rank);
+    int64_t channel = position / inner % length;
+    int64_t block_size = quantization->block_size;
+    if (!block_size)
+        return channel;
+    int64_t outer = position % shape_count(shape) / inner / length;
+    return (outer * divide_up(length, block_size) + channel / block_size) * inner + position % inner;
+}
+
 const char *quantization_fault(Job *job, Type type)
 {
     const Quantization *quantization = type.quantization;

@@ -47,6 +47,7 @@ PassFunction find_integers;
 PassFunction equalize;
 PassFunction equalize_activations;
 PassFunction equalize_activations_in_place; /* for the quantizer: it inserts no multiply */
+PassFunction scale_inputs;
 PassFunction select_masks;
 PassFunction fold;
 PassFunction fold_keeping_quantizers;

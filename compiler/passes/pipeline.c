@@ -10,6 +10,8 @@ const Pass all_passes[] = {
     {"equalize", equalize, WHOLE_MODEL, "even out the weights' ranges between channels, across layers"},
     {"equalize-activations", equalize_activations, WHOLE_MODEL,
      "move range from activations into weights; takes --calibration and --alpha"},
+    {"scale-inputs", scale_inputs, WHOLE_MODEL,
+     "bring an input's channels to one range; takes --calibration"},
     {"select-masks", select_masks, EACH_GRAPH, "make the masks before a softmax one select"},
     {"fold", fold, WHOLE_MODEL, "compute constants, share repeated work, and drop what changes nothing"},
     {"fold-keeping-quantizers", fold_keeping_quantizers, WHOLE_MODEL,

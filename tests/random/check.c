@@ -44,7 +44,7 @@ static PassList shuffled_passes(Job *job, uint64_t seed)
     PassList passes = {0};
     while (passes.count < SHUFFLED_PASSES) {
         const Pass *pass = &all_passes[between(&dice, 0, pass_count - 1)];
-        if (pass->run != equalize_activations) /* it needs data */
+        if (pass->run != equalize_activations && pass->run != scale_inputs) /* they need data */
             PUSH(job, passes, pass);
     }
     return passes;
