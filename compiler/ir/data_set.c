@@ -1,14 +1,13 @@
 #include "ir/data_set.h"
 
-#include "ir/interpret.h"
+#include "ir/quick/workspace.h"
 
 int64_t count_samples(const Graph *graph, const Tensor *const *data_set)
 {
     return graph->inputs.count ? data_set[0]->type.shape.dims[0] : 1;
 }
 
-/* They share the data set's memory. */
-static const Tensor **take_sample(Job *job, const Graph *graph, const Tensor *const *data_set, int64_t index)
+const Tensor **take_sample(Job *job, const Graph *graph, const Tensor *const *data_set, int64_t index)
 {
     const Tensor **inputs = NEW_ARRAY(job, const Tensor *, graph->inputs.count);
     for (int i = 0; i < graph->inputs.count; i++) {
@@ -19,24 +18,18 @@ static const Tensor **take_sample(Job *job, const Graph *graph, const Tensor *co
     return inputs;
 }
 
-typedef struct SampleRun {
-    Interpreter *interpreter;
-    const Tensor *const *data_set;
-    int64_t index;
-} SampleRun;
-
-static void run_sample(Job *scratch, void *argument)
-{
-    const SampleRun *run = argument;
-    interpreter_run(run->interpreter, scratch,
-                    take_sample(scratch, run->interpreter->graph, run->data_set, run->index));
-}
-
 void observe_samples(Graph *graph, const Tensor *const *data_set, Observer *observe, void *argument)
 {
-    SampleRun run = {interpreter_new(graph), data_set, 0};
-    run.interpreter->observe = observe;
-    run.interpreter->argument = argument;
-    for (int64_t count = count_samples(graph, data_set); run.index < count; run.index++)
-        with_scratch(graph->job, run_sample, &run);
+    Job *job = job_temporary(graph->job);
+    Job *scratch = job_temporary(job);
+    Interpreter *interpreter = interpreter_in(job, graph);
+    interpreter->compute = compute_quickly;
+    interpreter->compute_argument = workspace_new(job, number_nodes(job, graph), false);
+    interpreter->observe = observe;
+    interpreter->argument = argument;
+    for (int64_t index = 0, count = count_samples(graph, data_set); index < count; index++) {
+        job_clear(scratch);
+        interpreter_run(interpreter, scratch, take_sample(scratch, graph, data_set, index));
+    }
+    job_free(job);
 }

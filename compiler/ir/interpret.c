@@ -114,6 +114,14 @@ static Tensor **run_branch(Job *job, Interpreter *interpreter, const Node *node,
     return run.results;
 }
 
+Tensor **interpret_control(Interpreter *interpreter, Job *job, const Node *node,
+                           const Tensor *const *operands)
+{
+    if (node->op == OP_CALL)
+        refuse(job, "the interpreter cannot run the C function '%s'", node->call.symbol);
+    return (node->op == OP_LOOP ? run_loop : run_branch)(job, interpreter, node, operands);
+}
+
 static void run_graph(Job *scratch, void *argument)
 {
     const Run *run = argument;
@@ -130,21 +138,22 @@ static void run_graph(Job *scratch, void *argument)
         const Tensor **operands = NEW_ARRAY(scratch, const Tensor *, node->input_count);
         for (int k = 0; k < node->input_count; k++)
             operands[k] = values[node->inputs[k]->id];
-        switch (node->op) {
-        case OP_INPUT:
-        case OP_STATE: break;
-        case OP_LOOP: results[id] = run_loop(scratch, interpreter, node, operands); break;
-        case OP_BRANCH: results[id] = run_branch(scratch, interpreter, node, operands); break;
-        case OP_CALL: refuse(scratch, "the interpreter cannot run the C function '%s'", node->call.symbol);
-        case OP_RESULT:
+        if (op_has_results(node->op)) {
+            results[id] = interpret_control(interpreter, scratch, node, operands);
+            values[id] = new_like(scratch, node->type);
+            continue;
+        }
+        if (node->op == OP_RESULT)
             values[id] =
                 tensor_reshaped(scratch, results[node->inputs[0]->id][node->result_index], node->type.shape);
-            break;
-        default: values[id] = node->is_constant ? node_value(node) : interpret_node(scratch, node, operands);
-        }
-        if (results[id])
-            values[id] = new_like(scratch, node->type);
-        else if (interpreter->observe)
+        else if (node->is_constant)
+            values[id] = node_value(node);
+        if (interpreter->compute)
+            values[id] =
+                interpreter->compute(scratch, node, operands, values[id], interpreter->compute_argument);
+        else if (!values[id])
+            values[id] = interpret_node(scratch, node, operands);
+        if (interpreter->observe)
             interpreter->observe(node, values[id], interpreter->argument);
     }
     for (int i = 0; i < graph->outputs.count; i++)
@@ -153,15 +162,20 @@ static void run_graph(Job *scratch, void *argument)
         copy_into(run->results[graph->outputs.count + i], 0, values[graph->states.items[i].next->id]);
 }
 
-Interpreter *interpreter_new(Graph *graph)
+Interpreter *interpreter_in(Job *job, Graph *graph)
 {
-    Interpreter *interpreter = NEW(graph->job, Interpreter);
+    Interpreter *interpreter = NEW(job, Interpreter);
     interpreter->graph = graph;
-    interpreter->states = NEW_ARRAY(graph->job, Tensor *, graph->states.count);
+    interpreter->states = NEW_ARRAY(job, Tensor *, graph->states.count);
     for (int i = 0; i < graph->states.count; i++)
-        interpreter->states[i] = new_like(graph->job, graph->states.items[i].initial->type);
+        interpreter->states[i] = new_like(job, graph->states.items[i].initial->type);
     interpreter_reset(interpreter);
     return interpreter;
+}
+
+Interpreter *interpreter_new(Graph *graph)
+{
+    return interpreter_in(graph->job, graph);
 }
 
 void interpreter_reset(Interpreter *interpreter)

@@ -20,19 +20,30 @@ Scalar reduction_start(Reduction reduction, Element element);
 void locate_taps(const Geometry *geometry, const Shape *input, const Shape *output, int64_t pixel,
                  int64_t *taps);
 
+/* Gives a node's value. `given` is that of a constant, an input, a state or a result, and otherwise NULL. */
+typedef const Tensor *NodeComputer(Job *job, const Node *node, const Tensor *const *operands,
+                                   const Tensor *given, void *argument);
+
 typedef struct Interpreter {
     Graph *graph;
     Tensor **states;
+    NodeComputer *compute; /* optional: takes the place of interpret_node(), in bodies too */
+    void *compute_argument;
     /* Optional: sees the value of every node that is computed, in bodies too. It is valid during the call. */
     void (*observe)(const Node *node, const Tensor *value, void *argument);
     void *argument;
 } Interpreter;
 
 Interpreter *interpreter_new(Graph *graph);
+Interpreter *interpreter_in(Job *job, Graph *graph); /* with its memory in another job */
 void interpreter_reset(Interpreter *interpreter);
 
 /* Takes a tensor per input, and gives one per output, allocated in `job`, which may be a scratch job.
  * Working memory is freed before it returns. Refuses inputs of the wrong type. */
 const Tensor **interpreter_run(Interpreter *interpreter, Job *job, const Tensor *const *inputs);
+
+/* The results of one loop or branch. The stacked ones are flat. */
+Tensor **interpret_control(Interpreter *interpreter, Job *job, const Node *node,
+                           const Tensor *const *operands);
 
 #endif

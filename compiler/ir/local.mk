@@ -3,6 +3,8 @@ libcompiler_a_SOURCES += \
 	compiler/ir/block.h \
 	compiler/ir/build.c \
 	compiler/ir/build.h \
+	compiler/ir/copy.c \
+	compiler/ir/copy.h \
 	compiler/ir/data_set.c \
 	compiler/ir/data_set.h \
 	compiler/ir/evaluate.c \
@@ -18,6 +20,8 @@ libcompiler_a_SOURCES += \
 	compiler/ir/interpret.h \
 	compiler/ir/intervals.c \
 	compiler/ir/intervals.h \
+	compiler/ir/numbering.c \
+	compiler/ir/numbering.h \
 	compiler/ir/print.c \
 	compiler/ir/print.h \
 	compiler/ir/print_attributes.c \
@@ -25,6 +29,14 @@ libcompiler_a_SOURCES += \
 	compiler/ir/print_parts.h \
 	compiler/ir/quantization.c \
 	compiler/ir/quantization.h \
+	compiler/ir/quick/dot.c \
+	compiler/ir/quick/dot.h \
+	compiler/ir/quick/evaluate.c \
+	compiler/ir/quick/evaluate.h \
+	compiler/ir/quick/panels.c \
+	compiler/ir/quick/panels.h \
+	compiler/ir/quick/workspace.c \
+	compiler/ir/quick/workspace.h \
 	compiler/ir/rewrite.c \
 	compiler/ir/tensor.c \
 	compiler/ir/tensor.h \

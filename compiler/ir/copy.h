@@ -1,0 +1,10 @@
+/* Copies of whole models. */
+#ifndef TENON_IR_COPY_H
+#define TENON_IR_COPY_H
+
+#include "ir/graph.h"
+
+/* The same nodes in the same order, in `job`. Constants, layers and names are shared with the original. */
+Graph *graph_copy(Job *job, const Graph *model);
+
+#endif

@@ -1,0 +1,162 @@
+#include "ir/quick/evaluate.h"
+
+#include "ir/interpret.h"
+#include "ir/quick/dot.h"
+
+#include <math.h>
+#include <string.h>
+
+/* A run of an operand's elements. The step is 1, or 0 where it is broadcast. */
+typedef struct Run {
+    const void *first;
+    int64_t step;
+} Run;
+
+#define EACH(expression)                             \
+    for (int64_t i = 0; i < count; i++) {            \
+        float a = firsts[i * left.step];             \
+        float b = seconds[i * right.step];           \
+        results[i] = ((void)b, (float)(expression)); \
+    }                                                \
+    return true
+
+/* The curves are computed in f64, where C libraries agree to more bits than an f32 has. */
+static bool map_floats(Function function, float *results, Run left, Run right, int64_t count)
+{
+    const float *firsts = left.first;
+    const float *seconds = right.first;
+    switch (function) {
+    case FN_ADD: EACH(a + b);
+    case FN_SUB: EACH(a - b);
+    case FN_MUL: EACH(a * b);
+    case FN_DIV: EACH(a / b);
+    case FN_MIN: EACH(isnan(a) ? a : a < b ? a : b);
+    case FN_MAX: EACH(isnan(a) ? a : a > b ? a : b);
+    case FN_NEG: EACH(-a);
+    case FN_ABS: EACH(fabsf(a));
+    case FN_SQRT: EACH(sqrtf(a));
+    case FN_EXP: EACH(exp((double)a));
+    case FN_ERF: EACH(erf((double)a));
+    case FN_SIGMOID: EACH(1 / (1 + exp(-(double)a)));
+    case FN_TANH: EACH(fabsf(a) < 0x1p-12F ? a : 1 - 2 / (1 + exp(2 * (double)a)));
+    default: return false;
+    }
+}
+
+static bool map_run(const Node *node, float *results, const Run *runs, int64_t count)
+{
+    if (node->map.function != FN_SELECT)
+        return map_floats(node->map.function, results, runs[0], runs[node->input_count - 1], count);
+    for (int64_t i = 0; i < count; i++) {
+        Run chosen = runs[((const uint8_t *)runs[0].first)[i * runs[0].step] ? 1 : 2];
+        results[i] = ((const float *)chosen.first)[i * chosen.step];
+    }
+    return true;
+}
+
+/* Whether each operand goes on along `axis` as it does along the `length` elements after it. */
+static bool continues_runs(const View *views, const Run *runs, int count, int axis, int64_t length)
+{
+    for (int k = 0; k < count; k++)
+        if (views[k].strides[axis] != runs[k].step * length)
+            return false;
+    return true;
+}
+
+static bool evaluate_map(const Node *node, const Tensor *const *operands, Tensor *result)
+{
+    Shape outer = result->type.shape;
+    View views[MAX_OPERANDS] = {0};
+    Run runs[MAX_OPERANDS] = {0};
+    int count = node->input_count;
+    while (outer.rank && outer.dims[outer.rank - 1] == 1)
+        outer.rank--;
+    for (int k = 0; k < count; k++) {
+        shape_broadcast_strides(operands[k]->type.shape, result->type.shape, views[k].strides);
+        runs[k].step = outer.rank ? views[k].strides[outer.rank - 1] : 0;
+    }
+    int64_t length = 1;
+    while (outer.rank &&
+           (outer.dims[outer.rank - 1] == 1 || continues_runs(views, runs, count, outer.rank - 1, length)))
+        length *= outer.dims[--outer.rank];
+    int64_t index[MAX_RANK] = {0};
+    float *results = result->data;
+    do {
+        for (int k = 0; k < count; k++) {
+            int64_t offset = 0;
+            for (int axis = 0; axis < outer.rank; axis++)
+                offset += index[axis] * views[k].strides[axis];
+            runs[k].first =
+                (const char *)operands[k]->data + offset * element_size(operands[k]->type.element);
+        }
+        if (!map_run(node, results, runs, length))
+            return false;
+        results += length;
+    } while (shape_next_index(&outer, index));
+    return true;
+}
+
+static float reduce_run(Reduction reduction, const float *values, int64_t count, int64_t step)
+{
+    double sum = 0;
+    float chosen = values[0];
+    for (int64_t i = 0; i < count && reduction == REDUCE_SUM; i++)
+        sum += values[i * step];
+    for (int64_t i = 1; i < count && reduction != REDUCE_SUM; i++) {
+        float value = values[i * step];
+        chosen = isnan(value) || (reduction == REDUCE_MAX ? value > chosen : value < chosen) ? value : chosen;
+    }
+    return reduction == REDUCE_SUM ? (float)sum : chosen;
+}
+
+/* Along axes that are next to each other. */
+static bool evaluate_reduce(const Node *node, const Tensor *input, Tensor *result)
+{
+    Reduce reduce = node->reduce;
+    unsigned past_axes = reduce.axes + (reduce.axes & -reduce.axes);
+    if (reduce.running || reduce.reduction == REDUCE_PRODUCT || !reduce.axes || past_axes & reduce.axes)
+        return false;
+    Shape shape = input->type.shape;
+    int64_t inner = shape_product(shape, __builtin_ctz(past_axes), shape.rank);
+    int64_t count = tensor_count(result);
+    int64_t terms = tensor_count(input) / count;
+    for (int64_t i = 0; i < count; i++)
+        ((float *)result->data)[i] =
+            reduce_run(reduce.reduction, (const float *)input->data + i / inner * inner * terms + i % inner,
+                       terms, inner);
+    return true;
+}
+
+typedef struct Evaluation {
+    const Node *node;
+    const Tensor *const *operands;
+    Tensor *result;
+} Evaluation;
+
+static void evaluate_in_scratch(Job *scratch, void *argument)
+{
+    const Evaluation *evaluation = argument;
+    const Node *node = evaluation->node;
+    const Tensor *const *operands = evaluation->operands;
+    Tensor *result = evaluation->result;
+    if (node_macs(node) && node->type.element != F64)
+        quick_dot(scratch, node,
+                  (DotOperands){operands[0], operands[1], node->input_count == 3 ? operands[2] : NULL, NULL},
+                  result);
+    else
+        memcpy(result->data, interpret_node(scratch, node, operands)->data, (size_t)type_bytes(node->type));
+}
+
+void quick_evaluate(Job *job, const Node *node, const Tensor *const *operands, Tensor *result)
+{
+    if (!tensor_count(result))
+        return;
+    const Tensor *last = operands[node->input_count - 1];
+    if (result->type.element == F32 && last->type.element == F32 && tensor_count(last)) {
+        if (node->op == OP_MAP && evaluate_map(node, operands, result))
+            return;
+        if (node->op == OP_REDUCE && evaluate_reduce(node, last, result))
+            return;
+    }
+    with_scratch(job, evaluate_in_scratch, &(Evaluation){node, operands, result});
+}

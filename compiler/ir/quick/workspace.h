@@ -1,0 +1,19 @@
+/* Memory for the values of a model's nodes, which serves run after run. */
+#ifndef TENON_IR_QUICK_WORKSPACE_H
+#define TENON_IR_QUICK_WORKSPACE_H
+
+#include "ir/interpret.h"
+#include "ir/numbering.h"
+
+typedef struct Workspace {
+    const Numbering *numbering;
+    Tensor *values; /* by number, for the nodes that are computed from their operands */
+} Workspace;
+
+/* Unless it `keeps_all`, a value lasts only until its last user is computed. */
+Workspace *workspace_new(Job *job, const Numbering *numbering, bool keeps_all);
+
+/* For Interpreter.compute, with a Workspace as the argument. */
+NodeComputer compute_quickly;
+
+#endif
