@@ -162,7 +162,7 @@ const Instruction *const i8mm_instructions[] = {
 /* A word of weights serves two channels. Widening a word of input gives bytes 0 and 2, then 1 and 3. */
 #define SMLAD                                                                                           \
     .uses = FOR_DOTS, STREAMS, SHAPED(1, 2, 2), .weights = I8, .in_halves = true, .swaps_middle = true, \
-    .load_weights = WORDS(3), .load_bias = {"tn_next_words($a, 2, $d)"},                                \
+    .load_weights = WORDS(3), .load_bias = {.code = "tn_next_words($a, 2, $d)"},                        \
     .unpack = "tn_unpack_word($v, $b, $p, $l, $t)", .sum_type = "tn_pair", .result_channels = 1,        \
     .operations = 2, .longest_loop = 240
 #define PACKED_PAIRS                                                                                        \
@@ -174,8 +174,8 @@ const Instruction *const i8mm_instructions[] = {
 #define FROM_PANEL                                       \
     .input_form = INPUT_WIDENED, .load_input = WORDS(0), \
     .shapes = {{1, 1}, {1, 2}, {1, 3}, {1, 4}, {2, 1}, {3, 1}, {4, 1}}
-#define FROM_BYTES                                                                       \
-    .load_input = {"tn_next_loose_word($a, $d)", "int32_t", 2, "tn_widen_pair($v, $i)"}, \
+#define FROM_BYTES                                                                          \
+    .load_input = {"tn_next_loose_word($a, $d)", "int32_t", 2, "tn_widen_pair($v, $i)", 0}, \
     .input_operations = 1, .shapes = {{1, 1}, {1, 2}, {1, 3}, {1, 4}}
 
 static const Instruction smlad_packed_bytes = {"smlad, packed", SMLAD, PACKED_PAIRS, FROM_BYTES,
@@ -207,23 +207,24 @@ const Instruction *const dsp_instructions[] = {&smlad_packed_bytes, &smlad_bytes
                                                &smlad_depthwise,    &vfp,         NULL};
 
 /* A sum must be in an even integer register, and there are eight of those. */
-static const Instruction vmladava = {"vmladava",
-                                     FOR_DOTS,
-                                     STREAMS,
-                                     SHAPED(1, 1, 16),
-                                     .weights = I8,
-                                     .input_form = INPUT_GATHERED,
-                                     .load_input.code = "tn_next_bytes($a, x$p, $d)",
-                                     .load_weights.code = "tn_next_bytes($a, w, $d)",
-                                     .load_bias = {"tn_next_sums($a, $d)", "tn_pair", 2, "tn_part($v, $i)"},
-                                     .unpack = "tn_unpack_bytes($v, $b, $p, $l, $t)",
-                                     .multiply = {"$s = tn_add_products($s, $x, $w);"},
-                                     .sum_type = "int32_t",
-                                     .result = "tn_join_sums($0, $1, $2, $3)",
-                                     .operations = 1,
-                                     .holds_inputs = true,
-                                     .shapes = {{1, 4}, {1, 8}, {2, 4}},
-                                     .longest_loop = 160};
+static const Instruction vmladava = {
+    "vmladava",
+    FOR_DOTS,
+    STREAMS,
+    SHAPED(1, 1, 16),
+    .weights = I8,
+    .input_form = INPUT_GATHERED,
+    .load_input.code = "tn_next_bytes($a, x$p, $d)",
+    .load_weights.code = "tn_next_bytes($a, w, $d)",
+    .load_bias = {"tn_next_sums($a, $d)", "tn_pair", 2, "tn_part($v, $i)", 0},
+    .unpack = "tn_unpack_bytes($v, $b, $p, $l, $t)",
+    .multiply = {"$s = tn_add_products($s, $x, $w);"},
+    .sum_type = "int32_t",
+    .result = "tn_join_sums($0, $1, $2, $3)",
+    .operations = 1,
+    .holds_inputs = true,
+    .shapes = {{1, 4}, {1, 8}, {2, 4}},
+    .longest_loop = 160};
 
 /* Its two vectors of sums hold the even channels and the odd ones. */
 static const Instruction vmul_depthwise = {"vmul.i16",
@@ -234,7 +235,7 @@ static const Instruction vmul_depthwise = {"vmul.i16",
                                            .weights = I8,
                                            .load_input.code = "tn_next_halves($a, x$p, $d)",
                                            .load_weights.code = "tn_next_halves($a, w, $d)",
-                                           .load_bias = {"tn_next_wide_sums($a, $d)"},
+                                           .load_bias.code = "tn_next_wide_sums($a, $d)",
                                            .multiply = {"$s = tn_add_partial($s, $x, $w);"},
                                            .first_multiply = "$s = tn_start_partial($s, $x, $w);",
                                            .flush = "$s = tn_flush_partial($s);",
