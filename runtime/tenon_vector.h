@@ -82,6 +82,17 @@ TN_INLINE tn_ints tn_unpack_words(tn_ints packed, int bits, int position, int lo
     return (tn_ints)((step == 2 ? fields + fields : fields) + (uint16_t)low);
 }
 
+/* The low bits of each lane, moved to the lane's field of that number. */
+TN_INLINE tn_ints tn_field(tn_ints x, int bits, int number)
+{
+    return (tn_ints)(((tn_uints)x & ((1U << bits) - 1)) << bits * number);
+}
+
+TN_INLINE void tn_store_vector(void *to, tn_ints x)
+{
+    __builtin_memcpy(to, &x, sizeof x);
+}
+
 TN_INLINE void tn_copy(void *to, const void *from, tn_index size)
 {
     tn_index whole = size / TN_VECTOR_BYTES * TN_VECTOR_BYTES;

@@ -199,3 +199,15 @@ int64_t node_macs(const Node *node)
     Shape weights = node->inputs[1]->type.shape;
     return shape_count(node->type.shape) * shape_product(weights, node->dot.batch_rank + 1, weights.rank);
 }
+
+Shape along_outputs(const Node *dot, Shape per_weight)
+{
+    int batch_rank = dot->dot.batch_rank;
+    int missing = dot->inputs[1]->type.shape.rank - per_weight.rank;
+    Shape shape = dot->type.shape;
+    for (int axis = 0; axis < shape.rank; axis++) {
+        int from = axis == shape.rank - 1 ? batch_rank : axis < batch_rank ? axis : -1;
+        shape.dims[axis] = from >= missing ? per_weight.dims[from - missing] : 1;
+    }
+    return shape;
+}

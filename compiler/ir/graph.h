@@ -308,4 +308,7 @@ int64_t geometry_tap_count(const Geometry *geometry);
 /* Multiply-adds of a dot, padding included; 0 for other nodes. */
 int64_t node_macs(const Node *node);
 
+/* A shape like the weights', which is 1 past the output axis, laid out to broadcast against the result. */
+Shape along_outputs(const Node *dot, Shape per_weight);
+
 #endif

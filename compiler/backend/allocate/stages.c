@@ -195,11 +195,10 @@ static bool keep_operand_rows(Job *job, Step *band, int axis, int64_t height)
 {
     Node *anchor = band->anchor;
     int64_t count = height;
-    if (band->kind == STEP_REDUCE) {
-        if (anchor->reduce.axes >> axis & 1)
-            return false;
-        keep_formula_rows(&band->prologue, axis, height);
-    } else {
+    keep_formula_rows(&band->prologue, axis, height);
+    if (band->kind == STEP_REDUCE && anchor->reduce.axes >> axis & 1)
+        return false;
+    if (band->kind != STEP_REDUCE) {
         int spatial = spatial_axis(anchor, axis);
         Slide slide = spatial >= 0 ? geometry_of(anchor)->axes[spatial] : (Slide){1, 1, 1, 0, 0};
         count = (height - 1) * slide.stride + (slide.size - 1) * slide.dilation + 1;

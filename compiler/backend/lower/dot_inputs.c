@@ -29,24 +29,44 @@ static bool holds(Element element, Interval range, int64_t offset)
     return range.low >= element_min(element) - offset && range.high <= element_max(element) - offset;
 }
 
+/* Whether a zero point has to be taken out after the dot, since no bias can hold it. */
+static bool needs_correction(const Node *dot)
+{
+    return dot->dot.batch_rank || !dot->inputs[1]->is_constant;
+}
+
+/* That takes the sums of the weights, which a few rows are not worth. */
+static bool can_correct(const Node *dot)
+{
+    enum { LEAST_ROWS = 4 };
+    Shape shape = dot->type.shape;
+    return !dot->dot.geometry.rank && dot->dot.groups == 1 &&
+           (dot->inputs[1]->is_constant ||
+            shape_product(shape, dot->dot.batch_rank, shape.rank - 1) >= LEAST_ROWS);
+}
+
 /* That of the first instruction which can take the dot's input. */
 static Coding choose_coding(const Machine *machine, Node *dot)
 {
     const Node *x = dot->inputs[0];
-    if (!is_integer(x->type.element) || dot->type.element != I32 || !fits_lanes(x->type.element) ||
-        (dot->dot.input_zero && dot->dot.batch_rank) || !dot->inputs[1]->is_constant)
+    int64_t zero = dot->dot.input_zero;
+    if (!is_integer(x->type.element) || dot->type.element != I32 || !fits_lanes(x->type.element))
         return (Coding){0};
     Interval range = node_interval(x);
-    range = (Interval){min64(range.low, dot->dot.input_zero), max64(range.high, dot->dot.input_zero)};
-    WeightFacts weights = find_weight_facts(dot->inputs[1]->type, node_value(dot->inputs[1]));
+    range = (Interval){min64(range.low, zero), max64(range.high, zero)};
+    Node *w = dot->inputs[1];
+    WeightFacts weights = find_weight_facts(w->type, w->is_constant ? node_value(w) : NULL);
     for (const Instruction *const *row = machine->instructions; *row; row++) {
         Element element = (*row)->input;
-        if (!element)
+        if (!element || ((*row)->weights == U8 && (x->type.element != element || zero)))
             continue;
         int64_t offset = holds(element, range, 0) ? 0 : element_min(element) - range.low;
         if (element_bits(x->type.element) == element_bits(element) && x->type.element != element && offset)
             offset = element_min(element) - element_min(x->type.element); /* the same for all its readers */
-        if (holds(element, range, offset) && (!offset || !dot->dot.batch_rank) &&
+        if (needs_correction(dot) && holds(element, range, -zero))
+            offset = -zero;
+        if (holds(element, range, offset) &&
+            (offset == -zero || !needs_correction(dot) || can_correct(dot)) &&
             instruction_suits(machine, *row, dot, &weights,
                               (Interval){range.low + offset, range.high + offset}))
             return (Coding){element, offset};
@@ -126,6 +146,21 @@ static Node *recode_at_source(Graph *graph, Suiting *suiting, const Node *node, 
     return graph_add(graph, prototype);
 }
 
+/* sum (x - zero) w = sum x w - zero sum w */
+static Node *take_out_zero(Graph *graph, Node *dot)
+{
+    Node *weights = dot->inputs[1];
+    Node *sums = build_reduce(graph, weights, REDUCE_SUM, 1U << (weights->type.shape.rank - 1), I32);
+    sums = build_reshape(graph, sums, along_outputs(dot, sums->type.shape));
+    Node *result =
+        build_binary(graph, FN_SUB, dot, build_with_number(graph, FN_MUL, sums, (double)dot->dot.input_zero));
+    result->intervals = dot->intervals;
+    result->interval_count = dot->interval_count;
+    dot->interval_count = 0;
+    dot->dot.input_zero = 0;
+    return result;
+}
+
 static Node *suit_node(Graph *graph, Node *node, void *argument)
 {
     Suiting *suiting = argument;
@@ -135,7 +170,7 @@ static Node *suit_node(Graph *graph, Node *node, void *argument)
     if (node->op == OP_DOT) {
         node->inputs[0] = recode(graph, suiting, node->inputs[0], coding);
         node->dot.input_zero += coding.offset;
-        return node;
+        return node->dot.input_zero && needs_correction(node) ? take_out_zero(graph, node) : node;
     }
     Node *recoded = recode_at_source(graph, suiting, node, coding);
     Node *restored = build_offset(graph, recoded, (Coding){node->type.element, -coding.offset});

@@ -143,7 +143,7 @@ static void check_tiling(Verifier *v, const Kernel *kernel)
         kernel->kind == KERNEL_DOT
             ? divide_up(nest->axes[nest->run_axis].size / form->k, form->per_element) * form->per_element
             : tiling->weight_loads;
-    int64_t trips = nest_product(nest, tiling->first_depth_axis,
+    int64_t trips = nest_product(nest, tiling->first_depth_axis - (kernel->step->total != NULL),
                                  kernel->kind == KERNEL_DOT ? nest->run_axis : tiling->listed_axis);
     require(v,
             form->n == instruction->n && form->k == instruction->k &&

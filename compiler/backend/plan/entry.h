@@ -98,6 +98,9 @@ typedef struct Step {
     StepKind kind;
     const Layer *layer;
     Node *anchor;
+    /* Or NULL. The anchor is then a batch of dots, one for each block of the depth. The prologue scales each
+     * block's sums, this node adds them up, and the epilogue starts from that. */
+    Node *total;
     const Weights *weights; /* of a dot */
     LIST(Place) inputs;     /* the anchor's operands */
     Formula prologue;       /* gives a reduction its operand */

@@ -3,6 +3,9 @@
 /* Longer formulas would cost more registers, and more of the C compiler's time, than they save. */
 enum { MAX_FUSED_MAPS = 64 };
 
+/* A sum of more would have to carry, as long sums do. */
+enum { MOST_BLOCKS = 2048 };
+
 typedef struct Fusion {
     const Graph *graph;
     const Machine *machine;
@@ -56,6 +59,20 @@ static bool anchor_can_join(const Fusion *fusion, const Node *anchor, const Grou
            !(anchor->op == OP_REDUCE && anchor->reduce.running);
 }
 
+/* Whether the dot is a batch of integer products, which the group scales and adds up. */
+static bool gives_blocks(const Node *dot, const Group *group)
+{
+    const Node *total = group->anchor;
+    Shape shape = dot->type.shape;
+    if (group->blocks || group->is_wide || dot->op != OP_DOT || dot->type.element != I32 ||
+        dot->dot.batch_rank != 1 || dot->dot.geometry.rank || dot->dot.groups > 1 || !node_macs(dot))
+        return false;
+    return total->reduce.reduction == REDUCE_SUM && !total->reduce.running && total->reduce.axes == 1 &&
+           total->type.element == F32 && total->inputs[0]->type.element == F32 && node_fits_lanes(dot) &&
+           shape_equal(shape, total->inputs[0]->type.shape) && shape.dims[0] <= MOST_BLOCKS &&
+           dot->inputs[1]->is_constant && dot->inputs[1]->type.shape.dims[0] == shape.dims[0];
+}
+
 /* An anchor that finds its consumer taken keeps its own maps, as far as the last of the narrowest. */
 static void cut_after(const Fusion *fusion, Node *anchor, const Group *group)
 {
@@ -91,6 +108,11 @@ static void assign_groups(const Fusion *fusion)
             continue;
         bool before = false;
         Group *group = sole_consumer(fusion, node, &before);
+        if (group && before && gives_blocks(node, group)) {
+            group->blocks = node;
+            fusion->groups[id] = group;
+            continue;
+        }
         if (group && is_anchor(node) && !before && group->anchor)
             cut_after(fusion, node, group);
         if (!group || !(is_anchor(node) ? !before && anchor_can_join(fusion, node, group)

@@ -8,6 +8,7 @@
 typedef struct Group {
     Node *result;
     Node *anchor;
+    Node *blocks;    /* a dot whose scaled products the reduction adds up: see Step */
     NodeList before; /* the maps that give a reduction its operand, last first */
     NodeList after;  /* the others, last first */
     bool is_wide;    /* one of `after` does not fit vector lanes */

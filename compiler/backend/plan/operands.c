@@ -83,14 +83,14 @@ static bool is_kept(const Node *node)
 
 /* In vector instructions for each output: a transpose takes about five for each vector, and adding up the
  * lanes of four sums about twelve. */
-static bool transposing_pays(const Node *dot, int64_t outputs, int lanes)
+static bool transposing_pays(const Node *dot, int64_t outputs, int lanes, int k)
 {
     Shape weights = dot->inputs[1]->type.shape;
     int64_t depth = shape_product(weights, dot->dot.batch_rank + 1, weights.rank);
     double rows = (double)shape_product(dot->type.shape, dot->dot.batch_rank, dot->type.shape.rank - 1);
-    double along = rows * (double)(divide_up(depth, lanes) + 3);
+    double along = rows * (double)(divide_up(depth, (int64_t)lanes * k) + 3);
     double across =
-        (double)depth * (rows * (double)divide_up(outputs, lanes) / (double)outputs + 5.0 / lanes);
+        (double)depth * (rows * (double)divide_up(outputs, lanes) / (double)(outputs * k) + 5.0 / lanes);
     return across < along;
 }
 
@@ -112,7 +112,7 @@ static Place dot_weights(Planner *planner, const Step *step, const Instruction *
     if (instruction->is_scalar || outputs == 1 || place.view.strides[output_axis] == 1)
         return place;
     if (ends_densely(place, 1) && ends_densely(step->inputs.items[0], 1) &&
-        (is_kept(weights) || !transposing_pays(dot, outputs, planner->entry->machine->lanes)))
+        (is_kept(weights) || !transposing_pays(dot, outputs, planner->entry->machine->lanes, instruction->k)))
         return place;
     Place transposed = new_place(planner, weights->type);
     int64_t stride = outputs;
@@ -140,16 +140,39 @@ static void add_dot_operands(Planner *planner, Step *step)
     PUSH(planner->job, step->inputs, bias);
 }
 
+/* The blocks' scales and zero points take a good part of the weights' room, and are often exact in fewer
+ * bits.
+ */
+static void narrow_constant(Job *job, Leaf *leaf)
+{
+    const Buffer *buffer = leaf->place.buffer;
+    if (leaf->is_table || buffer->storage != IN_CONSTANT || element_size(buffer->element) != 4)
+        return;
+    Tensor *narrow = tensor_new(job, is_float(buffer->element) ? F16 : I8, buffer->values->type.shape);
+    for (int64_t i = 0; i < tensor_count(narrow); i++) {
+        tensor_set(narrow, i, tensor_get(buffer->values, i));
+        if (tensor_real(narrow, i) != tensor_real(buffer->values, i))
+            return;
+    }
+    leaf->place.buffer = constant_place(job, narrow).buffer;
+}
+
 void plan_group(Planner *planner, const Group *group)
 {
-    Node *anchor = group->anchor;
+    Node *anchor = group->blocks ? group->blocks : group->anchor;
     planner->layer = anchor ? anchor->layer : group->result->layer;
     Place output = place_of(planner, group->result);
     if (!shape_count(output.shape))
         return;
     Step *step = new_step(planner, STEP_MAP, anchor);
     step->output = output;
-    step->epilogue = make_formula(planner, group->after, group->result, anchor);
+    step->epilogue = make_formula(planner, group->after, group->result, group->anchor);
+    if (group->blocks) {
+        step->total = group->anchor;
+        step->prologue = make_formula(planner, group->before, step->total->inputs[0], anchor);
+        for (int i = 0; i < step->prologue.leaves.count; i++)
+            narrow_constant(planner->job, &step->prologue.leaves.items[i]);
+    }
     if (anchor && anchor->op == OP_DOT) {
         add_dot_operands(planner, step);
     } else if (anchor && anchor->op == OP_WINDOW) {

@@ -7,7 +7,7 @@ enum { MOST_VECTORS = 8, MOST_GROUPS = 32 };
 typedef struct Depth {
     Tile *tile;
     int run_axis;
-    bool unpacks; /* it stores each vector of weights as floats, and multiplies nothing */
+    bool unpacks; /* it stores each vector of weights, and multiplies nothing */
     Code *scales[MOST_VECTORS], *zeros[MOST_VECTORS];
 } Depth;
 
@@ -20,8 +20,9 @@ static void set_weight_strides(const Tile *tile, const Access *access)
     Cursor *cursor = &tile->loops->cursors[access->number];
     int64_t channels = (int64_t)tile->vectors * tile->instruction->n;
     int64_t stride = (layout ? min64(layout->form.block, channels) : channels) * tile->instruction->k;
+    int first = tile->tiling->first_depth_axis - (tile->prologue != NULL); /* with the blocks */
     cursor->run_unit = tile->instruction->k * (layout ? layout->form.per_element : 1);
-    for (int axis = nest->run_axis; axis >= tile->tiling->first_depth_axis; axis--) {
+    for (int axis = nest->run_axis; axis >= first; axis--) {
         cursor->access.strides[axis] = stride;
         stride *= divide_up(nest->axes[axis].size, axis == nest->run_axis ? cursor->run_unit : 1);
     }
@@ -39,7 +40,7 @@ static Shift weight_shift(const Tile *tile, const Access *access, Shift at, int 
     int channel_axis = tile->tiling->channel_axis;
     at.along[channel_axis] = (int64_t)vector * tile->instruction->n;
     if (access == tile->tiling->unpacked)
-        at.extra = at.along[channel_axis];
+        at.extra = at.along[channel_axis] * tile->instruction->k;
     if (layout) {
         Shift in_block = stream_shift(tile, access, vector, layout->form.head_bytes, tile->instruction->k);
         at.along[channel_axis] = in_block.along[channel_axis];
@@ -48,12 +49,33 @@ static Shift weight_shift(const Tile *tile, const Access *access, Shift at, int 
     return at;
 }
 
+/* Each lane takes its channel's weights from k rows. Past the last row they are zero. */
+static Code *interleave_rows(const Depth *d, Shift at, int vector)
+{
+    Tile *tile = d->tile;
+    const Access *access = tile->weights.access;
+    int k = tile->instruction->k;
+    Code *value = NULL;
+    Shift shift = weight_shift(tile, access, at, vector);
+    for (int row = 0; row < loops_step_length(tile->loops, d->run_axis, &at);
+         row++, shift.along[d->run_axis]++) {
+        Code *weights =
+            loops_load(tile->loops, access, &shift, tile->instruction->n, channels_of_vector(tile, vector));
+        Code *field = CODE(tile->job, "tn_field($0, $1, $2)", weights, 32 / k, row);
+        value = row ? CODE(tile->job, "$0 | $1", value, field) : field;
+    }
+    return let(tile->loops->body, operand_type(tile), "w",
+               tile->instruction->in_halves ? CODE(tile->job, "tn_in_halves($0)", value) : value);
+}
+
 static Code *read_vector(const Depth *d, Shift at, int vector)
 {
     Tile *tile = d->tile;
     const Instruction *instruction = tile->instruction;
     const Access *access = tile->weights.access;
     const Layout *layout = access->place.buffer->layout;
+    if (!layout && access != tile->tiling->unpacked && instruction->k > 1 && !instruction->is_along_depth)
+        return interleave_rows(d, at, vector);
     int count = instruction->is_along_depth ? (int)loops_step_length(tile->loops, d->run_axis, &at)
                 : layout || access == tile->tiling->unpacked ? instruction->n
                                                              : channels_of_vector(tile, vector);
@@ -136,7 +158,8 @@ static void print_step(void *argument, Shift at)
     for (int vector = 0; d->unpacks && vector < tile->vectors; vector++) {
         Shift shift = weight_shift(tile, tile->tiling->unpacked, at, vector);
         Code *value = read_vector(d, at, vector);
-        LINE(loops->body, "tn_store_f32($0, $1, TN_LANES);",
+        LINE(loops->body,
+             tile->instruction->k > 1 ? "tn_store_vector($0, $1);" : "tn_store_f32($0, $1, TN_LANES);",
              loops_address(loops, tile->tiling->unpacked, &shift), value);
     }
     if (d->unpacks)

@@ -67,7 +67,7 @@ FormulaCode *define_formula(Loops *loops, const Binding *binding)
 {
     Job *job = loops->job;
     const Formula *formula = &binding->formula;
-    const Node *anchor = binding->output ? loops->kernel->step->anchor : NULL;
+    const Node *anchor = binding->sum;
     FormulaCode *code = NEW(job, FormulaCode);
     *code = (FormulaCode){loops, binding, .leaves = NEW_ARRAY(job, Code *, formula->leaves.count)};
     if (!formula->nodes.count)
@@ -91,9 +91,10 @@ FormulaCode *define_formula(Loops *loops, const Binding *binding)
     /* An expression leaves out what the intervals prove to have no effect, but the caller's sums must be
      * used. */
     function->kept_parameter = code->sum;
-    define_function(function,
-                    format(job, "TN_INLINE %s", value_type(formula->result->type.element, binding->lanes)),
-                    format(job, "%s_%s", anchor ? "finish" : "compute", loops->parameters->name), NULL);
+    define_function(
+        function, format(job, "TN_INLINE %s", value_type(formula->result->type.element, binding->lanes)),
+        format(job, "%s_%s", anchor && binding->output ? "finish" : "compute", loops->parameters->name),
+        NULL);
     return code;
 }
 
@@ -125,7 +126,7 @@ static Code *leaf_value(const FormulaCode *code, int leaf, const Slot *slot, con
     return value;
 }
 
-static Code *slot_value(const FormulaCode *code, const Slot *slot, const Slot *end, Table *shared)
+Code *slot_value(const FormulaCode *code, const Slot *slot, const Slot *end, Table *shared)
 {
     Job *job = code->loops->job;
     if (!code->function)

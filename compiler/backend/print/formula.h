@@ -28,6 +28,9 @@ FormulaCode *define_formula(Loops *loops, const Binding *binding);
 
 Code *formula_value(const FormulaCode *formula, Slot slot);
 
+/* The same for one of several, up to `end`. `shared` starts empty, and keeps what they have in common. */
+Code *slot_value(const FormulaCode *code, const Slot *slot, const Slot *end, Table *shared);
+
 /* Computes the slots, and stores them in the step's output. */
 void finish_slots(const FormulaCode *formula, SlotList slots);
 

@@ -189,6 +189,27 @@ static void print_pass(Tile *tile, Slot *slots, int per_pixel)
         scale_sums(tile, slots, per_pixel, count);
 }
 
+/* Leaves the totals in the slots. */
+static void print_blocks(Tile *tile, Slot *slots, int per_pixel)
+{
+    Loops *loops = tile->loops;
+    int axis = tile->tiling->channel_axis + 1;
+    int count = tile->pixels * per_pixel;
+    Code **totals = NEW_ARRAY(tile->job, Code *, count);
+    for (int i = 0; i < count; i++)
+        totals[i] =
+            declare(loops->body, value_type(F32, tile->prologue->binding->lanes), "total", zero_sum(tile));
+    loops_open_axes(loops, axis, axis + 1);
+    print_pass(tile, slots, per_pixel);
+    Table shared = {0};
+    for (int i = 0; i < count; i++) {
+        LINE(loops->body, "$0 += $1;", totals[i],
+             slot_value(tile->prologue, &slots[i], slots + count, &shared));
+        slots[i].value = totals[i];
+    }
+    loops_close_axes(loops, axis, axis + 1);
+}
+
 static void print_tile(Tile *tile)
 {
     const Instruction *instruction = tile->instruction;
@@ -197,7 +218,8 @@ static void print_tile(Tile *tile)
     Slot *slots = NEW_ARRAY(tile->job, Slot, tile->pixels * per_pixel);
     for (tile->first_channel = 0; tile->first_channel < padded;
          tile->first_channel += tile->vectors * instruction->n)
-        print_pass(tile, slots + tile->first_channel / instruction->result_channels, per_pixel);
+        (tile->prologue ? print_blocks : print_pass)(
+            tile, slots + tile->first_channel / instruction->result_channels, per_pixel);
     if (tile->tiling->requantization)
         narrow_sums(tile, slots, per_pixel);
     int kept = 0;
@@ -228,6 +250,7 @@ static void print_channels(Loops *loops, const FormulaCode *epilogue)
     const Tiling *tiling = &loops->kernel->tiling;
     Tile tile = {loops->job,           loops,    tiling,
                  &tiling->instruction, epilogue, .pixels = tiling->rows * tiling->columns};
+    tile.prologue = loops->kernel->step->total ? define_formula(loops, &loops->kernel->prologue) : NULL;
     while ((tile.channels = loops_next_part(loops, tiling->channel_axis))) {
         tile.vectors = (int)min64(tiling->vectors,
                                   round_up(tile.channels, channel_unit(tiling)) / tiling->instruction.n);

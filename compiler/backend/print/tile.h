@@ -42,6 +42,7 @@ typedef struct Tile {
     const Tiling *tiling;
     const Instruction *instruction;
     const FormulaCode *epilogue;
+    const FormulaCode *prologue; /* of a step with a total */
     int pixels;
     int64_t channels; /* that it stores */
     Code *ahead;      /* the address that it prefetches next */

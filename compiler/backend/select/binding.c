@@ -9,13 +9,13 @@ static bool is_literal(const Leaf *leaf)
     return !leaf->is_table && buffer->storage == IN_CONSTANT && tensor_is_uniform(buffer->values);
 }
 
-static const char *leaf_role(const Selector *s, const Binding *binding, const Leaf *leaf)
+static const char *leaf_role(const Binding *binding, const Leaf *leaf)
 {
     if (leaf->is_table)
         return "table";
     if (leaf->place.buffer->storage == IN_CONSTANT)
         return "terms";
-    return binding == &s->kernel->prologue || !s->step->anchor ? "input" : "operand";
+    return binding->sum ? "operand" : "input";
 }
 
 /* `role`, with a number after it if the nest has one of that name. */
@@ -31,12 +31,17 @@ void bind_formula(const Selector *s, Binding *binding, Formula formula)
 {
     *binding = (Binding){
         .formula = formula, .leaves = NEW_ARRAY(s->job, Access *, formula.leaves.count), .lanes = 1};
+    const Step *step = s->step;
+    if (binding == &s->kernel->epilogue)
+        binding->sum = step->total ? step->total : step->anchor;
+    else if (step->total)
+        binding->sum = step->anchor;
     for (int i = 0; i < formula.leaves.count; i++) {
         const Leaf *leaf = &formula.leaves.items[i];
         if (is_literal(leaf))
             continue;
         Access *access =
-            nest_access(s->nest, free_name(s->nest, leaf_role(s, binding, leaf)), leaf->place, false);
+            nest_access(s->nest, free_name(s->nest, leaf_role(binding, leaf)), leaf->place, false);
         if (leaf->is_table) {
             clear_strides(access);
             access->reach = shape_count(leaf->place.shape) - 1;

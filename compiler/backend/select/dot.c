@@ -9,6 +9,7 @@ enum {
     MOST_JOINED_PIXELS = 16,
     /* With this many rows, unpacking a block of codes once costs less than a tenth of their products. */
     LEAST_ROWS_FOR_UNPACKING = 32,
+    LEAST_ROWS_FOR_INTERLEAVING = 8, /* fewer are one tile, which interleaves as it goes */
     /* A lone pixel's input is quicker to widen once if more than two blocks of channels use it. */
     MOST_CHANNELS_FROM_BYTES = 16,
     /* Smaller weights stay in the second cache from run to run. */
@@ -30,6 +31,7 @@ typedef struct DotChoice {
     DepthAxis depth[MAX_SPATIAL_RANK + 1]; /* taps, then the run */
     int run_axis;
     int64_t taps;
+    int64_t blocks; /* of a step with a total: each has the whole of that depth */
 
     /* Each channel stands for one of `true_outputs` of one of several pixels, whose runs are `pixel_stride`
      * apart. */
@@ -47,6 +49,8 @@ static void arrange_axes(DotChoice *d)
     for (int axis = 0; axis < dot->batch_rank; axis++)
         tiling->weights->strides[axis] = d->weights.shape.dims[axis] == 1 ? 0 : d->weights.view.strides[axis];
     tiling->weights->strides[last] = d->weights.view.strides[dot->batch_rank];
+    if (d->s->step->total)
+        nest_move_axis(nest, 0, last--);
     last = nest_merge(nest, 0, last);
     if (dot->groups > 1) {
         nest_split_axis(nest, last, nest->axes[last].size / dot->groups);
@@ -59,6 +63,9 @@ static void arrange_axes(DotChoice *d)
         nest_insert_axis(nest, tiling->first_pixel_axis);
     nest->lane_axis = tiling->channel_axis = last;
     d->true_outputs = nest->axes[last].size;
+    d->blocks = nest_product(nest, last + 1, nest->rank);
+    if (d->s->step->total)
+        nest->axes[last + 1].name = "block";
 }
 
 /* Taps that follow the channels in memory become part of the run. */
@@ -111,9 +118,10 @@ static bool can_read_operands(const DotChoice *d)
                (d->s->favor != FAVOR_SPEED || d->true_outputs <= MOST_CHANNELS_FROM_BYTES);
     if (d->packs)
         return pixels >= instruction->m;
-    return instruction->is_scalar ||
-           (instruction->k == 1 &&
-            (d->true_outputs == 1 || d->tiling->weights->strides[d->tiling->channel_axis] == 1));
+    if (instruction->k > 1 && (instruction->streams || instruction->m > 1 || d->true_outputs == 1))
+        return false;
+    return instruction->is_scalar || d->true_outputs == 1 ||
+           d->tiling->weights->strides[d->tiling->channel_axis] == 1;
 }
 
 static Access *access_factors(const DotChoice *d, const char *name, const Tensor *factors)
@@ -153,7 +161,7 @@ static bool may_join_pixels(const DotChoice *d, int64_t stride)
     const Instruction *instruction = d->instruction;
     DepthAxis run = d->depth[d->run_axis];
     if (!d->packs || s->sharing != OWN_LAYOUT || d->tiling->scales || instruction->n == 1 ||
-        instruction->streams || d->layout->form.step > 1 || d->tiling->first_pixel_axis)
+        instruction->streams || d->layout->form.step > 1 || d->tiling->first_pixel_axis || s->step->total)
         return false;
     /* Joining moves the places where a long sum carries, and so its rounding. */
     if (is_float(instruction->sum) &&
@@ -232,10 +240,12 @@ static void add_depth_axes(DotChoice *d)
     for (int i = 0; i <= d->run_axis; i++) {
         bool is_run = i == d->run_axis;
         int axis = nest_add_axis(nest, is_run ? "k" : "tap",
-                                 is_run && !has_panel ? padded_run(d) : d->depth[i].size);
+                                 is_run && !has_panel && d->packs ? padded_run(d) : d->depth[i].size);
         tiling->input->strides[axis] = d->depth[i].input_stride;
         tiling->weights->strides[axis] = d->depth[i].weight_stride;
     }
+    if (!d->packs)
+        tiling->input->reach = padded_run(d) - d->true_run;
     Access *factors[] = {tiling->scales, tiling->zeros};
     for (int i = 0; i < COUNT_OF(factors) && factors[i] && factors[i]->place.shape.dims[0] > 1; i++)
         factors[i]->strides[tiling->first_depth_axis] = factors[i]->place.shape.dims[1];
@@ -295,8 +305,9 @@ static int64_t weight_at_slot(const DotChoice *d, int64_t slot, int64_t per_tap,
     if (d->instruction->swaps_middle && d->depth[d->run_axis].input_stride == 1 &&
         at < (d->instruction->input_form == INPUT_WIDENED ? d->true_run : padded_run(d)) / 4 * 4)
         at = at / 4 * 4 + at % 2 * 2 + at % 4 / 2;
-    bool exists = slot / per_tap < d->taps && at >= lead && at - lead < d->true_run;
-    return exists ? slot / per_tap * d->true_run + at - lead : NO_WEIGHT;
+    int64_t tap_weights = d->true_run * (d->blocks > 1 ? d->true_outputs : 1);
+    bool exists = slot / per_tap < d->blocks * d->taps && at >= lead && at - lead < d->true_run;
+    return exists ? slot / per_tap * tap_weights + at - lead : NO_WEIGHT;
 }
 
 static void lay_out_weights(const DotChoice *d)
@@ -306,7 +317,7 @@ static void lay_out_weights(const DotChoice *d)
     LayoutForm *form = &d->layout->form;
     int64_t load = form->k * form->per_element;
     int64_t per_tap = round_up(padded_run(d), tiling->panel ? 1 : load);
-    form->slots = round_up(d->taps * per_tap, load);
+    form->slots = round_up(d->blocks * d->taps * per_tap, load);
     d->layout->depth_offsets = NEW_ARRAY(s->job, int64_t, form->phases * form->slots);
     for (int64_t i = 0; i < form->phases * form->slots; i++)
         d->layout->depth_offsets[i] =
@@ -355,6 +366,17 @@ static void choose_loops(DotChoice *d)
         s->kernel->carry_period = DOT_BLOCK / (tiling->carries_in_run ? run.unroll : steps);
 }
 
+/* Codes with scales are first made floats, and rows of integers that nobody packed are first interleaved. */
+static bool should_unpack(const DotChoice *d)
+{
+    const Tiling *tiling = d->tiling;
+    int64_t rows = nest_product(d->s->nest, tiling->first_pixel_axis, tiling->channel_axis);
+    if (d->s->favor != FAVOR_SPEED || d->instruction->is_along_depth || d->s->step->total)
+        return false;
+    return d->packs ? tiling->scales && d->instruction->n > 4 && rows >= LEAST_ROWS_FOR_UNPACKING
+                    : d->instruction->k > 1 && rows >= LEAST_ROWS_FOR_INTERLEAVING;
+}
+
 static bool try_dot(Selector *s, const Instruction *instruction, void *transform)
 {
     bool packs = s->step->weights->facts.is_constant && s->sharing != GIVEN_LAYOUT;
@@ -378,16 +400,14 @@ static bool try_dot(Selector *s, const Instruction *instruction, void *transform
     choose_input_form(&d);
     add_depth_axes(&d);
     tiling->has_gaps = d.layout->form.gaps;
-    bool unpacks =
-        packs && tiling->scales && s->favor == FAVOR_SPEED && d.instruction->n > 4 &&
-        nest_product(s->nest, tiling->first_pixel_axis, tiling->channel_axis) >= LEAST_ROWS_FOR_UNPACKING;
+    bool unpacks = should_unpack(&d);
     choose_dot_tile(s, unpacks ? NULL : &d.layout->form);
     choose_loops(&d);
     if (d.instruction->input_form != INPUT_IN_PLACE)
         add_panel(&d);
     if (unpacks) {
-        tiling->unpacked =
-            add_scratch(s, "unpacked", F32, s->nest->axes[tiling->channel_axis].step * d.taps * d.true_run);
+        tiling->unpacked = add_scratch(s, "unpacked", d.instruction->k > 1 ? d.instruction->weights : F32,
+                                       s->nest->axes[tiling->channel_axis].step * d.taps * padded_run(&d));
         tiling->unpacked->reach = shape_count(tiling->unpacked->place.shape) - 1;
     }
     if (packs)

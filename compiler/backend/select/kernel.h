@@ -10,6 +10,7 @@
 /* A formula, with its operands in a nest. */
 typedef struct Binding {
     Formula formula;
+    const Node *sum; /* whose value the kernel hands it, or NULL */
     Access **leaves; /* NULL for one that is the same everywhere */
     Access *output;  /* NULL if the result is not stored */
     int lanes;
@@ -46,7 +47,8 @@ typedef struct Tap {
 
 /* A dot, a depthwise dot or a pool. A tile of sums, some pixels by some vectors of channels, stays in
  * registers while the depth goes by. The nest's axes are: batches and groups; pixels, with rows and columns
- * last among them; channels; those that fill a panel; and those of the depth. */
+ * last among them; channels; those that fill a panel, or the blocks of a step with a total; and those of the
+ * depth. */
 typedef struct Tiling {
     Instruction instruction; /* with its n, k and result_channels for this machine */
     int first_pixel_axis, channel_axis, first_depth_axis;
@@ -64,7 +66,7 @@ typedef struct Tiling {
     Access
         *constants; /* a stream's biases and requantizer's constants: `weights`, unless others share those */
     Access *scales, *zeros; /* of weights that are stored as codes; no zeros if all are the same */
-    Access *unpacked;       /* scratch for a block of those as floats, where many rows use them */
+    Access *unpacked; /* scratch for a block of weights as the multiplies take them, where many rows use it */
     const Requantization *requantization;
 
     int64_t prefetch_step; /* bytes of the next block's weights to ask for in each trip over the depth */

@@ -21,6 +21,7 @@ enum {
     MOST_DEPTHWISE_VECTORS = 4,
     MOST_DEPTHWISE_SUMS = 24,
     MOST_UNROLLED_PRODUCTS = 48,
+    MOST_UNROLLED_STEPS = 8,  /* of a block */
     SMALL_PANEL_BYTES = 1024, /* under --favor ram */
 };
 
@@ -29,6 +30,7 @@ typedef struct Problem {
     const Selector *s;
     const Instruction *instruction;
     int64_t height, width, outputs;
+    int64_t blocks;      /* whose sums are scaled and added to a total; else 0 */
     int64_t taps, steps; /* the depth: runs of input, and multiply-adds along each */
     double vector_bytes; /* of weights, for one step */
     bool has_low_bits;
@@ -46,18 +48,20 @@ static Problem describe_problem(const Selector *s, const LayoutForm *storage)
     const Instruction *instruction = &tiling->instruction;
     const Axis *axes = &s->nest->axes[tiling->channel_axis - 2];
     int run_axis = s->nest->run_axis;
-    double weight_bytes =
-        storage ? (double)element_size((Element)storage->element) / (double)storage->per_element : 4;
+    double weight_bytes = storage
+                              ? (double)element_size((Element)storage->element) / (double)storage->per_element
+                              : 4.0 / instruction->k;
     return (Problem){s,
                      instruction,
                      axes[0].size,
                      axes[1].size,
                      axes[2].size,
-                     .taps = nest_product(s->nest, tiling->first_depth_axis, run_axis),
+                     .blocks = s->step->total ? axes[3].size : 0,
+                     .taps = nest_product(s->nest, tiling->first_depth_axis - !!s->step->total, run_axis),
                      .steps = divide_up(s->nest->axes[run_axis].size, instruction->k),
                      .vector_bytes = instruction->n * instruction->k * weight_bytes,
                      .has_low_bits = storage && storage->per_element > 1,
-                     .weights_straddle = !s->step->weights->facts.is_constant &&
+                     .weights_straddle = storage && !s->step->weights->facts.is_constant &&
                                          !instruction->is_along_depth &&
                                          tiling->weights->strides[run_axis] % instruction->n};
 }
@@ -71,8 +75,9 @@ static int load_parts(const Load *load, int pixels)
 static int count_splits(const Problem *p, int sums)
 {
     int splits = 1;
-    while (p->instruction->waits_for_sum && !p->s->machine->single_issue && sums * splits < SUMS_IN_FLIGHT &&
-           2 * sums * splits <= p->instruction->registers / 2 && p->steps >= 4 * (int64_t)splits)
+    while (p->instruction->waits_for_sum && !p->blocks && !p->s->machine->single_issue &&
+           sums * splits < SUMS_IN_FLIGHT && 2 * sums * splits <= p->instruction->registers / 2 &&
+           p->steps >= 4 * (int64_t)splits)
         splits *= 2;
     return splits;
 }
@@ -121,6 +126,7 @@ static double block_cycles(const Problem *p, Tile tile, int vectors)
     double results =
         (double)pixels * (double)divide_up(vectors * instruction->n, instruction->result_channels);
     double finish = results * (2 + p->s->step->epilogue.nodes.count + 12 * instruction->is_along_depth);
+    finish += results * (double)p->blocks * (1 + p->s->step->prologue.nodes.count);
     double taps = (double)p->taps;
     double depth = taps * (double)p->steps;
     if (!vectors)
@@ -162,6 +168,8 @@ static bool fits_registers(const Problem *p, int pixels, int vectors)
     if (instruction->load_input.parts &&
         !instruction->load_input.part) /* each input then serves several steps */
         spare += groups - 1;
+    if (p->blocks)
+        spare += groups * vectors;
     return groups * vectors + (groups > 1 ? vectors : 1) + spare <= instruction->registers;
 }
 
@@ -210,7 +218,7 @@ static void set_tile(const Selector *s, Tile tile)
     set_tile_steps(s);
 }
 
-/* `storage` is NULL if each block of weights is first unpacked to floats. */
+/* `storage` is NULL if each block of weights is first unpacked. */
 void choose_dot_tile(const Selector *s, const LayoutForm *storage)
 {
     Tiling *tiling = &s->kernel->tiling;
@@ -285,7 +293,9 @@ void choose_dot_unrolling(const Selector *s, const LayoutForm *storage)
                ? max64(max64(tiling->splits, storage->per_element), steps_per_trip(&p, sums))
                : unit;
     bool is_short =
-        (p.steps * sums <= MOST_UNROLLED_PRODUCTS && s->favor != FAVOR_FLASH) || p.steps < 2 * unit;
+        ((p.steps * sums <= MOST_UNROLLED_PRODUCTS || (p.blocks && p.steps <= MOST_UNROLLED_STEPS)) &&
+         s->favor != FAVOR_FLASH) ||
+        p.steps < 2 * unit;
     s->nest->axes[s->nest->run_axis].unroll = is_short ? 0 : unit;
 }
 

@@ -74,7 +74,7 @@ bool start_tiling(Selector *s, KernelKind kind, const Instruction *instruction)
     if (!meets_needs(s, own, tiling->requantization))
         return false;
 
-    add_nest(s, s->step->output.shape);
+    add_nest(s, s->step->total ? anchor->type.shape : s->step->output.shape);
     tiling->source = tiling->input =
         access_window_input(s, anchor->op == OP_DOT ? &anchor->dot.geometry : &anchor->window.geometry);
     if (anchor->op == OP_DOT) {
@@ -86,6 +86,8 @@ bool start_tiling(Selector *s, KernelKind kind, const Instruction *instruction)
     bind_formula(s, &s->kernel->epilogue,
                  requantization ? formula_after(s->job, s->step->epilogue, requantization->rescale->node)
                                 : s->step->epilogue);
+    if (s->step->total)
+        bind_formula(s, &s->kernel->prologue, s->step->prologue);
     return true;
 }
 
@@ -116,7 +118,10 @@ void set_tile_steps(const Selector *s)
     axes[2] = (Axis){.size = axes[2].size, .step = channels, .name = "channel"};
     set_binding_lanes(s, &s->kernel->epilogue,
                       tiling->instruction.result_channels > 1 ? s->machine->lanes : 1);
-    const char *kind = s->step->kind == STEP_WINDOW ? "pool" : step_kind_info[s->step->kind].name;
+    s->kernel->prologue.lanes = s->kernel->epilogue.lanes;
+    const char *kind = s->step->kind == STEP_WINDOW ? "pool"
+                       : s->step->total             ? "dot by blocks"
+                                                    : step_kind_info[s->step->kind].name;
     s->kernel->description = format(s->job, "%s, tiles of %d x %d pixels by %d channels", kind, tiling->rows,
                                     tiling->columns, (int)channels);
 }

@@ -54,6 +54,8 @@ LayoutForm choose_storage(const Selector *s)
          (reuse >= LEAST_REUSE_OF_WORDS && s->favor != FAVOR_FLASH && s->sharing == OWN_LAYOUT));
     if (range_fits(range, I8) && !wants_words)
         form.element = I8;
+    else if (instruction->weights == U8)
+        form.element = U8;
     else if (range_fits(range, I16) && !weights->scales)
         form.element = I16;
     if (range_fits(range, I8))

@@ -3,9 +3,9 @@
 
 #define SHAPED(pixels, channels, depth) .m = (pixels), .n = (channels), .k = (depth)
 #define WHOLE_VECTOR "tn_load_bytes($a, TN_VECTOR_BYTES)"
-#define BYTE_WEIGHTS                                              \
-    .weights = I8, .sum = I32, .load_weights.code = WHOLE_VECTOR, \
-    .unpack = "tn_unpack_bytes($v, $b, $p, $l, $t)"
+#define BYTE_LOADS \
+    .sum = I32, .load_weights.code = WHOLE_VECTOR, .unpack = "tn_unpack_bytes($v, $b, $p, $l, $t)"
+#define BYTE_WEIGHTS .weights = I8, BYTE_LOADS
 #define WORD_WEIGHTS                                               \
     .weights = I16, .sum = I32, .load_weights.code = WHOLE_VECTOR, \
     .load_narrow_weights = "tn_load_i8_as_words($a)", .unpack = "tn_unpack_words($v, $b, $p, $l, $t)"
@@ -54,7 +54,16 @@ const Instruction *const common_instructions[] = {&float_lanes,
 #define REPEATED_INPUT .uses = FOR_DOTS, .load_input.code = "tn_repeat_bytes($a)"
 #define DOT_BYTES SHAPED(1, ALL_LANES, 4), BYTE_WEIGHTS, .multiply = {"$s = tn_dot_bytes($s, $x, $w);"}
 #define DOT_WORDS SHAPED(1, ALL_LANES, 2), WORD_WEIGHTS, .multiply = {"$s = tn_dot_words($s, $x, $w);"}
+/* One operand must be unsigned. If the weights are, a signed input can stay as it is. */
+#define DOT_UNSIGNED_WEIGHTS                                         \
+    SHAPED(1, ALL_LANES, 4), BYTE_LOADS, .input = I8, .weights = U8, \
+        .multiply = {"$s = tn_dot_bytes($s, $w, $x);"}
 
+static const Instruction vpmaddubsw_swapped = {"vpmaddubsw",         REPEATED_INPUT,
+                                               DOT_UNSIGNED_WEIGHTS, .needs = NEEDS_PAIRS_IN_16_BITS,
+                                               .operations = 2,      .temporaries = 2};
+static const Instruction vpdpbusd_swapped = {"vpdpbusd", REPEATED_INPUT, DOT_UNSIGNED_WEIGHTS,
+                                             .operations = 1, .waits_for_sum = true};
 static const Instruction vpmaddubsw = {
     "vpmaddubsw",    REPEATED_INPUT,  DOT_BYTES, .input = U8, .needs = NEEDS_PAIRS_IN_16_BITS,
     .operations = 2, .temporaries = 2};
@@ -70,9 +79,11 @@ static const Instruction vpdpbusd_depthwise = {"vpdpbusd", INTERLEAVED("tn_inter
 static const Instruction x86_words_depthwise = {"word pairs", INTERLEAVED("tn_interleave_words"), DOT_WORDS,
                                                 .input = U8};
 
-const Instruction *const avx2_instructions[] = {&vpmaddubsw, &vpmaddwd, &x86_words_depthwise, NULL};
+const Instruction *const avx2_instructions[] = {&vpmaddubsw_swapped, &vpmaddubsw, &vpmaddwd,
+                                                &x86_words_depthwise, NULL};
 const Instruction *const vnni_instructions[] = {
-    &vpdpbusd, &vpdpwssd, &vpdpbusd_along_depth, &vpdpbusd_depthwise, &x86_words_depthwise, NULL};
+    &vpdpbusd_swapped,    &vpdpbusd, &vpdpwssd, &vpdpbusd_along_depth, &vpdpbusd_depthwise,
+    &x86_words_depthwise, NULL};
 
 /* 64-bit Arm. A multiply can take one lane of its input, so one load serves four steps. */
 

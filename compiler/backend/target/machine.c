@@ -27,9 +27,12 @@ WeightFacts find_weight_facts(Type type, const Tensor *values)
         return facts;
     }
     facts.range = (Interval){element_min(type.element), element_max(type.element)};
+    facts.pair_sums =
+        (Interval){2 * max64(facts.range.low, INT16_MIN), 2 * min64(facts.range.high, INT16_MAX)};
     if (!count || type.element == U64)
         return facts;
     facts.range = (Interval){INT64_MAX, INT64_MIN};
+    facts.pair_sums = (Interval){0};
     facts.all_odd = facts.pairs_can_pack = true;
     int64_t depth = count / type.shape.dims[0];
     for (int64_t i = 0, previous = 0; i < count; i++) {
@@ -126,12 +129,13 @@ bool instruction_suits(const Machine *machine, const Instruction *instruction, c
     if (!instruction->weights)
         return true;
     Element widest = instruction->streams ? I8 : instruction->weights;
-    int64_t largest = clamp64(input.high, 0, UINT8_MAX);
+    int64_t largest = max64(clamp64(input.high, 0, UINT8_MAX), -max64(input.low, INT8_MIN));
     if (instruction->needs & NEEDS_PAIRS_IN_16_BITS &&
         (weights->pair_sums.low * largest < INT16_MIN || weights->pair_sums.high * largest > INT16_MAX))
         return false;
-    bool is_readable =
-        instruction->is_along_depth ? dot->inputs[1]->type.element == I8 : weights->is_constant;
+    bool can_interleave = !instruction->streams && instruction->m == 1;
+    bool is_readable = instruction->is_along_depth ? dot->inputs[1]->type.element == I8
+                                                   : weights->is_constant || can_interleave;
     return is_readable && weights->range.high <= element_max(widest) &&
            weights->range.low >= element_min(widest) + (instruction->needs & NEEDS_NO_LEAST_WEIGHT ? 1 : 0);
 }

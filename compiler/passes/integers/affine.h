@@ -69,9 +69,6 @@ Node *find_position_in_integers(Finder *finder, Node *node);
 const Affine *form_of_dot(Finder *finder, Node *node);
 Node *narrow_dot(Graph *graph, Node *node, void *unused);
 
-/* A shape like the weights', which is 1 past the output axis, laid out to broadcast against the result. */
-Shape along_outputs(const Node *dot, Shape per_weight);
-
 /* dynamic_dots.c */
 Node *find_dynamic_dot(Graph *graph, Node *node, void *unused);
 

@@ -8,18 +8,6 @@
 
 enum { MAX_OPERAND_BITS = 17 };
 
-Shape along_outputs(const Node *dot, Shape per_weight)
-{
-    int batch_rank = dot->dot.batch_rank;
-    int missing = dot->inputs[1]->type.shape.rank - per_weight.rank;
-    Shape shape = dot->type.shape;
-    for (int axis = 0; axis < shape.rank; axis++) {
-        int from = axis == shape.rank - 1 ? batch_rank : axis < batch_rank ? axis : -1;
-        shape.dims[axis] = from >= missing ? per_weight.dims[from - missing] : 1;
-    }
-    return shape;
-}
-
 static bool is_per_output(const Node *dot, Shape per_weight)
 {
     return !(varying_axes(per_weight, dot->inputs[1]->type.shape.rank) >> (dot->dot.batch_rank + 1));

@@ -139,7 +139,7 @@ static Node *multiply_blocks(Graph *graph, Node *dot, Quantized x, Quantized w)
         graph, build_with_number(graph, FN_ADD, build_cast(graph, w.zero, I16), (double)shift), stored);
     Node *sums = build_dot(graph, x.codes, weights, NULL, (Dot){.groups = 1, .batch_rank = 1}, I32);
     if (!is_zero(zero)) {
-        Node *inputs = build_reduce(graph, build_cast(graph, x.codes, I32), REDUCE_SUM, 1U << 2, NO_ELEMENT);
+        Node *inputs = build_reduce(graph, x.codes, REDUCE_SUM, 1U << 2, I32);
         sums = build_binary(
             graph, FN_SUB, sums,
             build_binary(graph, FN_MUL, inputs, build_cast(graph, as_outputs(graph, zero), I32)));
