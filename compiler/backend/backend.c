@@ -126,8 +126,15 @@ static Emitted *describe_module(Module *module, const Table *widths)
 Emitted *plan_model(Graph *graph, const EmitOptions *options)
 {
     const Machine *machine = &options->target->machine;
+    graph_visit_nested(graph, turn_scores_to_rows, (void *)machine);
     Table widths = join_groups_and_note_widths(graph, machine);
     lower_graph(graph, machine);
+    Copies copies = loop_over_rows(graph, machine);
+    for (int i = 0; i < copies.count; i++) {
+        const Copy *copy = &copies.items[i];
+        table_set_bytes(graph->job, &widths, (const void *)&copy->node, sizeof(Node *),
+                        table_get_bytes(&widths, (const void *)&copy->original, sizeof(Node *)));
+    }
     Module *module = fit_module(graph, options);
     verify_module(module);
     return describe_module(module, &widths);

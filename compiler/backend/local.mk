@@ -23,8 +23,13 @@ libcompiler_a_SOURCES += \
 	compiler/backend/lower/lower.c \
 	compiler/backend/lower/lower.h \
 	compiler/backend/lower/pair_fit.c \
+	compiler/backend/lower/patterns.c \
+	compiler/backend/lower/regions.c \
+	compiler/backend/lower/regions.h \
 	compiler/backend/lower/rescale_fit.c \
 	compiler/backend/lower/reshapes.c \
+	compiler/backend/lower/row_loops.c \
+	compiler/backend/lower/transposes.c \
 	compiler/backend/module/dump.c \
 	compiler/backend/module/fit.c \
 	compiler/backend/module/module.c \

@@ -121,6 +121,27 @@ Node *op_diagonals(Graph *graph, Shape shape)
     return build_binary(graph, FN_SUB, op_coordinates(graph, matrix, 1), rows);
 }
 
+Node *op_from_diagonals(Graph *graph, Node *values, int64_t rows)
+{
+    Shape shape = values->type.shape;
+    View view = {.offset = rows - 1};
+    shape_strides(shape, view.strides);
+    view.strides[shape.rank - 1] = -1;
+    shape_append(graph->job, &shape, shape_channels(shape) - rows + 1);
+    shape.dims[shape.rank - 2] = rows;
+    view.strides[shape.rank - 1] = 1;
+    return build_view(graph, values, shape, view);
+}
+
+Node *op_causal_mask(Graph *graph, int64_t queries, int64_t keys, int64_t earlier)
+{
+    if (!queries || !keys)
+        return op_zeros(graph, BOOL, SHAPE(queries, keys));
+    Node *diagonals = build_iota(graph, I64, queries + keys - 1);
+    return op_from_diagonals(graph, build_with_number(graph, FN_LESS, diagonals, (double)(queries + earlier)),
+                             queries);
+}
+
 /* position * size + coordinate; `position` may be NULL. */
 static Node *append_coordinate(Graph *graph, Node *position, int64_t size, Node *coordinate)
 {

@@ -32,4 +32,10 @@ Node *op_coordinates(Graph *graph, Shape shape, int axis);
 /* Column minus row, in i32, for the last two axes of `shape`. */
 Node *op_diagonals(Graph *graph, Shape shape);
 
+/* Matrices of `rows` rows, as a view. The last axis of `values` has their diagonals, from the bottom left. */
+Node *op_from_diagonals(Graph *graph, Node *values, int64_t rows);
+
+/* bool[queries, keys]: whether the key is no later than the query. `earlier` keys precede the first query. */
+Node *op_causal_mask(Graph *graph, int64_t queries, int64_t keys, int64_t earlier);
+
 #endif

@@ -31,6 +31,22 @@ bool node_is_broadcast(const Node *node)
     return node->op == OP_VIEW && shape_count(node->type.shape) > shape_count(node->inputs[0]->type.shape);
 }
 
+bool is_worth_computing(int64_t count, int64_t stored)
+{
+    enum { MOST_STORED = 1024, LEAST_SAVING = 4 }; /* a small table takes no more room than its code would */
+    return count > MOST_STORED && count >= LEAST_SAVING * stored;
+}
+
+bool node_is_computed_constant(const Node *node)
+{
+    bool is_computed = node->op == OP_MAP && node->is_constant;
+    for (int k = 0; is_computed && k < node->input_count; k++)
+        is_computed =
+            is_worth_computing(shape_count(node->type.shape), shape_count(node->inputs[k]->type.shape)) ||
+            node_is_computed_constant(node->inputs[k]);
+    return is_computed;
+}
+
 Node *build_unbroadcast(Graph *graph, Node *node)
 {
     if (node->op != OP_VIEW || !shape_count(node->type.shape))

@@ -16,6 +16,12 @@ const Tensor *plain_constant(Node *node);
 /* A view that has more elements than its operand. */
 bool node_is_broadcast(const Node *node);
 
+/* Whether a constant of `count` elements should be computed where it is read, from `stored` ones. */
+bool is_worth_computing(int64_t count, int64_t stored);
+
+/* A constant map that is worth computing from what it is made of. */
+bool node_is_computed_constant(const Node *node);
+
 /* `node` with size 1 along each axis on which it is a broadcast. */
 Node *build_unbroadcast(Graph *graph, Node *node);
 

@@ -99,6 +99,11 @@ static Node *fold_constant(Graph *graph, Node *node, const Folding *folding)
             if (smaller != node)
                 return smaller;
         }
+        Node *diagonals = folding->holds_weights[node->id] || stays_unfolded(folding, node, false)
+                              ? NULL
+                              : fold_diagonals(graph, node);
+        if (diagonals)
+            return diagonals;
     }
     if (!stays_unfolded(folding, node, folding->holds_weights[node->id]))
         return build_folded(graph, node, node_value(node));

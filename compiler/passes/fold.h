@@ -29,4 +29,7 @@ typedef struct Repeats {
 /* An earlier node with the same value, if there is one. */
 Node *share_node(Node *node, Repeats *repeats);
 
+/* A constant map as a view of one value for each diagonal, or NULL if it is small or has no such form. */
+Node *fold_diagonals(Graph *graph, Node *map);
+
 #endif

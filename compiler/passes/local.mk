@@ -25,6 +25,7 @@ libcompiler_a_SOURCES += \
 	compiler/passes/fold.c \
 	compiler/passes/fold.h \
 	compiler/passes/fold_control.c \
+	compiler/passes/fold_diagonals.c \
 	compiler/passes/fold_maps.c \
 	compiler/passes/fold_repeats.c \
 	compiler/passes/fold_structure.c \

@@ -173,6 +173,27 @@ void widen_sums(Graph *model)
     widen_model(model, false);
 }
 
+/* Only what the sums read is computed. Other constants, such as masks, may be large until they are folded. */
+static void note_overflowing_constant(Graph *graph, void *found)
+{
+    bool *is_summed = NEW_ARRAY(graph->job, bool, graph->nodes.count);
+    for (int id = graph->nodes.count - 1; id >= 0; id--) {
+        const Node *node = graph->nodes.items[id];
+        for (int k = 0; node->is_constant && (is_summed[id] || node_is_sum(node)) && k < node->input_count;
+             k++)
+            is_summed[node->inputs[k]->id] = true;
+    }
+    for (int id = 0; id < graph->nodes.count; id++) {
+        Node *node = graph->nodes.items[id];
+        if (node->is_constant && node_is_sum(node) && could_overflow(node))
+            *(bool *)found = true;
+        if (*(bool *)found)
+            return;
+        if (is_summed[id])
+            infer_node_intervals(node);
+    }
+}
+
 static void note_constant_sum(Graph *graph, void *found)
 {
     for (int id = 0; id < graph->nodes.count; id++) {
@@ -185,6 +206,9 @@ void widen_constant_sums(Graph *model)
 {
     bool found = false;
     graph_visit_nested(model, note_constant_sum, &found);
+    bool overflows = false;
     if (found)
+        graph_visit_nested(model, note_overflowing_constant, &overflows);
+    if (overflows)
         widen_model(model, true);
 }

@@ -4,8 +4,8 @@
 
 #include "backend/target/machine.h"
 
-/* All of the below, in order, in the bodies too. It needs intervals, and leaves them up to date.
- * Dots, windows and reductions are changed in place, so they can be recognized afterwards. */
+/* The next five and some smaller ones, in order, in the bodies too. It needs intervals, and leaves them up to
+ * date. Dots, windows and reductions are changed in place, so they can be recognized afterwards. */
 void lower_graph(Graph *graph, const Machine *machine);
 
 /* Gives each integer dot the activations that the machine multiplies, by shifting their producers' codes. */
@@ -19,6 +19,22 @@ void fit_pairs(Graph *graph);
 
 /* Moves reshapes below maps, where they would otherwise keep those out of the kernel above. */
 void sink_reshapes(Graph *graph);
+
+/* A Rewriter: gives a map formulas in the place of large constants that follow a pattern. */
+Node *compute_patterns(Graph *graph, Node *node, void *unused);
+
+/* Before lower_graph(), for graph_visit_nested(): gives large attention scores a row for each query. */
+void turn_scores_to_rows(Graph *graph, void *machine);
+
+/* A dot or a reduction that does some of the work of another, which it replaces. */
+typedef struct Copy {
+    const Node *node, *original;
+} Copy;
+
+typedef LIST(Copy) Copies;
+
+/* After lower_graph(): runs each large region of lower/regions.h a block of rows at a time. */
+Copies loop_over_rows(Graph *graph, const Machine *machine);
 
 /* x, clamped to the range of `rescale` and in its type. */
 Node *build_clamped_like(Graph *graph, Node *x, const Node *rescale);

@@ -1,5 +1,7 @@
 #include "backend/plan/fuse.h"
 
+#include "passes/constants.h"
+
 /* Longer formulas would cost more registers, and more of the C compiler's time, than they save. */
 enum { MAX_FUSED_MAPS = 64 };
 
@@ -89,7 +91,7 @@ static void cut_after(const Fusion *fusion, Node *anchor, const Group *group)
             for (int j = 0; j < count; j++)
                 own_operands += map->inputs[k] == own[j];
         }
-        if (own_operands + constants < map->input_count)
+        if (map->is_constant || own_operands + constants < map->input_count)
             continue;
         if (open_uses == own_operands && element_size(map->type.element) <= element_size(best->type.element))
             best = map;
@@ -99,11 +101,26 @@ static void cut_after(const Fusion *fusion, Node *anchor, const Group *group)
     fusion->is_cut[best->id] = true;
 }
 
+/* A pattern is computed in its reader's formula. It is stored after all if it cannot be. */
+static void join_constant(const Fusion *fusion, Node *map)
+{
+    bool before = false;
+    Group *group = sole_consumer(fusion, map, &before);
+    NodeList *maps = !group ? NULL : before ? &group->before : &group->after;
+    bool joins = maps && maps->count < MAX_FUSED_MAPS;
+    fusion->groups[map->id] = joins ? group : NULL;
+    fusion->feeds_anchor[map->id] = before;
+    if (joins)
+        PUSH(fusion->graph->job, *maps, map);
+}
+
 static void assign_groups(const Fusion *fusion)
 {
     Job *job = fusion->graph->job;
     for (int id = fusion->graph->nodes.count - 1; id >= 0; id--) {
         Node *node = fusion->graph->nodes.items[id];
+        if (node_is_computed_constant(node))
+            join_constant(fusion, node);
         if (node->is_constant || (node->op != OP_MAP && !is_anchor(node)))
             continue;
         bool before = false;

@@ -14,7 +14,7 @@ typedef struct Group {
     bool is_wide;    /* one of `after` does not fit vector lanes */
 } Group;
 
-/* The group of each node, by id; NULL for constants and for the other primitives. */
+/* The group of each node, by id; NULL for stored constants and for the other primitives. */
 Group **fuse_graph(Graph *graph, const Machine *machine);
 
 #endif

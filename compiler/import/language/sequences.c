@@ -135,9 +135,10 @@ static Value apply_attention(Invocation *call)
         scores = mask->type.element == BOOL ? build_select(graph, mask, scores, hidden)
                                             : build_binary(graph, FN_ADD, scores, mask);
     if (flag_argument(call, "causal", false))
-        scores = build_select(
-            graph, build_with_number(graph, FN_LESS_EQUAL, op_diagonals(graph, scores->type.shape), 0),
-            scores, hidden);
+        scores = build_select(graph,
+                              op_causal_mask(graph, scores->type.shape.dims[scores->type.shape.rank - 2],
+                                             shape_channels(scores->type.shape), 0),
+                              scores, hidden);
     Node *y = build_move_axis(graph, op_matmul(graph, op_softmax(graph, scores, -1), value), -3, -2);
     Shape shape = y->type.shape;
     shape.rank--;

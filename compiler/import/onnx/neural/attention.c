@@ -1,6 +1,7 @@
 #include "import/onnx/neural/windows.h"
 #include "ops/activation.h"
 #include "ops/common.h"
+#include "ops/indexing.h"
 #include "ops/matmul.h"
 
 #include <inttypes.h>
@@ -96,18 +97,20 @@ static Node *masked_scores(OnnxNode *node, Node *scores, int64_t past_length)
     Node *keys = build_iota(graph, I32, shape.dims[3]);
     if (onnx_has_input(node, 3))
         scores = apply_mask(node, scores, onnx_input(node, 3));
-    Node *earlier = build_integer(graph, I32, past_length); /* how many keys come before the first query */
+    bool is_causal = onnx_flag(node, "is_causal", false);
     if (onnx_has_input(node, 6)) {
         if (onnx_has_input(node, 4))
             refuse(node->job, "it cannot have both past_key and nonpad_kv_seqlen");
         Node *lengths = op_along_axis(graph, build_cast(graph, onnx_input(node, 6), I32), 0, 4);
         scores = hide(graph, build_binary(graph, FN_LESS_EQUAL, lengths, keys), scores);
-        earlier = build_with_number(graph, FN_SUB, lengths, (double)shape.dims[2]);
-    }
-    if (onnx_flag(node, "is_causal", false)) {
+        Node *earlier = build_with_number(graph, FN_SUB, lengths, (double)shape.dims[2]);
         Node *queries = op_along_axis(graph, build_iota(graph, I32, shape.dims[2]), 2, 4);
         Node *newest = build_binary(graph, FN_ADD, queries, earlier);
-        scores = hide(graph, build_binary(graph, FN_LESS, newest, keys), scores);
+        if (is_causal)
+            scores = hide(graph, build_binary(graph, FN_LESS, newest, keys), scores);
+    } else if (is_causal) {
+        scores = build_select(graph, op_causal_mask(graph, shape.dims[2], shape.dims[3], past_length), scores,
+                              build_real(graph, scores->type.element, -INFINITY));
     }
     onnx_expect_shape(node, "the masked scores", scores, shape);
     return scores;
