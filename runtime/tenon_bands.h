@@ -1,35 +1,55 @@
-/* Tenon runtime: for layers that run by bands of rows. It follows the target's header. */
+/* Tenon runtime: for layers that run by bands of rows, and states that slide. It follows the target's header.
+ */
 #ifndef TENON_BANDS_H
 #define TENON_BANDS_H
 
 #include "tenon_scalar.h"
 
-#if defined(__GNUC__) && defined(TN_VECTOR_BYTES)
-typedef uint32_t tn_piece __attribute__((vector_size(TN_VECTOR_BYTES), aligned(1), may_alias));
-#elif defined(__GNUC__)
+#if defined(__GNUC__)
 typedef uint32_t tn_piece __attribute__((aligned(1), may_alias));
 #else
 typedef unsigned char tn_piece;
 #endif
 
-TN_INLINE void tn_move_two_pieces(unsigned char *to, const unsigned char *from)
+/* A block is read whole before any of it is written, so its two places may overlap. */
+#if defined(TN_LANES)
+enum { TN_BLOCK_BYTES = 2 * TN_VECTOR_BYTES };
+
+TN_INLINE void tn_move_block(unsigned char *to, const unsigned char *from)
+{
+    const tn_ints first = tn_load_bytes(from, TN_VECTOR_BYTES);
+    const tn_ints second = tn_load_bytes(from + TN_VECTOR_BYTES, TN_VECTOR_BYTES);
+    tn_store_bytes(to, first, 0, TN_VECTOR_BYTES);
+    tn_store_bytes(to + TN_VECTOR_BYTES, second, 0, TN_VECTOR_BYTES);
+}
+#else
+enum { TN_BLOCK_BYTES = 2 * sizeof(tn_piece) };
+
+TN_INLINE void tn_move_block(unsigned char *to, const unsigned char *from)
 {
     const tn_piece first = ((const tn_piece *)(const void *)from)[0];
     const tn_piece second = ((const tn_piece *)(const void *)from)[1];
     ((tn_piece *)(void *)to)[0] = first;
     ((tn_piece *)(void *)to)[1] = second;
 }
+#endif
 
-/* Moves the rows that are still wanted to the other end of their window. The barriers keep the loops from
- * becoming calls to memmove, which a board may lack, or have only byte by byte. */
+/* Moves bytes within one buffer, as memmove does: by blocks, then by pieces if blocks are long, then singly.
+ * The barriers keep the loops from becoming calls to memmove, which a board may lack, or have only byte by
+ * byte. */
 TN_KERNEL void tn_slide(void *window, tn_index to, tn_index from, tn_index size)
 {
-    const tn_index step = 2 * (tn_index)sizeof(tn_piece);
+    const tn_index block = TN_BLOCK_BYTES;
+    const tn_index piece = (tn_index)sizeof(tn_piece);
     unsigned char *target = (unsigned char *)window + to;
     const unsigned char *source = (unsigned char *)window + from;
     if (to < from) {
-        for (; size >= step; size -= step, target += step, source += step) {
-            tn_move_two_pieces(target, source);
+        for (; size >= block; size -= block, target += block, source += block) {
+            tn_move_block(target, source);
+            TN_BARRIER();
+        }
+        for (; block > 2 * piece && size >= piece; size -= piece, target += piece, source += piece) {
+            *(tn_piece *)(void *)target = *(const tn_piece *)(const void *)source;
             TN_BARRIER();
         }
         while (size--) {
@@ -38,8 +58,13 @@ TN_KERNEL void tn_slide(void *window, tn_index to, tn_index from, tn_index size)
         }
         return;
     }
-    for (; size >= step; size -= step) {
-        tn_move_two_pieces(target + size - step, source + size - step);
+    for (; size >= block; size -= block) {
+        tn_move_block(target + size - block, source + size - block);
+        TN_BARRIER();
+    }
+    for (; block > 2 * piece && size >= piece; size -= piece) {
+        *(tn_piece *)(void *)(target + size - piece) =
+            *(const tn_piece *)(const void *)(source + size - piece);
         TN_BARRIER();
     }
     while (size--) {

@@ -62,7 +62,7 @@ static void describe_kernels(EmittedLayer *layer, const Entry *entry, int index)
     Job *job = entry->graph->job;
     const Step *step = entry->steps.items[index];
     StepList steps = kernel_steps(entry, index);
-    layer->kernel = steps.count ? steps.items[0]->kernel->description : "call";
+    layer->kernel = steps.count ? steps.items[0]->kernel->description : step_kind_info[step->kind].name;
     layer->cycles = step->kernel ? step->kernel->cost * (double)step->repeats : 0;
     if (step->chain)
         layer->kernel = format(job, "%s, by %s", layer->kernel,

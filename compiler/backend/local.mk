@@ -42,12 +42,15 @@ libcompiler_a_SOURCES += \
 	compiler/backend/plan/entry.h \
 	compiler/backend/plan/fuse.c \
 	compiler/backend/plan/fuse.h \
+	compiler/backend/plan/homes.c \
 	compiler/backend/plan/operands.c \
 	compiler/backend/plan/options.h \
 	compiler/backend/plan/place.c \
 	compiler/backend/plan/plan.c \
 	compiler/backend/plan/planner.h \
 	compiler/backend/plan/steps.c \
+	compiler/backend/plan/updates.c \
+	compiler/backend/plan/updates.h \
 	compiler/backend/plan/weights.c \
 	compiler/backend/plan/weights.h \
 	compiler/backend/print/addresses.c \

@@ -80,6 +80,9 @@ void generate_network(Generator *generator, bool is_quantized);
 /* Special kernels, long sums, cancellation and norms. */
 void generate_stress(Generator *generator);
 
+/* States, loops and branches whose tensors are updated in part, with readers before and after. */
+void generate_updates(Generator *generator);
+
 /* Any primitive on any type and shape. */
 void generate_primitives(Generator *generator, int steps);
 

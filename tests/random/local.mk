@@ -16,6 +16,7 @@ tests_random_random_graphs_SOURCES = \
 	tests/random/networks.c \
 	tests/random/primitives.c \
 	tests/random/reduce.c \
-	tests/random/stresses.c
+	tests/random/stresses.c \
+	tests/random/updates.c
 EXTRA_DIST += tests/random/plant_faults.py
 TESTS += tests/random/random_graphs

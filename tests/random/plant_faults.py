@@ -53,6 +53,21 @@ FAULTS = [
     ),
     Fault("pixels share a NaN", "backend/select/dot.c", "best > 1 && is_float(", "best < 1 && is_float(", "native"),
     Fault("groups share a NaN", "backend/select/dot.c", "? GAPS_IN_TENSOR :", "? NO_GAPS :", "native"),
+    Fault(
+        "old value overwritten",
+        "backend/plan/updates.c",
+        "if (planner->nodes[residents->items[i]->id].uses_left)",
+        "if (0)",
+        "portable",
+    ),
+    Fault(
+        "captured value updated",
+        "backend/plan/updates.c",
+        "->is_protected = true",
+        "->is_protected = false",
+        "portable",
+    ),
+    Fault("parts shift as one", "backend/plan/updates.c", "pass && shift == update->shift", "pass", "portable"),
     Fault("long sums drift", "backend/select/select.c", "&& element != F64 &&", "&& 0 &&", "portable"),
     Fault("code rounds ties up", "backend/code/rescale.c", '"($0 >> 31) + 1"', '"($0 >> 31) * 0 + 1"', "portable"),
     Fault(

@@ -67,3 +67,19 @@ def test_favor_flash_shares_the_tiles(tenon, tmp_path, target):
         flash = json.loads(tenon("bench", *words).stdout)["flash_bytes"]
         code[favor] = flash - json.loads(tenon("inspect", *words).stdout)["weight_bytes"]
     assert code["flash"] < 0.7 * code["speed"]
+
+
+def test_a_trip_that_writes_one_row_costs_the_same_in_a_longer_tensor(tenon, tmp_path):
+    def instructions(rows):
+        (tmp_path / "m.tenon").write_text(f"""tenon 1
+        model m(x: i32[32, 16], at: i32[1]) -> (y) {{
+            state rows: i32[{rows}, 16] = 0
+            rows = @loop(rows, trips = 32) do (i, all) {{
+                return @scatter(all, reshape(i, [1]), gather(all, at) + gather(x, i), replace)
+            }}
+            y = gather(rows, at)
+        }}
+        """)
+        return json.loads(tenon("bench", "m.tenon", "--target", "cortex-m4", "--json").stdout)["instructions"]
+
+    assert instructions(1024) < 1.1 * instructions(32)

@@ -221,10 +221,16 @@ static void order_run(Job *scratch, void *argument)
         adopt(run, deep.peak < eager.peak ? deep.order : eager.order);
 }
 
+/* A user's function may have side effects. */
+static bool can_move(const Step *step)
+{
+    return step_kind_info[step->kind].is_layer && step->kind != STEP_CALL;
+}
+
 void order_steps(Entry *entry)
 {
     for (int first = 0, end = 0; first < entry->steps.count; first = ++end) {
-        while (end < entry->steps.count && step_kind_info[entry->steps.items[end]->kind].has_kernel)
+        while (end < entry->steps.count && can_move(entry->steps.items[end]))
             end++;
         if (end - first > 2)
             with_scratch(entry->graph->job, order_run, &(Run){.entry = entry, .first = first, .end = end});

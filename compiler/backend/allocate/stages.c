@@ -298,7 +298,7 @@ StageList cut_into_stages(const Entry *entry, int step_index, Grade grade)
     Step *step = entry->steps.items[step_index];
     int axis = first_long_axis(step->output.shape);
     StageList stages = {0};
-    if (!step_kind_info[step->kind].has_rows || axis >= step->output.shape.rank - 1)
+    if (!step_kind_info[step->kind].has_rows || step->is_update || axis >= step->output.shape.rank - 1)
         return stages;
     if (grade.band_bytes && spoils_winograd(entry->machine, step, axis))
         return stages;

@@ -38,8 +38,8 @@ void share_weights(const Module *module, const Entry *entry);
 /* pack.c: the constant as it is stored. */
 const Tensor *pack_constant(Job *job, const Buffer *constant);
 
-/* verify.c: aborts if live buffers overlap, an access is out of bounds, or an operand lacks its kernel's
- * layout. */
+/* verify.c: aborts if live buffers overlap, an access is out of bounds, a step overwrites what it has yet to
+ * read, or an operand lacks its kernel's layout. */
 void verify_module(const Module *module);
 
 /* The same, but it returns the first fault, or NULL. */

@@ -181,6 +181,63 @@ static void check_chain(Verifier *v, const Chain *chain)
     }
 }
 
+typedef struct Collision {
+    Place written, read;
+    bool is_found;
+} Collision;
+
+/* Places in one buffer may interleave, as the parts of a concat do, so this marks every element. */
+static void find_collision(Job *scratch, void *argument)
+{
+    Collision *collision = argument;
+    Interval extent = place_extent(collision->written);
+    bool *is_written = NEW_ARRAY(scratch, bool, extent.high - extent.low + 1);
+    for (int64_t i = 0, count = shape_count(collision->written.shape); i < count; i++)
+        is_written[place_element_offset(collision->written, i) - extent.low] = true;
+    for (int64_t i = 0, count = shape_count(collision->read.shape); i < count; i++) {
+        int64_t offset = place_element_offset(collision->read, i);
+        collision->is_found |=
+            offset >= extent.low && offset <= extent.high && is_written[offset - extent.low];
+    }
+}
+
+static bool places_collide(Job *job, Place written, Place read)
+{
+    if (element_size(written.buffer->element) != element_size(read.buffer->element))
+        return true;
+    Interval extents[] = {place_extent(written), place_extent(read)};
+    Collision collision = {written, read, false};
+    if (extents[0].low <= extents[1].high && extents[1].low <= extents[0].high)
+        with_scratch(job, find_collision, &collision);
+    return collision.is_found;
+}
+
+/* Only a shift, a scatter's own data, and a map that reads each element where it writes it may be done in
+ * place. Other kernels read an element again after it has been written. */
+static void check_in_place(Verifier *v, Step *step)
+{
+    if (step->kind == STEP_SHIFT) {
+        const Buffer *owner = buffer_owner(step->output.buffer);
+        Interval to = place_extent(step->output);
+        Interval from = place_extent(step->inputs.items[0]);
+        require(v,
+                min64(to.low, from.low) >= 0 &&
+                    max64(to.high, from.high) < owner->size / element_size(step->output.buffer->element),
+                owner->name, "is shifted out of bounds");
+        require(v, is_in_context(v->entry, owner), owner->name, "may not be shifted");
+    }
+    if (!step_kind_info[step->kind].has_kernel)
+        return;
+    for (int i = step->kind == STEP_SCATTER ? 2 : 1; i < step_place_count(step); i++) {
+        Place read = *step_place(step, i);
+        if (read.buffer && buffer_owner(read.buffer) == buffer_owner(step->output.buffer))
+            require(v,
+                    (!step->chain && step_can_overwrite(step, read.buffer)) ||
+                        !places_collide(v->module->job, step->output, read),
+                    read.buffer->name, "is read where it is written");
+    }
+}
+
 const char *find_module_fault(const Module *module)
 {
     Verifier v = {.module = module};
@@ -193,6 +250,7 @@ const char *find_module_fault(const Module *module)
             if (step->kind == STEP_LOOP)
                 v.trips[++depth] = max64(step->anchor->loop.trips, 1);
             depth -= step->kind == STEP_END && step->anchor->op == OP_LOOP;
+            check_in_place(&v, entry->steps.items[index]);
             StepList steps = kernel_steps(entry, index);
             for (int k = 0; k < steps.count; k++)
                 check_kernel(&v, steps.items[k]->kernel);

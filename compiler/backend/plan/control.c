@@ -1,5 +1,5 @@
 /* Loops, branches and calls. A body's steps stand in line, between markers. */
-#include "backend/plan/planner.h"
+#include "backend/plan/updates.h"
 #include "ir/infer.h"
 #include "support/numbers.h"
 
@@ -8,44 +8,37 @@ static Planner inner_planner(const Planner *outer, Graph *body)
     Planner inner = *outer;
     inner.outer = outer;
     inner.graph = body;
+    start_planner(&inner);
     return inner;
 }
 
-/* Whether the value can be computed in its home, because the old one is no longer needed by then. */
-static bool can_move_in(const Entry *entry, Place value, const Buffer *home, int first_step)
+static Node **output_nodes(const Graph *body)
 {
-    const Buffer *buffer = value.buffer;
-    if (buffer->storage != IN_ARENA || buffer->same_as || buffer->counts_trips_of ||
-        !place_is_whole_buffer(value) || buffer->first_step < first_step)
-        return false;
-    return home->last_step < buffer->first_step ||
-           (home->last_step == buffer->first_step &&
-            step_can_overwrite(entry->steps.items[buffer->first_step], home));
+    Node **nodes = NEW_ARRAY(body->job, Node *, body->outputs.count);
+    for (int i = 0; i < body->outputs.count; i++)
+        nodes[i] = body->outputs.items[i].node;
+    return nodes;
 }
 
-void commit_values(Planner *planner, Place *values, const Place *homes, int count, int first_step)
+static Place new_result(Planner *planner, Node *node, int index)
+{
+    Node result = {.op = OP_RESULT, .inputs = &node, .input_count = 1, .result_index = index};
+    return new_place(planner, infer_type(planner->job, &result));
+}
+
+static void set_results(Planner *planner, const Node *node, const Place *results)
+{
+    NodeList users = planner->users[node->id];
+    for (int i = 0; i < users.count; i++)
+        set_place(planner, users.items[i], results[users.items[i]->result_index]);
+}
+
+static bool has_buffer(const Place *places, int count, const Buffer *buffer)
 {
     for (int i = 0; i < count; i++)
-        for (int k = 0; k < count && !places_equal(values[i], homes[i]); k++)
-            if (values[i].buffer == homes[k].buffer)
-                values[i] = dense_copy(planner, values[i]);
-    for (int i = 0; i < count; i++) {
-        if (can_move_in(planner->entry, values[i], homes[i].buffer, first_step))
-            values[i].buffer->same_as = homes[i].buffer;
-        else
-            copy_place(planner, values[i], homes[i]);
-    }
-}
-
-static Place *new_results(Planner *planner, Node *node)
-{
-    Place *results = NEW_ARRAY(planner->job, Place, node_result_count(node));
-    for (int i = 0; i < node_result_count(node); i++) {
-        Node result = {.op = OP_RESULT, .inputs = &node, .input_count = 1, .result_index = i};
-        results[i] = new_place(planner, infer_type(planner->job, &result));
-    }
-    planner->results[node->id] = results;
-    return results;
+        if (places[i].buffer == buffer)
+            return true;
+    return false;
 }
 
 static Place row_of_trip(Place stacked, int axis, int loop_depth)
@@ -78,46 +71,63 @@ bool gather_is_address(Planner *planner, Node *gather, Place *place)
     return view_place(row_of_trip(data, gather->gather.axis, depth), shape, dense, place);
 }
 
+/* A carried value stays where its first value is, if nothing else needs that. Otherwise that is copied. */
+static Place *carried_homes(Planner *planner, Planner *inner, Node *loop)
+{
+    int carried = loop->loop.carried_count;
+    Node **olds = NEW_ARRAY(planner->job, Node *, carried);
+    for (int i = 0; i < carried; i++)
+        olds[i] = inner->graph->inputs.items[1 + i].node;
+    Place *homes = homes_in_windows(inner, olds, output_nodes(inner->graph), carried);
+    for (int i = 0; i < carried; i++) {
+        Update update;
+        if (!homes[i].buffer && claim_buffer(planner, loop, i, &update)) {
+            homes[i] = update.place;
+        } else {
+            homes[i] = homes[i].buffer ? homes[i] : new_result(planner, loop, i);
+            copy_place(planner, place_of(planner, loop->inputs[i]), homes[i]);
+        }
+        homes[i].buffer->is_home = true;
+    }
+    return homes;
+}
+
 void plan_loop(Planner *planner, Node *node)
 {
     Entry *entry = planner->entry;
     Graph *body = node->bodies[0];
     int carried = node->loop.carried_count;
-    int first_buffer = entry->buffers.count;
-    Place *results = new_results(planner, node);
     Planner inner = inner_planner(planner, body);
     inner.loop_depth++;
     inner.trips = node->loop.trips;
     inner.repeats = min64(inner.repeats * (node->loop.conditional ? 1 : inner.trips), MAX_ELEMENTS);
 
-    Place *inputs = NEW_ARRAY(planner->job, Place, body->inputs.count);
+    const Place *homes = carried_homes(planner, &inner, node);
+    Place *results = NEW_ARRAY(planner->job, Place, body->outputs.count);
     Place *targets = NEW_ARRAY(planner->job, Place, body->outputs.count);
+    for (int i = 0; i < body->outputs.count; i++) {
+        results[i] = i < carried ? homes[i] : new_result(planner, node, i);
+        use_buffer(results[i].buffer, entry->steps.count);
+        if (i >= carried)
+            targets[i] = row_of_trip(results[i], 0, inner.loop_depth);
+    }
+    Place *inputs = NEW_ARRAY(planner->job, Place, body->inputs.count);
     inputs[0] = new_place(planner, (Type){.element = I64});
     inputs[0].buffer->counts_trips_of = inner.loop_depth;
     for (int i = 0; i < node->input_count; i++) {
-        inputs[1 + i] = place_of(planner, node->inputs[i]);
-        if (i < carried) {
-            copy_place(planner, inputs[1 + i], results[i]);
-            inputs[1 + i] = results[i];
-        }
+        inputs[1 + i] = i < carried ? homes[i] : place_of(planner, node->inputs[i]);
+        if (i >= carried)
+            protect_buffer(&inner, inputs[1 + i].buffer);
     }
-    int head_index = entry->steps.count;
-    for (int i = first_buffer; i < entry->buffers.count; i++)
-        use_buffer(entry->buffers.items[i], head_index);
-    for (int i = carried; i < body->outputs.count; i++)
-        targets[i] = row_of_trip(results[i], 0, inner.loop_depth);
     Step *head = new_step(planner, STEP_LOOP, node);
     head->output = inputs[0];
     if (node->loop.conditional)
-        PUSH(planner->job, head->inputs, results[0]);
+        PUSH(planner->job, head->inputs, homes[0]);
     add_step(planner, head);
 
-    start_planner(&inner, inputs);
-    plan_nodes(&inner, targets);
-    Place *next = NEW_ARRAY(planner->job, Place, carried);
-    for (int i = 0; i < carried; i++)
-        next[i] = place_of(&inner, body->outputs.items[i].node);
-    commit_values(&inner, next, results, carried, head_index + 1);
+    int first_step = entry->steps.count;
+    plan_nodes(&inner, inputs, targets);
+    commit_values(&inner, output_nodes(body), homes, carried, first_step);
 
     /* What a trip reads from outside must last until the final one. */
     for (int i = 0; i < body->inputs.count; i++)
@@ -125,25 +135,47 @@ void plan_loop(Planner *planner, Node *node)
     for (int i = carried; i < body->outputs.count; i++)
         use_buffer(results[i].buffer, entry->steps.count);
     add_step(planner, new_step(planner, STEP_END, node));
+    set_results(planner, node, results);
 }
 
+/* A result that takes over an operand's buffer is a home for both bodies. The others are their targets. */
 void plan_branch(Planner *planner, Node *node)
 {
-    const Place *results = new_results(planner, node);
+    int count = node_result_count(node);
+    Place *results = NEW_ARRAY(planner->job, Place, count);
+    Place *homes = NEW_ARRAY(planner->job, Place, count);
+    Place *targets = NEW_ARRAY(planner->job, Place, count);
     Place *operands = NEW_ARRAY(planner->job, Place, node->input_count);
     for (int i = 0; i < node->input_count; i++)
         operands[i] = place_of(planner, node->inputs[i]);
+    for (int i = 0; i < count; i++) {
+        Update update;
+        if (claim_buffer(planner, node, i, &update) && !has_buffer(homes, i, update.place.buffer)) {
+            results[i] = homes[i] = update.place;
+            homes[i].buffer->is_home = true;
+        } else {
+            results[i] = targets[i] = new_result(planner, node, i);
+        }
+    }
     Step *head = new_step(planner, STEP_IF, node);
     PUSH(planner->job, head->inputs, operands[0]);
     add_step(planner, head);
     operands++;
     for (int side = 0; side < 2; side++) {
-        Planner inner = inner_planner(planner, node->bodies[side]);
-        start_planner(&inner, operands);
-        plan_nodes(&inner, results);
+        Graph *body = node->bodies[side];
+        Planner inner = inner_planner(planner, body);
+        int first_step = planner->entry->steps.count;
+        for (int i = 0; i < body->inputs.count; i++)
+            if (!has_buffer(homes, count, operands[i].buffer))
+                protect_buffer(&inner, operands[i].buffer);
+        plan_nodes(&inner, operands, targets);
+        commit_values(&inner, output_nodes(body), homes, count, first_step);
+        for (int i = 0; i < count; i++)
+            use_buffer(homes[i].buffer, planner->entry->steps.count);
         add_step(planner, new_step(planner, side ? STEP_END : STEP_ELSE, node));
-        operands += node->bodies[side]->inputs.count;
+        operands += body->inputs.count;
     }
+    set_results(planner, node, results);
 }
 
 void plan_call(Planner *planner, Node *node)
@@ -154,8 +186,10 @@ void plan_call(Planner *planner, Node *node)
         place = place_is_dense(place) ? place : dense_copy(planner, place);
         PUSH(planner->job, step->inputs, place);
     }
-    const Place *results = new_results(planner, node);
-    for (int i = 0; i < node->call.result_count; i++)
-        PUSH(planner->job, step->inputs, results[i]);
+    for (int i = 0; i < node->call.result_count; i++) {
+        Place result = new_result(planner, node, i);
+        PUSH(planner->job, step->inputs, result);
+    }
     add_step(planner, step);
+    set_results(planner, node, step->inputs.items + node->input_count);
 }

@@ -1,5 +1,5 @@
 /* A node that ends up inside an output, a concat or a pad is written there in the first place. */
-#include "backend/plan/planner.h"
+#include "backend/plan/updates.h"
 #include "ir/view.h"
 
 static bool is_written_by_a_step(const Node *node)
@@ -49,32 +49,59 @@ static void offer(Planner *planner, Node *node, Place place)
     /* A lone map can as well write with any strides; other kernels want whole vectors. */
     const Group *group = planner->groups[node->id];
     bool any_order = planner->entry->machine->lanes == 1 || (group && !group->anchor && node->use_count == 1);
-    if (!planner->places[node->id].buffer && (any_order || keeps_channels_together(place)))
-        planner->places[node->id] = place;
+    if (!planner->nodes[node->id].place.buffer && (any_order || keeps_channels_together(place)))
+        set_place(planner, node, place);
+}
+
+/* Data that only the scatter reads can be computed where the scatter's result belongs. A concat or a pad
+ * cannot, since its operands would lie there too, and may have other readers. */
+static void offer_to_scattered_data(Planner *planner, const Node *scatter)
+{
+    const Node *data = scatter->inputs[0];
+    while (data->op == OP_VIEW && data->use_count == 1)
+        data = data->inputs[0];
+    Place place = planner->nodes[scatter->id].place;
+    if (place.buffer && data->use_count == 1 && (planner->groups[data->id] || data->op == OP_SCATTER))
+        offer(planner, scatter->inputs[0], place);
+}
+
+static void offer_to_parts(Planner *planner, Node *concat)
+{
+    NodePlan *plan = &planner->nodes[concat->id];
+    if (plan->place.buffer && !plan->is_carried)
+        plan->old_version = NULL;
+    if (plan->old_version || plan->is_absorbed) {
+        for (int k = 0; k < concat->input_count; k++)
+            planner->nodes[concat->inputs[k]->id].is_absorbed |= is_inner_concat(concat->inputs[k], concat);
+        return;
+    }
+    Place whole = place_of(planner, concat);
+    PartList parts = concat_parts(planner, concat, false);
+    for (const Part *part = parts.items; part < parts.items + parts.count; part++)
+        offer(planner, part->node, part_of_place(whole, part->node->type.shape, part->corner));
 }
 
 void choose_destinations(Planner *planner, const Place *targets)
 {
     Graph *graph = planner->graph;
-    for (int i = 0; i < graph->outputs.count; i++)
-        if (targets[i].buffer)
-            offer(planner, graph->outputs.items[i].node, targets[i]);
+    for (int i = 0; i < graph->outputs.count; i++) {
+        if (!targets[i].buffer)
+            continue;
+        planner->nodes[graph->outputs.items[i].node->id].target = &targets[i];
+        protect_buffer(planner, targets[i].buffer);
+        offer(planner, graph->outputs.items[i].node, targets[i]);
+    }
     for (int id = graph->nodes.count - 1; id >= 0; id--) {
         Node *node = graph->nodes.items[id];
-        if (node->is_constant || (node->op != OP_PAD && node->op != OP_CONCAT))
-            continue;
         planner->layer = node->layer;
-        Place whole = place_of(planner, node);
-        if (node->op == OP_PAD) {
-            offer(planner, node->inputs[0],
-                  part_of_place(whole, node->inputs[0]->type.shape, node->pad.before));
+        if (node->is_constant)
             continue;
-        }
-        int64_t corner[MAX_RANK] = {0};
-        for (int k = 0; k < node->input_count; k++) {
-            Shape shape = node->inputs[k]->type.shape;
-            offer(planner, node->inputs[k], part_of_place(whole, shape, corner));
-            corner[node->concat_axis] += shape.dims[node->concat_axis];
-        }
+        if (node->op == OP_CONCAT)
+            offer_to_parts(planner, node);
+        if (node->op == OP_SCATTER)
+            offer_to_scattered_data(planner, node);
+        if (node->op == OP_PAD)
+            offer(planner, node->inputs[0],
+                  part_of_place(place_of(planner, node), node->inputs[0]->type.shape, node->pad.before));
     }
 }

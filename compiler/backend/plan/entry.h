@@ -32,6 +32,7 @@ struct Buffer {
     const Tensor *values; /* of a constant; a state's first */
     const Layout *layout; /* of a constant that is not stored as it is */
     int counts_trips_of;  /* the depth of the loop whose iteration it holds, else 0 */
+    bool is_home;         /* it holds a state, a carried value, or a result that a branch updates */
     int first_step, last_step;
     Buffer *same_as; /* if it shares that buffer's bytes */
     int64_t offset;  /* in the context, from assign_offsets() */
@@ -76,7 +77,8 @@ typedef enum StepKind {
     STEP_GATHER,
     STEP_SCATTER, /* onto `output`, which holds the data already */
     STEP_SORT,
-    STEP_CALL, /* its results follow its operands in `inputs` */
+    STEP_SHIFT, /* moves the run of elements at inputs[0] to `output`, which may overlap it */
+    STEP_CALL,  /* its results follow its operands in `inputs` */
 
     STEP_LOOP, /* `output` is the iteration, and inputs[0] the condition, if there is one */
     STEP_IF,
@@ -108,6 +110,7 @@ typedef struct Step {
     Place output;
     int64_t repeats;       /* per run, as far as loops have fixed trips */
     const Chain *chain;    /* if it runs by bands */
+    bool is_update;        /* it replaces part of what an earlier step wrote, so it cannot run by bands */
     bool sums_in_order;    /* its rounding must not depend on the shape of its tiles */
     Kernel *kernel;        /* from selection */
     int64_t scratch_bytes; /* that the kernel takes */
@@ -160,6 +163,11 @@ Place constant_place(Job *job, const Tensor *values);
 bool place_is_dense(Place place);
 bool place_is_whole_buffer(Place place);
 bool places_equal(Place a, Place b);
+bool places_are_parallel(Place a, Place b); /* they differ in their offsets at most */
+
+/* The offsets in its buffer of its lowest and highest elements, and of the element at a row-major index. */
+Interval place_extent(Place place);
+int64_t place_element_offset(Place place, int64_t index);
 
 /* Whether the step is a map that reads `buffer` only at the element that it is writing. */
 bool step_can_overwrite(const Step *step, const Buffer *buffer);

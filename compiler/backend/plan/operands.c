@@ -111,8 +111,12 @@ static Place dot_weights(Planner *planner, const Step *step, const Instruction *
     int64_t outputs = place.shape.dims[output_axis];
     if (instruction->is_scalar || outputs == 1 || place.view.strides[output_axis] == 1)
         return place;
-    if (ends_densely(place, 1) && ends_densely(step->inputs.items[0], 1) &&
-        (is_kept(weights) || !transposing_pays(dot, outputs, planner->entry->machine->lanes, instruction->k)))
+    Place *input = &step->inputs.items[0];
+    bool is_cache = place.buffer->storage == IN_STATE || is_kept(weights);
+    if (ends_densely(place, 1) && is_cache && !ends_densely(*input, 1))
+        *input = dense_copy(planner, *input);
+    if (ends_densely(place, 1) && ends_densely(*input, 1) &&
+        (is_cache || !transposing_pays(dot, outputs, planner->entry->machine->lanes, instruction->k)))
         return place;
     Place transposed = new_place(planner, weights->type);
     int64_t stride = outputs;

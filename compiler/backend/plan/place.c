@@ -21,13 +21,36 @@ bool place_is_dense(Place place)
     return view_is_contiguous(place.shape, place.view);
 }
 
+bool places_are_parallel(Place a, Place b)
+{
+    bool parallel = a.buffer == b.buffer && shape_equal(a.shape, b.shape) && a.loop_depth == b.loop_depth &&
+                    a.trip_stride == b.trip_stride;
+    for (int axis = 0; parallel && axis < a.shape.rank; axis++)
+        parallel = a.shape.dims[axis] == 1 || a.view.strides[axis] == b.view.strides[axis];
+    return parallel;
+}
+
 bool places_equal(Place a, Place b)
 {
-    bool equal = a.buffer == b.buffer && shape_equal(a.shape, b.shape) && a.view.offset == b.view.offset &&
-                 a.loop_depth == b.loop_depth && a.trip_stride == b.trip_stride;
-    for (int axis = 0; equal && axis < a.shape.rank; axis++)
-        equal = a.shape.dims[axis] == 1 || a.view.strides[axis] == b.view.strides[axis];
-    return equal;
+    return places_are_parallel(a, b) && a.view.offset == b.view.offset;
+}
+
+Interval place_extent(Place place)
+{
+    Interval extent = {place.view.offset, place.view.offset};
+    for (int axis = 0; axis < place.shape.rank; axis++) {
+        int64_t distance = (place.shape.dims[axis] - 1) * place.view.strides[axis];
+        *(distance < 0 ? &extent.low : &extent.high) += distance;
+    }
+    return shape_count(place.shape) ? extent : (Interval){0, -1};
+}
+
+int64_t place_element_offset(Place place, int64_t index)
+{
+    int64_t offset = place.view.offset;
+    for (int axis = place.shape.rank - 1; axis >= 0; index /= place.shape.dims[axis--])
+        offset += index % place.shape.dims[axis] * place.view.strides[axis];
+    return offset;
 }
 
 bool view_place(Place place, Shape shape, View view, Place *viewed)

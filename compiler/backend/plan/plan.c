@@ -1,15 +1,18 @@
 /* Walks a graph in order, and makes its steps. */
-#include "backend/plan/planner.h"
+#include "backend/plan/updates.h"
+#include "support/numbers.h"
+
+/* How many waiting updates are tried before the oldest goes ahead. A guess: it only keeps planning linear. */
+enum { MOST_UPDATES_TRIED = 16 };
 
 static void plan_view(Planner *planner, Node *node)
 {
     Place source = place_of(planner, node->inputs[0]);
-    Place *place = &planner->places[node->id];
-    if (view_place(source, node->type.shape, node->view, place))
-        return;
-    *place = dense_copy(planner, source);
-    place->shape = node->type.shape;
-    place->view = node->view;
+    Place place;
+    if (!view_place(source, node->type.shape, node->view, &place))
+        place = (Place){
+            .buffer = dense_copy(planner, source).buffer, .shape = node->type.shape, .view = node->view};
+    set_place(planner, node, place);
 }
 
 static void plan_pad(Planner *planner, Node *node)
@@ -25,77 +28,167 @@ static void plan_pad(Planner *planner, Node *node)
         add_step(planner, step);
 }
 
+/* In place, the kept parts move as one run of memory. What that spoils between them is written afterwards. */
 static void plan_concat(Planner *planner, Node *node)
 {
+    PartList parts = concat_parts(planner, node, planner->nodes[node->id].old_version);
+    Place *sources = NEW_ARRAY(planner->job, Place, parts.count);
+    for (int k = 0; k < parts.count; k++)
+        sources[k] = place_of(planner, parts.items[k].node);
+    Update update;
+    bool is_in_place = claim_buffer(planner, node, 0, &update);
+    if (is_in_place) {
+        set_place(planner, node, update.place);
+        shift_elements(planner, update.place.buffer, update.extent, update.shift);
+    }
     Place whole = place_of(planner, node);
-    int64_t corner[MAX_RANK] = {0};
-    for (int k = 0; k < node->input_count; k++) {
-        Place part = place_of(planner, node->inputs[k]);
-        copy_place(planner, part, part_of_place(whole, part.shape, corner));
-        corner[node->concat_axis] += part.shape.dims[node->concat_axis];
+    for (int k = 0; k < parts.count; k++) {
+        Place to = part_of_place(whole, sources[k].shape, parts.items[k].corner);
+        if (is_in_place && places_are_parallel(sources[k], to) &&
+            sources[k].view.offset == to.view.offset + update.shift)
+            continue;
+        Step *copy = copy_place(planner, place_of(planner, parts.items[k].node), to);
+        if (copy)
+            copy->is_update = is_in_place;
     }
 }
 
 static void plan_indexing(Planner *planner, Node *node, StepKind kind)
 {
-    Place address;
-    if (kind == STEP_GATHER && gather_is_address(planner, node, &address)) {
-        planner->places[node->id] = address; /* whoever hoped to find it elsewhere copies it */
-        return;
-    }
     Step *step = new_step(planner, kind, node);
     step->output = place_of(planner, node);
     for (int k = 0; k < node->input_count; k++) {
-        Place operand = place_of(planner, node->inputs[k]);
+        Place operand = kind == STEP_SCATTER && !k ? step->output : place_of(planner, node->inputs[k]);
         PUSH(planner->job, step->inputs, operand);
     }
-    if (kind == STEP_SCATTER)
-        copy_place(planner, step->inputs.items[0], step->output);
     add_step(planner, step);
 }
 
-static void plan_node(Planner *planner, Node *node)
+static void plan_gather(Planner *planner, Node *node)
 {
-    const Group *group = planner->groups[node->id];
-    if (group && group->result == node)
-        plan_group(planner, group);
-    if (group || node->is_constant)
+    Place address;
+    if (gather_is_address(planner, node, &address))
+        set_place(planner, node, address); /* a user that expected it at a destination copies it there */
+    else
+        plan_indexing(planner, node, STEP_GATHER);
+}
+
+static void plan_scatter(Planner *planner, Node *node)
+{
+    Update update;
+    if (claim_buffer(planner, node, 0, &update)) {
+        set_place(planner, node, update.place);
+    } else {
+        Place output = place_of(planner, node);
+        copy_place(planner, place_of(planner, node->inputs[0]), output);
+    }
+    plan_indexing(planner, node, STEP_SCATTER);
+}
+
+static void add_node_steps(Planner *planner, Node *node)
+{
+    if (planner->groups[node->id]) {
+        plan_group(planner, planner->groups[node->id]);
         return;
+    }
     switch (node->op) {
     case OP_VIEW: plan_view(planner, node); break;
     case OP_PAD: plan_pad(planner, node); break;
     case OP_CONCAT: plan_concat(planner, node); break;
-    case OP_GATHER: plan_indexing(planner, node, STEP_GATHER); break;
-    case OP_SCATTER: plan_indexing(planner, node, STEP_SCATTER); break;
+    case OP_GATHER: plan_gather(planner, node); break;
+    case OP_SCATTER: plan_scatter(planner, node); break;
     case OP_SORT: plan_indexing(planner, node, STEP_SORT); break;
     case OP_LOOP: plan_loop(planner, node); break;
     case OP_BRANCH: plan_branch(planner, node); break;
     case OP_CALL: plan_call(planner, node); break;
-    case OP_RESULT:
-        planner->places[node->id] = planner->results[node->inputs[0]->id][node->result_index];
-        break;
     default: break;
     }
 }
 
-void start_planner(Planner *planner, const Place *inputs)
+static void count_uses(const Planner *planner, const Node *user)
+{
+    for (int k = 0; k < user->input_count; k++) {
+        NodePlan *operand = &planner->nodes[user->inputs[k]->id];
+        if (!--operand->uses_left && operand->is_absorbed)
+            count_uses(planner, user->inputs[k]);
+    }
+}
+
+/* Plans the node, and adds to `ready` those of its users before `end_id` that waited only for it. */
+static void plan_node(Planner *planner, Node *node, int end_id, NodeList *ready)
+{
+    planner->layer = node->layer;
+    if (!node->is_constant && !planner->nodes[node->id].is_absorbed) {
+        add_node_steps(planner, node);
+        count_uses(planner, node);
+    }
+    planner->nodes[node->id].is_planned = true;
+    NodeList users = planner->users[node->id];
+    for (int i = users.count - 1; i >= 0; i--)
+        if (!--planner->nodes[users.items[i]->id].operands_left && users.items[i]->id < end_id)
+            PUSH(planner->job, *ready, users.items[i]);
+}
+
+static void plan_ready_nodes(Planner *planner, int end_id, NodeList *ready, NodeList *waiting)
+{
+    while (ready->count) {
+        Node *node = ready->items[--ready->count];
+        if (update_should_wait(planner, node))
+            PUSH(planner->job, *waiting, node);
+        else
+            plan_node(planner, node, end_id, ready);
+    }
+}
+
+/* Follows the graph's order, except that an update and all that needs it wait for the other readers of its
+ * old version. If those need the update too, it goes ahead, with a copy. */
+static void plan_in_order(Planner *planner)
+{
+    NodeList nodes = planner->graph->nodes;
+    NodeList ready = {0};
+    NodeList waiting = {0};
+    for (int id = 0; id < nodes.count; id++) {
+        if (!planner->nodes[id].operands_left)
+            PUSH(planner->job, ready, nodes.items[id]);
+        plan_ready_nodes(planner, id, &ready, &waiting);
+    }
+    for (int first = 0; first < waiting.count; first++) {
+        int end = (int)min64(first + MOST_UPDATES_TRIED, waiting.count);
+        int chosen = first;
+        while (chosen < end && update_should_wait(planner, waiting.items[chosen]))
+            chosen++;
+        chosen = chosen < end ? chosen : first;
+        Node *node = waiting.items[chosen];
+        waiting.items[chosen] = waiting.items[first];
+        plan_node(planner, node, nodes.count, &ready);
+        plan_ready_nodes(planner, nodes.count, &ready, &waiting);
+    }
+}
+
+void start_planner(Planner *planner)
 {
     Graph *graph = planner->graph;
     planner->groups = fuse_graph(graph, planner->entry->machine);
-    planner->places = NEW_ARRAY(planner->job, Place, graph->nodes.count);
-    planner->results = NEW_ARRAY(planner->job, Place *, graph->nodes.count);
-    for (int i = 0; i < graph->inputs.count; i++)
-        planner->places[graph->inputs.items[i].node->id] = inputs[i];
+    planner->users = graph_users(graph);
+    planner->nodes = NEW_ARRAY(planner->job, NodePlan, graph->nodes.count);
+    planner->residents = (Table){0};
+    for (int id = 0; id < graph->nodes.count; id++) {
+        const Node *node = graph->nodes.items[id];
+        planner->nodes[id] =
+            (NodePlan){.operands_left = node->input_count,
+                       .uses_left = node->use_count,
+                       .is_absorbed = planner->groups[id] && planner->groups[id]->result != node};
+    }
 }
 
-void plan_nodes(Planner *planner, const Place *targets)
+void plan_nodes(Planner *planner, const Place *inputs, const Place *targets)
 {
     Graph *graph = planner->graph;
+    for (int i = 0; i < graph->inputs.count; i++)
+        set_place(planner, graph->inputs.items[i].node, inputs[i]);
+    find_concat_updates(planner);
     choose_destinations(planner, targets);
-    for (int id = 0; id < graph->nodes.count; id++) {
-        planner->layer = graph->nodes.items[id]->layer;
-        plan_node(planner, graph->nodes.items[id]);
-    }
+    plan_in_order(planner);
     for (int i = 0; i < graph->outputs.count; i++) {
         planner->layer = graph->outputs.items[i].node->layer;
         if (targets[i].buffer)
@@ -124,19 +217,22 @@ Entry *plan_entry(Graph *graph, const EmitOptions *options, Catalog *catalog)
     *entry = (Entry){.graph = graph, .options = options, .machine = &options->target->machine};
     Planner planner = {
         .entry = entry, .job = job, .catalog = catalog, .graph = graph, .repeats = 1, .layer = graph->layer};
-    start_planner(&planner, port_places(entry, graph->inputs, IN_INPUT, &entry->inputs));
-    Place *homes = NEW_ARRAY(job, Place, graph->states.count);
-    Place *next = NEW_ARRAY(job, Place, graph->states.count);
-    for (int i = 0; i < graph->states.count; i++) {
-        State state = graph->states.items[i];
-        homes[i] =
-            dense_place(new_buffer(entry, IN_STATE, state.name, state.node->type), state.node->type.shape);
-        homes[i].buffer->values = state.initial;
-        planner.places[state.node->id] = homes[i];
+    start_planner(&planner);
+    const Place *inputs = port_places(entry, graph->inputs, IN_INPUT, &entry->inputs);
+    int count = graph->states.count;
+    Node **olds = NEW_ARRAY(job, Node *, count);
+    Node **nexts = NEW_ARRAY(job, Node *, count);
+    for (int i = 0; i < count; i++) {
+        olds[i] = graph->states.items[i].node;
+        nexts[i] = graph->states.items[i].next;
     }
-    plan_nodes(&planner, port_places(entry, graph->outputs, IN_OUTPUT, &entry->outputs));
-    for (int i = 0; i < graph->states.count; i++)
-        next[i] = place_of(&planner, graph->states.items[i].next);
-    commit_values(&planner, next, homes, graph->states.count, 0);
+    Place *homes = homes_in_windows(&planner, olds, nexts, count);
+    for (int i = 0; i < count; i++) {
+        homes[i] = homes[i].buffer ? homes[i] : new_place(&planner, olds[i]->type);
+        make_state(job, homes[i], graph->states.items[i]);
+        set_place(&planner, olds[i], homes[i]);
+    }
+    plan_nodes(&planner, inputs, port_places(entry, graph->outputs, IN_OUTPUT, &entry->outputs));
+    commit_values(&planner, nexts, homes, count, 0);
     return entry;
 }

@@ -4,6 +4,19 @@
 
 #include "backend/plan/entry.h"
 #include "backend/plan/fuse.h"
+#include "support/table.h"
+
+/* What the planner knows about one node. */
+typedef struct NodePlan {
+    Place place;         /* `buffer` is NULL until it is known */
+    const Place *target; /* if it is an output: where it must end up */
+    Node *old_version;   /* of a concat that may be done in place: the tensor that it updates */
+    int operands_left;   /* that are not planned yet */
+    int uses_left;       /* that no step has made yet; an output's use never ends */
+    bool is_planned;
+    bool is_absorbed; /* its user's steps read its operands, and it never reaches memory */
+    bool is_carried;  /* it is likely to lie in a home */
+} NodePlan;
 
 /* One graph or body. */
 typedef struct Planner {
@@ -11,9 +24,10 @@ typedef struct Planner {
     Job *job;
     Catalog *catalog;
     Graph *graph;
-    Group **groups;
-    Place *places;   /* by id; `buffer` is NULL until it is known */
-    Place **results; /* by id, of loops, branches and calls */
+    Group **groups; /* these three are by id */
+    NodeList *users;
+    NodePlan *nodes;
+    Table residents; /* by buffer: the nodes that have a place in it */
     int loop_depth;
     int64_t repeats;
     const Layer *layer;
@@ -26,8 +40,11 @@ Place new_place(Planner *planner, Type type);
 Place place_of(Planner *planner, Node *node);
 Step *new_step(Planner *planner, StepKind kind, Node *anchor);
 void add_step(Planner *planner, Step *step);
-void copy_place(Planner *planner, Place from, Place to);
+Step *copy_place(Planner *planner, Place from, Place to); /* NULL if it is there already */
 Place dense_copy(Planner *planner, Place from);
+
+/* Gives each element of the buffer within `extent` the value that lies `shift` elements after it. */
+void shift_elements(Planner *planner, Buffer *buffer, Interval extent, int64_t shift);
 
 /* destinations.c: decides, from the outputs back, where nodes are written so that no copy is needed later. */
 void choose_destinations(Planner *planner, const Place *targets);
@@ -41,11 +58,21 @@ void plan_branch(Planner *planner, Node *branch);
 void plan_call(Planner *planner, Node *call);
 bool gather_is_address(Planner *planner, Node *gather, Place *place);
 
-/* Moves values, all at once, into the buffers that hold them from one trip or run to the next. */
-void commit_values(Planner *planner, Place *values, const Place *homes, int count, int first_step);
+/* homes.c: in `window = concat(old, x); next = window[k:]`, the old value can live inside the window, which
+ * saves copying it there. Returns such a home for each value where that pays; the others have no buffer. */
+Place *homes_in_windows(Planner *planner, Node *const *olds, Node *const *nexts, int count);
 
-/* plan.c: plans `planner->graph`. An output is written to its target, unless that has no buffer. */
-void start_planner(Planner *planner, const Place *inputs);
-void plan_nodes(Planner *planner, const Place *targets);
+/* Makes the home's buffer outlive the run, and gives it the state's name and first value. */
+void make_state(Job *job, Place home, State state);
+
+/* Moves the nodes' values into their homes, as if all at once, and skips homes that have no buffer. Steps
+ * from `first_step` on may be changed to write there directly. */
+void commit_values(Planner *planner, Node *const *nodes, const Place *homes, int count, int first_step);
+
+/* plan.c: prepares to plan `planner->graph`. */
+void start_planner(Planner *planner);
+
+/* Makes its steps. An output is written to its target, unless that has no buffer. */
+void plan_nodes(Planner *planner, const Place *inputs, const Place *targets);
 
 #endif

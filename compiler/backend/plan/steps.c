@@ -1,6 +1,6 @@
 /* Buffers and steps as they are made. */
 #include "backend/code/values.h"
-#include "backend/plan/planner.h"
+#include "backend/plan/updates.h"
 #include "ir/interpret.h"
 
 const StepKindInfo step_kind_info[STEP_KIND_COUNT] = {
@@ -13,6 +13,7 @@ const StepKindInfo step_kind_info[STEP_KIND_COUNT] = {
     [STEP_GATHER] = {"gather", true, true, false},
     [STEP_SCATTER] = {"scatter", true, true, false},
     [STEP_SORT] = {"sort", true, true, false},
+    [STEP_SHIFT] = {"shift", true, false, false},
     [STEP_CALL] = {"call", true, false, false},
     [STEP_LOOP] = {.name = "loop"},
     [STEP_IF] = {.name = "if"},
@@ -58,11 +59,11 @@ Buffer *buffer_owner(Buffer *buffer)
 
 Place place_of(Planner *planner, Node *node)
 {
-    Place *place = &planner->places[node->id];
+    Place *place = &planner->nodes[node->id].place;
+    if (!place->buffer && !node->is_constant)
+        set_place(planner, node, new_place(planner, node->type));
     if (place->buffer)
         return *place;
-    if (!node->is_constant)
-        return *place = new_place(planner, node->type);
     /* A broadcast constant stays small. */
     bool grows =
         node->op == OP_VIEW && shape_count(node->type.shape) > shape_count(node->inputs[0]->type.shape);
@@ -147,16 +148,30 @@ void add_step(Planner *planner, Step *step)
     PUSH(planner->job, planner->entry->steps, step);
 }
 
-void copy_place(Planner *planner, Place from, Place to)
+Step *copy_place(Planner *planner, Place from, Place to)
 {
     if (places_equal(from, to))
-        return;
+        return NULL;
     Node *value = NEW(planner->job, Node);
     *value = (Node){.op = OP_INPUT, .type = {.element = from.buffer->element, .shape = from.shape}};
     Step *step = new_step(planner, STEP_MAP, NULL);
     step->epilogue.result = value;
     PUSH(planner->job, step->epilogue.leaves, (Leaf){.node = value, .place = from});
     step->output = to;
+    add_step(planner, step);
+    return step;
+}
+
+void shift_elements(Planner *planner, Buffer *buffer, Interval extent, int64_t shift)
+{
+    if (!shift || extent.high < extent.low)
+        return;
+    Step *step = new_step(planner, STEP_SHIFT, NULL);
+    Place place = dense_place(buffer, SHAPE(extent.high - extent.low + 1));
+    place.view.offset = extent.low;
+    step->output = place;
+    place.view.offset += shift;
+    PUSH(planner->job, step->inputs, place);
     add_step(planner, step);
 }
 

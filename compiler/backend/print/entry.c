@@ -58,6 +58,16 @@ static void call_user(const Run *run, const Step *step)
     LINE(run->body, "$0($1);", step->anchor->call.symbol, code_list(run->job, arguments));
 }
 
+static void write_shift(const Run *run, const Step *step)
+{
+    int64_t size = element_size(step->output.buffer->element);
+    include_runtime(run->printer, "tenon_bands.h");
+    LINE(run->body, "/* $0 */", step_heading(run->job, step));
+    LINE(run->body, "tn_slide($0, $1, $2, $3);", buffer_address(run->printer, step->output.buffer),
+         step->output.view.offset * size, step->inputs.items[0].view.offset * size,
+         shape_count(step->output.shape) * size);
+}
+
 static void open_loop(Run *run, const Step *step)
 {
     Code *trip = CODE(run->job, "trip$0", ++run->loop_depth);
@@ -157,6 +167,7 @@ static void write_step(Run *run, int index)
         run->loop_depth -= step->anchor->op == OP_LOOP;
         close_block(run->body);
         return;
+    case STEP_SHIFT: write_shift(run, step); break;
     case STEP_CALL: call_user(run, step); break;
     default: LINE(run->body, "/* $0 */", step_heading(run->job, step)); call_kernel(run, step->kernel, step);
     }
