@@ -2,12 +2,12 @@ libcompiler_a_SOURCES += \
 	compiler/backend/allocate/allocate.h \
 	compiler/backend/allocate/bands.c \
 	compiler/backend/allocate/bands.h \
-	compiler/backend/allocate/memory.c \
+	compiler/backend/allocate/cut.c \
+	compiler/backend/allocate/lifetimes.c \
 	compiler/backend/allocate/order.c \
 	compiler/backend/allocate/packing.c \
 	compiler/backend/allocate/partial_sums.c \
-	compiler/backend/allocate/stages.c \
-	compiler/backend/allocate/turns.c \
+	compiler/backend/allocate/simulate.c \
 	compiler/backend/backend.c \
 	compiler/backend/backend.h \
 	compiler/backend/code/code.c \

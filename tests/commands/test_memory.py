@@ -124,7 +124,7 @@ def test_the_least_limit_is_named_and_fits(tenon, tmp_path, plan):
 def test_layers_by_bands_are_timed_and_shared_by_threads(tenon, tmp_path, plan):
     plan(BOTTLENECK.replace("47, 10", "7, 2000"), *RAM, "--threads", "2")
     tenon("compile", "m.tenon", *RAM, "--threads", "2", "--target", "portable")
-    assert re.search(r"\(part, [^;]*turn\[1\]", (tmp_path / "m.c").read_text())
+    assert re.search(r"\(part, [^;]*command\[1\]", (tmp_path / "m.c").read_text())
     rows = tenon("bench", "m.tenon", "--layers", *RAM).stdout
     for name in ("expand", "filter", "project"):
         assert re.search(rf"{name} .* [1-9][\d.]* [num]s .*by bands", rows), rows

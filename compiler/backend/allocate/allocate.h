@@ -11,6 +11,7 @@ void schedule_entry(Entry *entry, BandAims aims);
  */
 int64_t assign_offsets(Entry *entry);
 
+/* The bytes in use at each step, and the step at which they are most. */
 int64_t *live_bytes_by_step(const Entry *entry);
 int fullest_step(const Entry *entry, int64_t *bytes);
 
@@ -21,6 +22,8 @@ void order_steps(Entry *entry);
 /* The operand that a map can write over, because nothing reads it afterwards; else NULL. */
 Buffer *operand_to_overwrite(const Entry *entry, int step_index);
 
+/* Lets a chain's result, `fresh`, overwrite the rows of its input, `spent`, that are no longer needed. The
+ * upper of the two must start `distance` bytes above the lower. */
 void let_overlap(Buffer *fresh, Buffer *spent, bool fresh_is_lower, int64_t distance);
 int64_t shared_bytes(const Buffer *lower, const Buffer *upper, int64_t distance);
 

@@ -1,37 +1,41 @@
-/* Chooses which runs of steps become chains. With a budget: first the least memory that any choice needs,
+/* Chooses which sequences of steps become chains, by dynamic programming over the steps.
+ *
+ * With a budget: first the least memory that any choice needs,
  * then the quickest choice within the budget. For the cache: simply the quickest. */
 #include "backend/allocate/bands.h"
 #include "support/numbers.h"
 
+/* These are estimates and guesses, not measurements. They steer the choice, and never affect results. */
 enum {
     LONGEST_CHAIN = 48,
-    MOST_TRIALS = 12000, /* longer models get shorter chains, so that planning stays linear */
-    CYCLES_PER_CALL = 60,
-    FAR_BYTES_PER_CYCLE = 16, /* from beyond the second-level cache */
-    BANDS_IN_CACHE = 8,
-    LEAST_PIXELS_FOR_CACHE = 32,
+    MOST_TRIALS = 12000,         /* longer models get shorter chains, so that planning stays linear */
+    CYCLES_PER_CALL = 60,        /* to dispatch a command, and for its kernel to set up its loops */
+    FAR_BYTES_PER_CYCLE = 16,    /* from beyond the second-level cache */
+    BANDS_IN_CACHE = 8,          /* so that those of a few tensors, and the weights, fit there together */
+    LEAST_PIXELS_FOR_CACHE = 32, /* enough for several tiles of a dot */
 };
 
-static const Grade ram_grades[] = {{2, 1, 0}, {24, 1, 0}, {96, 2, 0}};
+/* Fine, middling and coarse. The sizes are guesses. */
+static const Granularity ram_granularities[] = {{2, 1, 0}, {24, 1, 0}, {96, 2, 0}};
 
-enum { MOST_GRADES = COUNT_OF(ram_grades) };
+enum { MOST_GRANULARITIES = COUNT_OF(ram_granularities) };
 
 /* The best way found to run the steps before some step. */
 typedef struct Route {
     int64_t bytes;
     double cycles;
-    int from;  /* where its last part starts */
-    int grade; /* of that part; -1 for a plain step */
+    int from;        /* where its last part starts */
+    int granularity; /* of that part; -1 for a plain step */
 } Route;
 
 typedef struct Search {
     Entry *entry;
     Job *job;
-    const Grade *grades;
-    int grade_count;
-    StageList *stages[MOST_GRADES]; /* by step */
-    int *earliest;                  /* by step: where a chain that ends with it may start */
-    int64_t *live, *born;           /* bytes, by step; the latter summed over the steps before it */
+    const Granularity *granularities;
+    int granularity_count;
+    BandedKernelList *kernels[MOST_GRANULARITIES]; /* by step */
+    int *earliest;                                 /* by step: where a chain that ends with it may start */
+    int64_t *live, *born; /* bytes, by step; the latter summed over the steps before it */
     Chain trial;
 } Search;
 
@@ -43,12 +47,12 @@ static bool reads(const Step *step, Buffer *buffer)
     return false;
 }
 
-/* Turns follow only the flow of values, so no stage may replace what another has yet to read. Nor may it work
- * in place, as the update of a state can: a last band would do some rows twice. */
+/* Bands are ordered only by the flow of values, so no step in a chain may replace what another has yet to
+ * read. Nor may it work in place, as the update of a state can: a last band would do some rows twice. */
 static int earliest_start(const Search *search, int index, int longest)
 {
     const Step *step = search->entry->steps.items[index];
-    if (!search->stages[0][index].count)
+    if (!search->kernels[0][index].count)
         return index + 1;
     Buffer *written = buffer_owner(step->output.buffer);
     bool replaces = written != step->output.buffer;
@@ -64,19 +68,19 @@ static int earliest_start(const Search *search, int index, int longest)
 
 static bool is_for_cache(const Search *search)
 {
-    return search->grades[0].band_bytes;
+    return search->granularities[0].band_bytes;
 }
 
-static StageList cut_step(const Search *search, int index, int grade)
+static BandedKernelList cut_step(const Search *search, int index, int granularity)
 {
     Entry *entry = search->entry;
     if (is_for_cache(search))
         return largest_place_bytes(entry->steps.items[index]) > entry->machine->cache_bytes / 2
-                   ? cut_into_stages(entry, index, search->grades[grade])
-                   : (StageList){0};
-    StageList first = grade ? search->stages[0][index] : cut_into_partial_sums(entry, index);
+                   ? cut_into_bands(entry, index, search->granularities[granularity])
+                   : (BandedKernelList){0};
+    BandedKernelList first = granularity ? search->kernels[0][index] : cut_into_partial_sums(entry, index);
     bool sums_parts = first.count > 1 && entry->steps.items[index]->kind != STEP_BORDER;
-    return sums_parts ? first : cut_into_stages(entry, index, search->grades[grade]);
+    return sums_parts ? first : cut_into_bands(entry, index, search->granularities[granularity]);
 }
 
 static void survey(Search *search)
@@ -85,11 +89,11 @@ static void survey(Search *search)
     int count = entry->steps.count;
     int longest = (int)clamp64(MOST_TRIALS / (count + 1), 3, LONGEST_CHAIN);
     search->earliest = NEW_ARRAY(search->job, int, count);
-    for (int grade = 0; grade < search->grade_count; grade++)
-        search->stages[grade] = NEW_ARRAY(search->job, StageList, count);
+    for (int granularity = 0; granularity < search->granularity_count; granularity++)
+        search->kernels[granularity] = NEW_ARRAY(search->job, BandedKernelList, count);
     for (int i = 0; i < count; i++) {
-        for (int grade = 0; grade < search->grade_count; grade++)
-            search->stages[grade][i] = cut_step(search, i, grade);
+        for (int granularity = 0; granularity < search->granularity_count; granularity++)
+            search->kernels[granularity][i] = cut_step(search, i, granularity);
         search->earliest[i] = earliest_start(search, i, longest);
     }
     search->live = live_bytes_by_step(entry);
@@ -101,25 +105,26 @@ static void survey(Search *search)
         search->born[i + 1] += search->born[i];
 }
 
-static void gather_stages(const Search *search, Chain *chain, int first, int end, int grade)
+static void gather_kernels(const Search *search, Chain *chain, int first, int end, int granularity)
 {
     chain->first_step = first;
     chain->end_step = end;
-    chain->stages.count = 0;
+    chain->kernels.count = 0;
     for (int i = first; i < end; i++)
-        for (int k = 0; k < search->stages[grade][i].count; k++)
-            PUSH(search->job, chain->stages, search->stages[grade][i].items[k]);
+        for (int k = 0; k < search->kernels[granularity][i].count; k++)
+            PUSH(search->job, chain->kernels, search->kernels[granularity][i].items[k]);
 }
 
 /* Calls, rows done twice, and weights that serve fewer pixels each time that they are loaded. */
-static double wasted_cycles(const Entry *entry, const Stage *stage)
+static double wasted_cycles(const Entry *entry, const BandedKernel *banded)
 {
-    const Step *band = stage->step;
-    int64_t bands = band_count(stage);
+    const Step *band = banded->step;
+    int64_t bands = band_count(banded);
     int64_t outputs = shape_count(band->output.shape);
     int64_t pixels = outputs / shape_channels(band->output.shape);
     double macs = band->anchor ? (double)node_macs(band->anchor) : 0;
-    double repeated = (double)(bands * stage->height - stage->slabs * stage->rows) / (double)stage->height;
+    double repeated =
+        (double)(bands * banded->height - banded->slabs * banded->rows) / (double)banded->height;
     double work = repeated * (macs + 4.0 * (double)outputs) + (double)(bands - 1) * macs / (double)pixels;
     return (double)(bands * CYCLES_PER_CALL) + work / entry->machine->lanes;
 }
@@ -129,8 +134,8 @@ static int64_t chain_scratch(const Search *search, int first, int end)
 {
     int64_t most = 0;
     for (int i = first; i < end; i++)
-        most = max64(most,
-                     search->entry->steps.items[i]->scratch_bytes / max64(search->stages[0][i].count - 1, 1));
+        most = max64(most, search->entry->steps.items[i]->scratch_bytes /
+                               max64(search->kernels[0][i].count - 1, 1));
     return most;
 }
 
@@ -139,29 +144,31 @@ static double refetched_bytes(const Entry *entry, const Chain *chain)
 {
     int64_t held = 0;
     double fetched = 0;
-    for (int i = 0; i < chain->stages.count; i++) {
-        const Stage *stage = chain->stages.items[i];
-        int64_t bytes = stage->step->kind == STEP_DOT ? type_bytes(stage->step->anchor->inputs[1]->type) : 0;
+    for (int i = 0; i < chain->kernels.count; i++) {
+        const BandedKernel *banded = chain->kernels.items[i];
+        int64_t bytes =
+            banded->step->kind == STEP_DOT ? type_bytes(banded->step->anchor->inputs[1]->type) : 0;
         held += bytes;
-        fetched += (double)(band_count(stage) - 1) * (double)bytes;
+        fetched += (double)(band_count(banded) - 1) * (double)bytes;
     }
     return held > entry->machine->cache_bytes / 2 ? fetched : 0;
 }
 
-static Route extend_by_chain(Search *search, const Route *routes, int first, int end, int grade)
+static Route extend_by_chain(Search *search, const Route *routes, int first, int end, int granularity)
 {
     const Entry *entry = search->entry;
-    gather_stages(search, &search->trial, first, end, grade);
-    ChainCost cost = measure_chain(entry, &search->trial, search->grades[grade].slack);
+    gather_kernels(search, &search->trial, first, end, granularity);
+    ChainCost cost = measure_chain(entry, &search->trial, search->granularities[granularity].slack);
     int64_t bytes = search->live[first] + search->born[end] - search->born[first + 1] - cost.saved_bytes +
                     chain_scratch(search, first, end);
     double cycles = (double)cost.moved_bytes / 2 / entry->machine->lanes;
-    for (int i = 0; i < search->trial.stages.count; i++)
-        cycles += wasted_cycles(entry, search->trial.stages.items[i]);
+    for (int i = 0; i < search->trial.kernels.count; i++)
+        cycles += wasted_cycles(entry, search->trial.kernels.items[i]);
     if (is_for_cache(search))
         cycles += (refetched_bytes(entry, &search->trial) - (double)cost.cached_bytes) / FAR_BYTES_PER_CYCLE;
     return (Route){max64(routes[first].bytes, bytes),
-                   routes[first].cycles + cycles * (double)entry->steps.items[first]->repeats, first, grade};
+                   routes[first].cycles + cycles * (double)entry->steps.items[first]->repeats, first,
+                   granularity};
 }
 
 static Route extend_by_step(const Search *search, const Route *routes, int index)
@@ -187,10 +194,10 @@ static Route *find_routes(Search *search, int64_t budget)
     for (int end = 1; end <= count; end++) {
         Route best = extend_by_step(search, routes, end - 1);
         for (int first = end - 1; first >= search->earliest[end - 1]; first--) {
-            for (int grade = 0; grade < search->grade_count; grade++) {
+            for (int granularity = 0; granularity < search->granularity_count; granularity++) {
                 if (!is_for_cache(search) && !is_better(routes[first], best, budget))
                     break;
-                Route route = extend_by_chain(search, routes, first, end, grade);
+                Route route = extend_by_chain(search, routes, first, end, granularity);
                 if (is_better(route, best, budget))
                     best = route;
                 if (route.bytes > budget)
@@ -220,22 +227,25 @@ static ChainChoices follow_routes(const Search *search, const Route *routes)
     int count = search->entry->steps.count;
     int chain_count = 0;
     for (int end = count; end; end = routes[end].from)
-        chain_count += routes[end].grade >= 0;
+        chain_count += routes[end].granularity >= 0;
     ChainChoices choices = {NEW_ARRAY(search->job, ChainChoice, chain_count), chain_count, chain_count};
     for (int end = count; end; end = routes[end].from) {
-        if (routes[end].grade < 0)
+        if (routes[end].granularity < 0)
             continue;
         Chain *chain = NEW(search->job, Chain);
-        gather_stages(search, chain, routes[end].from, end, routes[end].grade);
-        choices.items[--chain_count] = (ChainChoice){chain, search->grades[routes[end].grade].slack};
+        gather_kernels(search, chain, routes[end].from, end, routes[end].granularity);
+        choices.items[--chain_count] =
+            (ChainChoice){chain, search->granularities[routes[end].granularity].slack};
     }
     return choices;
 }
 
 static ChainChoices chains_within_budget(Entry *entry)
 {
-    Search search = {
-        .entry = entry, .job = entry->graph->job, .grades = ram_grades, .grade_count = MOST_GRADES};
+    Search search = {.entry = entry,
+                     .job = entry->graph->job,
+                     .granularities = ram_granularities,
+                     .granularity_count = MOST_GRANULARITIES};
     survey(&search);
     const Route *routes = find_routes(&search, entry->aims.ram_budget);
     int64_t least = routes[entry->steps.count].bytes;
@@ -247,8 +257,9 @@ static ChainChoices chains_within_budget(Entry *entry)
 
 static ChainChoices chains_for_cache(Entry *entry)
 {
-    Grade grade = {LEAST_PIXELS_FOR_CACHE, 2, entry->machine->cache_bytes / BANDS_IN_CACHE};
-    Search search = {.entry = entry, .job = entry->graph->job, .grades = &grade, .grade_count = 1};
+    Granularity granularity = {LEAST_PIXELS_FOR_CACHE, 2, entry->machine->cache_bytes / BANDS_IN_CACHE};
+    Search search = {
+        .entry = entry, .job = entry->graph->job, .granularities = &granularity, .granularity_count = 1};
     survey(&search);
     ChainChoices choices = follow_routes(&search, find_routes(&search, INT64_MAX));
     for (int i = 0; i < choices.count; i++)

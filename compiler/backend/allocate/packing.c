@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 
+/* Limits on the time that packing takes. All are guesses. Work is counted in comparisons of two buffers. */
 enum { WORK_ALLOWED = 1 << 26, WORK_PER_BUFFER = 2048, MOST_ITEMS_RETRIED = 400, TRIES_PER_ORDER = 12 };
 
 typedef struct Item {
@@ -14,7 +15,7 @@ typedef struct Item {
     int64_t offset;
 } Item;
 
-/* The offsets between these two, at which an item would collide with another. */
+/* An item would collide with another at any offset strictly between these two. */
 typedef struct Span {
     int64_t low, high;
 } Span;
@@ -30,7 +31,7 @@ static int64_t lifetime(const Buffer *buffer)
     return buffer->last_step - buffer->first_step + 1;
 }
 
-/* One that overlaps from above goes after the one below it. */
+/* Each order gives a key to sort by. Of two buffers that overlap, the lower must be placed first. */
 static int64_t largest_first(const Buffer *buffer)
 {
     return buffer->side == SIDE_LOW ? INT64_MIN : -buffer->size;
@@ -38,17 +39,19 @@ static int64_t largest_first(const Buffer *buffer)
 
 static int64_t overlapping_last(const Buffer *buffer)
 {
-    return buffer->side;
+    static const int64_t keys[] = {[SIDE_ANY] = 0, [SIDE_LOW] = 1, [SIDE_HIGH] = 2};
+    return keys[buffer->side];
 }
 
 static int64_t overlapping_first(const Buffer *buffer)
 {
-    return buffer->side ? buffer->side : SIDE_HIGH + 1;
+    static const int64_t keys[] = {[SIDE_LOW] = 0, [SIDE_HIGH] = 1, [SIDE_ANY] = 2};
+    return keys[buffer->side];
 }
 
 static int64_t longest_lived_first(const Buffer *buffer)
 {
-    return buffer->side ? buffer->side : -lifetime(buffer);
+    return buffer->side == SIDE_ANY ? -lifetime(buffer) : overlapping_last(buffer);
 }
 
 static int64_t earliest_first(const Buffer *buffer)

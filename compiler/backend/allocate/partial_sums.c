@@ -1,9 +1,14 @@
 /* A global pool or a dense layer takes its input a part at a time, so that the whole need never exist.
- * Each part is a stage that adds to the sums of the one before, and a last stage applies the step's maps. */
+ * Each part is a kernel that adds to the sums of the one before, and a last kernel applies the step's maps.
+ */
 #include "backend/allocate/bands.h"
 #include "support/numbers.h"
 
-enum { MOST_PARTS = 32, CHANNELS_TOGETHER = 32, LEAST_SHRINKAGE = 8 };
+enum {
+    MOST_PARTS = 32,        /* a guess; each part is a kernel of its own, and so costs flash */
+    CHANNELS_TOGETHER = 32, /* a multiple of the depth that any dot instruction takes at once */
+    LEAST_SHRINKAGE = 8,    /* a guess: the input must be this many times the sums, which are held twice */
+};
 
 /* Whether every result is a sum over the whole of that axis of the input. */
 static bool sums_over(Node *anchor, int axis)
@@ -87,18 +92,18 @@ static Step *finishing_step(Job *job, const Step *step, Place sums)
     return last;
 }
 
-StageList cut_into_partial_sums(Entry *entry, int step_index)
+BandedKernelList cut_into_partial_sums(Entry *entry, int step_index)
 {
     Job *job = entry->graph->job;
     const Step *step = entry->steps.items[step_index];
-    StageList stages = {0};
+    BandedKernelList kernels = {0};
     if (!step_kind_info[step->kind].has_rows || !step->anchor || step->kind == STEP_BORDER)
-        return stages;
+        return kernels;
     Type input = step->anchor->inputs[0]->type;
     Type result = step->anchor->type;
     int axis = first_long_axis(input.shape);
     if (!sums_over(step->anchor, axis) || type_bytes(input) < LEAST_SHRINKAGE * type_bytes(result))
-        return stages;
+        return kernels;
     int64_t size = input.shape.dims[axis];
     /* Whole groups of channels leave a dot instruction no more to read past the end than it had. */
     int64_t count =
@@ -117,11 +122,11 @@ StageList cut_into_partial_sums(Entry *entry, int step_index)
             sums.view.offset += shape_count(result.shape);
         }
         part->output = sums;
-        PUSH(job, stages, new_stage(job, part, step_index, 1, 1));
+        PUSH(job, kernels, new_banded_kernel(job, part, step_index, 1, 1));
     }
-    PUSH(job, stages, new_stage(job, finishing_step(job, step, sums), step_index, 1, 1));
-    for (int i = 0; i < stages.count; i++)
-        if (!stages.items[i])
-            return (StageList){0};
-    return stages;
+    PUSH(job, kernels, new_banded_kernel(job, finishing_step(job, step, sums), step_index, 1, 1));
+    for (int i = 0; i < kernels.count; i++)
+        if (!kernels.items[i])
+            return (BandedKernelList){0};
+    return kernels;
 }

@@ -7,7 +7,7 @@
 #include "support/numbers.h"
 #include "support/table.h"
 
-/* Codes plus `offset`, held in `element`. */
+/* A way to store a tensor of codes: each plus `offset`, in the type `element`. */
 typedef struct Coding {
     Element element;
     int64_t offset;
@@ -19,12 +19,12 @@ typedef struct Recoding {
     Node *recoded;
 } Recoding;
 
-typedef struct Suiting {
+typedef struct Recoder {
     Coding *wanted;  /* by id: of a dot's input, or of the node's own result */
     Table recodings; /* by node */
-} Suiting;
+} Recoder;
 
-static bool holds(Element element, Interval range, int64_t offset)
+static bool fits_with_offset(Element element, Interval range, int64_t offset)
 {
     return range.low >= element_min(element) - offset && range.high <= element_max(element) - offset;
 }
@@ -45,7 +45,7 @@ static bool can_correct(const Node *dot)
             shape_product(shape, dot->dot.batch_rank, shape.rank - 1) >= LEAST_ROWS);
 }
 
-/* That of the first instruction which can take the dot's input. */
+/* The coding that the first suitable instruction wants for the dot's input; all zero if none suits. */
 static Coding choose_coding(const Machine *machine, Node *dot)
 {
     const Node *x = dot->inputs[0];
@@ -60,12 +60,12 @@ static Coding choose_coding(const Machine *machine, Node *dot)
         Element element = (*row)->input;
         if (!element || ((*row)->weights == U8 && (x->type.element != element || zero)))
             continue;
-        int64_t offset = holds(element, range, 0) ? 0 : element_min(element) - range.low;
+        int64_t offset = fits_with_offset(element, range, 0) ? 0 : element_min(element) - range.low;
         if (element_bits(x->type.element) == element_bits(element) && x->type.element != element && offset)
             offset = element_min(element) - element_min(x->type.element); /* the same for all its readers */
-        if (needs_correction(dot) && holds(element, range, -zero))
+        if (needs_correction(dot) && fits_with_offset(element, range, -zero))
             offset = -zero;
-        if (holds(element, range, offset) &&
+        if (fits_with_offset(element, range, offset) &&
             (offset == -zero || !needs_correction(dot) || can_correct(dot)) &&
             instruction_suits(machine, *row, dot, &weights,
                               (Interval){range.low + offset, range.high + offset}))
@@ -79,7 +79,7 @@ static bool only_moves_codes(const Node *node)
     return node->op == OP_VIEW || node->op == OP_PAD || node->op == OP_CONCAT;
 }
 
-/* Whether the node can be made to give other codes at no cost. */
+/* For each node, whether it can be made to give other codes at no cost. */
 static bool *find_recodable(const Graph *graph)
 {
     bool *recodable = NEW_ARRAY(graph->job, bool, graph->nodes.count);
@@ -102,27 +102,28 @@ static Node *build_offset(Graph *graph, Node *x, Coding coding)
                          build_integer(graph, I32, coding.offset), all_codes(coding.element, ROUND_FLOOR));
 }
 
-static void remember(Graph *graph, Suiting *suiting, Recoding recoding)
+static void remember(Graph *graph, Recoder *recoder, Recoding recoding)
 {
     Recoding *kept = NEW(graph->job, Recoding);
     *kept = recoding;
-    table_set_bytes(graph->job, &suiting->recodings, (const void *)&kept->original, sizeof(Node *), kept);
+    table_set_bytes(graph->job, &recoder->recodings, (const void *)&kept->original, sizeof(Node *), kept);
 }
 
-static Node *recode(Graph *graph, Suiting *suiting, Node *x, Coding coding)
+static Node *recode(Graph *graph, Recoder *recoder, Node *x, Coding coding)
 {
     if (x->type.element == coding.element && !coding.offset)
         return x;
-    const Recoding *known = table_get_bytes(&suiting->recodings, (const void *)&x, sizeof(Node *));
+    const Recoding *known = table_get_bytes(&recoder->recodings, (const void *)&x, sizeof(Node *));
     if (known && known->coding.element == coding.element && known->coding.offset == coding.offset)
         return known->recoded;
     Node *recoded = build_offset(graph, x, coding);
     if (!known)
-        remember(graph, suiting, (Recoding){x, coding, recoded});
+        remember(graph, recoder, (Recoding){x, coding, recoded});
     return recoded;
 }
 
-static Node *recode_at_source(Graph *graph, Suiting *suiting, const Node *node, Coding coding)
+/* A copy of the node that gives its result in the coding directly. */
+static Node *recode_at_source(Graph *graph, Recoder *recoder, const Node *node, Coding coding)
 {
     Node prototype = *node;
     prototype.type = (Type){.element = coding.element, .shape = node->type.shape};
@@ -130,7 +131,7 @@ static Node *recode_at_source(Graph *graph, Suiting *suiting, const Node *node, 
     int last = node->input_count - 1;
     for (int k = 0; k <= last; k++) {
         bool holds_codes = only_moves_codes(node) || (node_is_map(node, FN_LOOKUP) && k == last);
-        prototype.inputs[k] = holds_codes ? recode(graph, suiting, node->inputs[k], coding) : node->inputs[k];
+        prototype.inputs[k] = holds_codes ? recode(graph, recoder, node->inputs[k], coding) : node->inputs[k];
     }
     if (node_is_map(node, FN_RESCALE) || node_is_map(node, FN_QUANTIZE)) {
         Node *zero = node->inputs[last];
@@ -161,20 +162,21 @@ static Node *take_out_zero(Graph *graph, Node *dot)
     return result;
 }
 
-static Node *suit_node(Graph *graph, Node *node, void *argument)
+/* Other users of a recoded node get a map that undoes the coding. It is swept away if there are none. */
+static Node *recode_node(Graph *graph, Node *node, void *argument)
 {
-    Suiting *suiting = argument;
-    Coding coding = suiting->wanted[node->id];
+    Recoder *recoder = argument;
+    Coding coding = recoder->wanted[node->id];
     if (!coding.element || node->is_constant)
         return node;
     if (node->op == OP_DOT) {
-        node->inputs[0] = recode(graph, suiting, node->inputs[0], coding);
+        node->inputs[0] = recode(graph, recoder, node->inputs[0], coding);
         node->dot.input_zero += coding.offset;
         return node->dot.input_zero && needs_correction(node) ? take_out_zero(graph, node) : node;
     }
-    Node *recoded = recode_at_source(graph, suiting, node, coding);
+    Node *recoded = recode_at_source(graph, recoder, node, coding);
     Node *restored = build_offset(graph, recoded, (Coding){node->type.element, -coding.offset});
-    remember(graph, suiting, (Recoding){restored, coding, recoded});
+    remember(graph, recoder, (Recoding){restored, coding, recoded});
     return restored;
 }
 
@@ -184,20 +186,20 @@ void suit_dot_inputs(Graph *graph, const Machine *machine)
         return;
     graph_sweep(graph);
     const bool *recodable = find_recodable(graph);
-    Suiting suiting = {.wanted = NEW_ARRAY(graph->job, Coding, graph->nodes.count)};
+    Recoder recoder = {.wanted = NEW_ARRAY(graph->job, Coding, graph->nodes.count)};
     for (int id = graph->nodes.count - 1; id >= 0; id--) {
         Node *node = graph->nodes.items[id];
         if (node->op == OP_DOT)
-            suiting.wanted[id] = choose_coding(machine, node);
-        Coding coding = suiting.wanted[id];
+            recoder.wanted[id] = choose_coding(machine, node);
+        Coding coding = recoder.wanted[id];
         int sources = node->op == OP_DOT ? 1 : only_moves_codes(node) ? node->input_count : 0;
         for (int k = 0; k < sources && coding.element; k++) {
             const Node *source = node->inputs[k];
-            if (recodable[source->id] && !source->is_constant && !suiting.wanted[source->id].element &&
+            if (recodable[source->id] && !source->is_constant && !recoder.wanted[source->id].element &&
                 (source->type.element != coding.element || coding.offset) &&
-                holds(coding.element, node_interval(source), coding.offset))
-                suiting.wanted[source->id] = coding;
+                fits_with_offset(coding.element, node_interval(source), coding.offset))
+                recoder.wanted[source->id] = coding;
         }
     }
-    graph_rewrite(graph, suit_node, &suiting);
+    graph_rewrite(graph, recode_node, &recoder);
 }

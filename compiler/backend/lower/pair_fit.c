@@ -9,13 +9,17 @@
 #include <math.h>
 
 enum {
-    MOST_NODES = 32,
-    LEAST_NODES = 4,
-    FINE_BITS = 8, /* of a second product, where one of 32 bits is too coarse */
-    LARGEST_NUDGE = 3,
+    MOST_NODES = 32, /* a guess, which bounds the time to tabulate */
+    LEAST_NODES =
+        4, /* a plane takes two products, two sums and a shift, so fewer maps are not worth replacing */
+    FINE_BITS = 8,     /* of a second plane that adds precision, where one of 32 bits is too coarse */
+    LARGEST_NUDGE = 3, /* a guess: how many steps on either side of each real slope are tried */
+    FINE_NUDGE = 12,   /* a guess: the size of such a step with fine bits */
+    SCATTERING =
+        40503, /* 2^16 over the golden ratio. It is odd, so its multiples visit every case, far apart */
 };
 
-/* value = slopes[0] * x + slopes[1] * y + a constant, but for rounding and clamps. */
+/* A node whose value is slopes[0] * x + slopes[1] * y + a constant, if roundings and clamps are ignored. */
 typedef struct Term {
     Node *node;
     double slopes[2];
@@ -23,38 +27,39 @@ typedef struct Term {
 } Term;
 
 /* The maps between two byte tensors and a rescale, operands first. */
-typedef struct Cone {
+typedef struct Subgraph {
     Node *root;
     Node *sources[2];
     Term terms[MOST_NODES];
     int count;
-} Cone;
+} Subgraph;
 
+/* (slopes[0] * x + slopes[1] * y + intercept) >> (shift + fine_bits) */
 typedef struct Plane {
-    int64_t slopes[2], start;
+    int64_t slopes[2], intercept;
     int shift, fine_bits;
 } Plane;
 
-typedef struct Search {
-    Cone *cone;
+typedef struct PlaneSearch {
+    Subgraph *subgraph;
     Plane plane;
     bool found;
-} Search;
+} PlaneSearch;
 
-static Term *term_of(Cone *cone, const Node *node)
+static Term *term_of(Subgraph *subgraph, const Node *node)
 {
-    for (int i = 0; i < cone->count; i++)
-        if (cone->terms[i].node == node)
-            return &cone->terms[i];
+    for (int i = 0; i < subgraph->count; i++)
+        if (subgraph->terms[i].node == node)
+            return &subgraph->terms[i];
     return NULL;
 }
 
-static bool is_source(const Cone *cone, Node *node)
+static bool is_source(const Subgraph *subgraph, Node *node)
 {
     double multiplier;
     bool only_offsets = node_is_map(node, FN_RESCALE) && node_is_uniform(node->inputs[1], &multiplier) &&
                         multiplier == 1 && element_bits(node->inputs[0]->type.element) <= 16;
-    return node != cone->root && !only_offsets && is_integer(node->type.element) &&
+    return node != subgraph->root && !only_offsets && is_integer(node->type.element) &&
            element_bits(node->type.element) <= 8;
 }
 
@@ -76,34 +81,34 @@ static double factor_of(const Node *map, int k)
     }
 }
 
-static bool add_to_cone(Cone *cone, Node *node, int depth)
+static bool add_to_subgraph(Subgraph *subgraph, Node *node, int depth)
 {
     Term term = {.node = node};
-    if (term_of(cone, node))
+    if (term_of(subgraph, node))
         return true;
-    if (is_source(cone, node)) {
-        int side = cone->sources[0] != NULL;
-        if (cone->sources[side])
+    if (is_source(subgraph, node)) {
+        int side = subgraph->sources[0] != NULL;
+        if (subgraph->sources[side])
             return false;
-        cone->sources[side] = node;
+        subgraph->sources[side] = node;
         term.slopes[side] = 1;
     } else if (node->op != OP_MAP || depth > MOST_NODES || !is_integer(node->type.element)) {
         return false;
     }
-    for (int k = 0; k < node->input_count && !is_source(cone, node); k++) {
+    for (int k = 0; k < node->input_count && !is_source(subgraph, node); k++) {
         double constant;
         if (node_is_uniform(node->inputs[k], &constant))
             continue;
         double factor = factor_of(node, k);
         if (node->inputs[k]->is_constant || !isfinite(factor) ||
-            !add_to_cone(cone, node->inputs[k], depth + 1))
+            !add_to_subgraph(subgraph, node->inputs[k], depth + 1))
             return false;
         for (int side = 0; side < 2; side++)
-            term.slopes[side] += factor * term_of(cone, node->inputs[k])->slopes[side];
+            term.slopes[side] += factor * term_of(subgraph, node->inputs[k])->slopes[side];
     }
-    if (cone->count == MOST_NODES)
+    if (subgraph->count == MOST_NODES)
         return false;
-    cone->terms[cone->count++] = term;
+    subgraph->terms[subgraph->count++] = term;
     return true;
 }
 
@@ -122,65 +127,67 @@ static const Tensor *every_code(Job *job, const Node *source, int side)
 }
 
 /* The root's value for every pair of codes. */
-static const Tensor *tabulate(Job *job, Cone *cone)
+static const Tensor *tabulate(Job *job, Subgraph *subgraph)
 {
-    for (int i = 0; i < cone->count; i++) {
-        Term *term = &cone->terms[i];
-        if (is_source(cone, term->node)) {
-            term->values = every_code(job, term->node, term->node == cone->sources[1]);
+    for (int i = 0; i < subgraph->count; i++) {
+        Term *term = &subgraph->terms[i];
+        if (is_source(subgraph, term->node)) {
+            term->values = every_code(job, term->node, term->node == subgraph->sources[1]);
             continue;
         }
         Node map = *term->node;
         const Tensor *operands[MAX_OPERANDS];
         map.type.shape = SCALAR_SHAPE;
         for (int k = 0; k < map.input_count; k++) {
-            const Term *operand = term_of(cone, map.inputs[k]);
+            const Term *operand = term_of(subgraph, map.inputs[k]);
             operands[k] =
                 operand ? operand->values : tensor_reshaped(job, node_value(map.inputs[k]), SCALAR_SHAPE);
             map.type.shape = shape_broadcast(job, map.type.shape, operands[k]->type.shape);
         }
         term->values = interpret_node(job, &map, operands);
     }
-    return cone->terms[cone->count - 1].values;
+    return subgraph->terms[subgraph->count - 1].values;
 }
 
-/* Finds the start that suits the plane's slopes, if there is one. */
-static bool find_start(const Cone *cone, const Tensor *table, Plane *plane)
+/* Finds an intercept with which the plane gives every code in the table, and its sums fit 32 bits. */
+static bool find_intercept(const Subgraph *subgraph, const Tensor *table, Plane *plane)
 {
-    const Map *clamp = &cone->root->map;
+    const Map *clamp = &subgraph->root->map;
     int64_t one = INT64_C(1) << (plane->shift + plane->fine_bits);
-    int64_t width = code_count(cone->sources[1]);
-    Interval starts = {INT64_MIN, INT64_MAX};
-    for (int64_t i = 0, count = tensor_count(table); i < count && starts.low <= starts.high; i++) {
-        int64_t at = i * 40503 % count; /* scattered, so that a wrong plane fails early */
+    int64_t width = code_count(subgraph->sources[1]);
+    Interval intercepts = {INT64_MIN, INT64_MAX};
+    for (int64_t i = 0, count = tensor_count(table); i < count && intercepts.low <= intercepts.high; i++) {
+        int64_t at = i * SCATTERING % count; /* so that a wrong plane fails early */
         int64_t code = tensor_get(table, at).integer;
-        int64_t sum = (at / width + element_min(cone->sources[0]->type.element)) * plane->slopes[0] +
-                      (at % width + element_min(cone->sources[1]->type.element)) * plane->slopes[1];
+        int64_t sum = (at / width + element_min(subgraph->sources[0]->type.element)) * plane->slopes[0] +
+                      (at % width + element_min(subgraph->sources[1]->type.element)) * plane->slopes[1];
         if (code > clamp->low)
-            starts.low = max64(starts.low, code * one - sum);
+            intercepts.low = max64(intercepts.low, code * one - sum);
         if (code < clamp->high)
-            starts.high = min64(starts.high, (code + 1) * one - 1 - sum);
+            intercepts.high = min64(intercepts.high, (code + 1) * one - 1 - sum);
     }
-    plane->start = starts.low;
-    Interval sums = {plane->start >> plane->fine_bits, (plane->start >> plane->fine_bits) + 512};
-    for (int side = 0; side < 2 && starts.low > INT64_MIN; side++) {
-        Element element = cone->sources[side]->type.element;
+    plane->intercept = intercepts.low;
+    /* The margins of 256 and 512 leave room for what the fine plane adds. */
+    Interval sums = {plane->intercept >> plane->fine_bits, (plane->intercept >> plane->fine_bits) + 512};
+    for (int side = 0; side < 2 && intercepts.low > INT64_MIN; side++) {
+        Element element = subgraph->sources[side]->type.element;
         int64_t slope = plane->slopes[side] >> plane->fine_bits;
         sums.low += min64(slope * element_min(element), slope * element_max(element)) - 256;
         sums.high += max64(slope * element_min(element), slope * element_max(element));
     }
-    return starts.low > INT64_MIN && starts.low <= starts.high && sums.low >= INT32_MIN &&
+    return intercepts.low > INT64_MIN && intercepts.low <= intercepts.high && sums.low >= INT32_MIN &&
            sums.high <= INT32_MAX;
 }
 
 static void search_planes(Job *scratch, void *argument)
 {
-    Search *search = argument;
-    const double *slopes = search->cone->terms[search->cone->count - 1].slopes;
+    PlaneSearch *search = argument;
+    const double *slopes = search->subgraph->terms[search->subgraph->count - 1].slopes;
+    /* Roughly the largest result before the clamp. The rest of 31 bits is left for the fraction. */
     double reach = 256 * (fabs(slopes[0]) + fabs(slopes[1])) + 128;
     if (reach > 1 << 16)
         return;
-    const Tensor *table = tabulate(scratch, search->cone);
+    const Tensor *table = tabulate(scratch, search->subgraph);
     int side = 2 * LARGEST_NUDGE + 1;
     for (int attempt = 0; attempt < 4 * side * side && !search->found; attempt++) {
         int round = attempt / (side * side);
@@ -189,14 +196,14 @@ static void search_planes(Job *scratch, void *argument)
         int nudges[] = {attempt % side - LARGEST_NUDGE, attempt / side % side - LARGEST_NUDGE};
         for (int k = 0; k < 2; k++)
             plane->slopes[k] = llround(ldexp(slopes[k], plane->shift + plane->fine_bits)) +
-                               nudges[k] * (plane->fine_bits ? INT64_C(12) : 1);
-        search->found = find_start(search->cone, table, plane);
+                               nudges[k] * (plane->fine_bits ? (int64_t)FINE_NUDGE : 1);
+        search->found = find_intercept(search->subgraph, table, plane);
     }
 }
 
-static Node *build_plane(Graph *graph, Node *const *codes, const int64_t *slopes, int64_t start)
+static Node *build_plane(Graph *graph, Node *const *codes, const int64_t *slopes, int64_t intercept)
 {
-    Node *sum = build_integer(graph, I32, start);
+    Node *sum = build_integer(graph, I32, intercept);
     for (int side = 0; side < 2; side++)
         sum = build_binary(graph, FN_ADD, build_with_number(graph, FN_MUL, codes[side], (double)slopes[side]),
                            sum);
@@ -206,26 +213,28 @@ static Node *build_plane(Graph *graph, Node *const *codes, const int64_t *slopes
 static Node *fit_pair(Graph *graph, Node *node, void *unused)
 {
     (void)unused;
-    Cone cone = {.root = node};
+    Subgraph subgraph = {.root = node};
     if (!node_is_map(node, FN_RESCALE) || node->is_constant || element_bits(node->type.element) > 16 ||
-        node->map.high - node->map.low > UINT8_MAX || !add_to_cone(&cone, node, 0) || !cone.sources[1] ||
-        cone.count < 2 + LEAST_NODES || node->inputs[0]->use_count > 1 ||
-        !shape_equal(shape_broadcast(graph->job, cone.sources[0]->type.shape, cone.sources[1]->type.shape),
-                     node->type.shape))
+        node->map.high - node->map.low > UINT8_MAX || !add_to_subgraph(&subgraph, node, 0) ||
+        !subgraph.sources[1] || subgraph.count < 2 + LEAST_NODES || node->inputs[0]->use_count > 1 ||
+        !shape_equal(
+            shape_broadcast(graph->job, subgraph.sources[0]->type.shape, subgraph.sources[1]->type.shape),
+            node->type.shape))
         return node;
-    Search search = {.cone = &cone};
+    PlaneSearch search = {.subgraph = &subgraph};
     with_scratch(graph->job, search_planes, &search);
     if (!search.found)
         return node;
     Plane plane = search.plane;
     int fine = plane.fine_bits;
     int64_t mask = (1 << fine) - 1;
-    Node *codes[] = {build_cast(graph, cone.sources[0], I32), build_cast(graph, cone.sources[1], I32)};
+    Node *codes[] = {build_cast(graph, subgraph.sources[0], I32),
+                     build_cast(graph, subgraph.sources[1], I32)};
     Node *sum = build_plane(graph, codes, (int64_t[]){plane.slopes[0] >> fine, plane.slopes[1] >> fine},
-                            plane.start >> fine);
+                            plane.intercept >> fine);
     if (fine) {
         Node *rest = build_plane(graph, codes, (int64_t[]){plane.slopes[0] & mask, plane.slopes[1] & mask},
-                                 plane.start & mask);
+                                 plane.intercept & mask);
         sum = build_binary(graph, FN_ADD, sum, build_with_number(graph, FN_SHIFT_RIGHT, rest, fine));
     }
     return build_clamped_like(graph, build_with_number(graph, FN_SHIFT_RIGHT, sum, plane.shift), node);

@@ -1,12 +1,12 @@
 /* Rescaling to a few bits is a staircase over the sum. Any rising formula that agrees with it on both sides
- * of every step is the same function, so each channel gets a search for one of two cheap formulas:
+ * of every threshold is the same function, so each channel gets a search for one of two cheap formulas:
  *
  *   float   The sum starts at the bits of a float near 2^23, so it needs no conversion. One fused
  *           multiply-add onto another such float rounds it to an integer, which is then its low bits.
  *   floor   The high word of one 32-bit product, shifted down.
  *
  * Both compute floor((sum + start) * slope + half) + base. `start` costs nothing, since it joins the bias;
- * and because start * slope takes all kinds of fractions, it also sets the phase of the stairs. */
+ * and because start * slope takes all kinds of fractions, it also sets the phase of the staircase. */
 #include "backend/lower/lower.h"
 #include "backend/target/sum_rescale.h"
 #include "ir/build.h"
@@ -17,24 +17,25 @@
 #include <math.h>
 
 enum {
-    MAX_STEPS = 255,
-    MAX_PHASE_TRIES = 1 << 15,
-    BINADE = 1 << 23,         /* floats from here to twice this are one apart */
-    BINADE_BITS = 0x4B000000, /* that float's bits */
-    MIDDLE = BINADE + BINADE / 2,
+    MOST_THRESHOLDS = 255,        /* between the 256 values of a byte */
+    MOST_PHASE_TRIES = 1 << 15,   /* a guess, which bounds the time for one channel */
+    BINADE = 1 << 23,             /* floats from here to twice this are one apart */
+    BINADE_BITS = 0x4B000000,     /* that float's bits */
+    MIDDLE = BINADE + BINADE / 2, /* a result of either sign can be added to it without leaving the binade */
     MIDDLE_BITS = BINADE_BITS + BINADE / 2,
 };
 
-typedef struct Stairs {
-    Interval sums;
+/* One channel's rescale, as the sums at which its result goes up by one. */
+typedef struct Staircase {
+    Interval sums; /* that are possible */
     int64_t multiplier, shift;
     int64_t bottom; /* the result for the least sum */
     int count;
-    Interval window;          /* the sums on which a formula must be exact; beyond them the clamp acts */
-    int64_t steps[MAX_STEPS]; /* the least sum that gives bottom + 1 + i */
-} Stairs;
+    Interval unclamped; /* the sums on which a formula must be exact; beyond them the clamp acts */
+    int64_t thresholds[MOST_THRESHOLDS]; /* the least sum that gives bottom + 1 + i */
+} Staircase;
 
-/* slope / 2^shift */
+/* floor((sum + start) * slope / 2^shift + half) + base */
 typedef struct Line {
     int64_t slope, shift, start, base;
 } Line;
@@ -45,67 +46,71 @@ static int64_t channel_value(Node *constant, int64_t channel)
     return tensor_integer(values, tensor_count(values) == 1 ? 0 : channel);
 }
 
-static int64_t rescaled(const Stairs *stairs, const Map *map, int64_t zero, int64_t sum)
+static int64_t rescaled(const Staircase *staircase, const Map *map, int64_t zero, int64_t sum)
 {
-    return clamp64(round_shift(sum * stairs->multiplier, stairs->shift, map->rounding) + zero, map->low,
+    return clamp64(round_shift(sum * staircase->multiplier, staircase->shift, map->rounding) + zero, map->low,
                    map->high);
 }
 
-static bool measure_stairs(const Node *rescale, Interval sums, int64_t channel, Stairs *stairs)
+/* Finds each threshold by bisection, first near where the last one predicts it. False if the rescale falls,
+ * or is too steep to fit. */
+static bool measure_staircase(const Node *rescale, Interval sums, int64_t channel, Staircase *staircase)
 {
     const Map *map = &rescale->map;
     int64_t zero = channel_value(rescale->inputs[3], channel);
-    stairs->sums = sums;
-    stairs->multiplier = channel_value(rescale->inputs[1], channel);
-    stairs->shift = clamp64(channel_value(rescale->inputs[2], channel), 0, 62);
-    stairs->bottom = rescaled(stairs, map, zero, sums.low);
-    stairs->count = (int)(rescaled(stairs, map, zero, sums.high) - stairs->bottom);
-    double tread = ldexp(1, (int)stairs->shift) / (double)max64(stairs->multiplier, 1);
-    if (stairs->multiplier < 0 || (stairs->count && tread <= 2))
+    staircase->sums = sums;
+    staircase->multiplier = channel_value(rescale->inputs[1], channel);
+    staircase->shift = clamp64(channel_value(rescale->inputs[2], channel), 0, 62);
+    staircase->bottom = rescaled(staircase, map, zero, sums.low);
+    staircase->count = (int)(rescaled(staircase, map, zero, sums.high) - staircase->bottom);
+    double spacing = ldexp(1, (int)staircase->shift) / (double)max64(staircase->multiplier, 1);
+    if (staircase->multiplier < 0 || (staircase->count && spacing <= 2))
         return false;
-    for (int i = 0; i < stairs->count; i++) {
-        int64_t level = stairs->bottom + 1 + i;
-        int64_t below = i ? stairs->steps[i - 1] : sums.low;
+    for (int i = 0; i < staircase->count; i++) {
+        int64_t level = staircase->bottom + 1 + i;
+        int64_t below = i ? staircase->thresholds[i - 1] : sums.low;
         int64_t above = sums.high;
-        if (i && tread < (double)(above - below) - 3) {
-            above = below + (int64_t)tread + 3;
+        if (i && spacing < (double)(above - below) - 3) {
+            above = below + (int64_t)spacing + 3;
             below = max64(below, above - 6);
-            if (rescaled(stairs, map, zero, below) >= level || rescaled(stairs, map, zero, above) < level) {
+            if (rescaled(staircase, map, zero, below) >= level ||
+                rescaled(staircase, map, zero, above) < level) {
                 below = sums.low;
                 above = sums.high;
             }
         }
         while (above - below > 1) {
             int64_t middle = below + (above - below) / 2;
-            *(rescaled(stairs, map, zero, middle) >= level ? &above : &below) = middle;
+            *(rescaled(staircase, map, zero, middle) >= level ? &above : &below) = middle;
         }
-        stairs->steps[i] = above;
+        staircase->thresholds[i] = above;
     }
-    if (stairs->count)
-        stairs->window = (Interval){
-            stairs->bottom > map->low ? sums.low : stairs->steps[0] - 1,
-            stairs->bottom + stairs->count < map->high ? sums.high : stairs->steps[stairs->count - 1]};
+    if (staircase->count)
+        staircase->unclamped = (Interval){
+            staircase->bottom > map->low ? sums.low : staircase->thresholds[0] - 1,
+            staircase->bottom + staircase->count < map->high ? sums.high
+                                                             : staircase->thresholds[staircase->count - 1]};
     return true;
 }
 
 /* Finds `start` within `starts` and `base` for the line's slope. Ties are avoided, so any rounding of them
  * will do. */
-static bool find_phase(const Stairs *stairs, Interval starts, bool adds_half, Line *line)
+static bool find_phase(const Staircase *staircase, Interval starts, bool adds_half, Line *line)
 {
-    if (!stairs->count) {
-        *line = (Line){0, line->shift, starts.low, stairs->bottom};
+    if (!staircase->count) {
+        *line = (Line){0, line->shift, starts.low, staircase->bottom};
         return starts.low <= starts.high;
     }
-    /* In units of 2^-shift, what (first step + start) * slope may leave above a whole number. */
+    /* In units of 2^-shift, what (first threshold + start) * slope may leave above a whole number. */
     int64_t one = INT64_C(1) << line->shift;
-    int64_t first = stairs->steps[0];
-    Interval phases = {(first - stairs->window.low) * line->slope - one + adds_half,
-                       (int64_t)((uint64_t)stairs->count * (uint64_t)one -
-                                 (uint64_t)(stairs->window.high - first) * (uint64_t)line->slope) -
+    int64_t first = staircase->thresholds[0];
+    Interval phases = {(first - staircase->unclamped.low) * line->slope - one + adds_half,
+                       (int64_t)((uint64_t)staircase->count * (uint64_t)one -
+                                 (uint64_t)(staircase->unclamped.high - first) * (uint64_t)line->slope) -
                            1};
-    for (int i = 0; i < stairs->count; i++) {
+    for (int i = 0; i < staircase->count; i++) {
         int64_t lack = (int64_t)((uint64_t)i * (uint64_t)one -
-                                 (uint64_t)(stairs->steps[i] - first) * (uint64_t)line->slope);
+                                 (uint64_t)(staircase->thresholds[i] - first) * (uint64_t)line->slope);
         phases.low = max64(phases.low, lack + adds_half);
         phases.high = min64(phases.high, lack + line->slope - 1);
     }
@@ -113,12 +118,12 @@ static bool find_phase(const Stairs *stairs, Interval starts, bool adds_half, Li
         return false;
     int64_t half = adds_half ? one / 2 : 0;
     int64_t start = starts.low;
-    for (int tries = 0; tries < MAX_PHASE_TRIES && start <= starts.high; tries++) {
+    for (int tries = 0; tries < MOST_PHASE_TRIES && start <= starts.high; tries++) {
         int64_t product = (first + start) * line->slope + half;
         int64_t phase = product & (one - 1);
         if (phase >= phases.low && phase <= phases.high) {
             line->start = start;
-            line->base = stairs->bottom + 1 - (product >> line->shift);
+            line->base = staircase->bottom + 1 - (product >> line->shift);
             return true;
         }
         start += divide_up((phase < phases.low ? 0 : one) + phases.low - phase, line->slope);
@@ -126,39 +131,39 @@ static bool find_phase(const Stairs *stairs, Interval starts, bool adds_half, Li
     return false;
 }
 
-/* The channel's own slope with `bits` significant bits, or the ones next to it. */
-static bool find_line(const Stairs *stairs, Interval starts, int bits, bool adds_half, Line *line)
+/* Tries the channel's own slope, rounded to `bits` significant bits, and then its neighbours. */
+static bool find_line(const Staircase *staircase, Interval starts, int bits, bool adds_half, Line *line)
 {
-    int spare = bit_length((uint64_t)stairs->multiplier) - bits;
-    int64_t slope =
-        spare > 0 ? round_shift(stairs->multiplier, spare, ROUND_HALF_UP) : stairs->multiplier << -spare;
-    int64_t shift = stairs->count ? stairs->shift - spare : 32;
+    int spare = bit_length((uint64_t)staircase->multiplier) - bits;
+    int64_t slope = spare > 0 ? round_shift(staircase->multiplier, spare, ROUND_HALF_UP)
+                              : staircase->multiplier << -spare;
+    int64_t shift = staircase->count ? staircase->shift - spare : 32;
     static const int nudges[] = {0, 1, -1, 2, -2};
     for (int i = 0; i < COUNT_OF(nudges) && shift <= 61; i++) {
         *line = (Line){.slope = slope + nudges[i], .shift = shift};
-        if (line->slope >> bits == 0 && find_phase(stairs, starts, adds_half, line))
+        if (line->slope >> bits == 0 && find_phase(staircase, starts, adds_half, line))
             return true;
     }
     return false;
 }
 
-static bool fit_float(const Stairs *stairs, Line *line)
+static bool fit_float(const Staircase *staircase, Line *line)
 {
-    /* The stairs must lie in one binade. Beyond them it is enough that the bits stay a positive, normal
+    /* The thresholds must lie in one binade. Beyond them it is enough that the bits stay a positive, normal
      * float. */
     Interval starts = {BINADE, BINADE};
-    if (stairs->count)
-        starts = (Interval){BINADE - stairs->window.low, 2 * BINADE - 1 - stairs->window.high};
-    starts.low = max64(starts.low, -(1 << 29) - stairs->sums.low);
-    starts.high = min64(starts.high, (1 << 29) - stairs->sums.high);
-    return find_line(stairs, starts, 24, true, line);
+    if (staircase->count)
+        starts = (Interval){BINADE - staircase->unclamped.low, 2 * BINADE - 1 - staircase->unclamped.high};
+    starts.low = max64(starts.low, -(1 << 29) - staircase->sums.low);
+    starts.high = min64(starts.high, (1 << 29) - staircase->sums.high);
+    return find_line(staircase, starts, 24, true, line);
 }
 
-static bool fit_floor(const Stairs *stairs, Line *line)
+static bool fit_floor(const Staircase *staircase, Line *line)
 {
-    Interval starts = {INT32_MIN - stairs->sums.low, INT32_MAX - stairs->sums.high};
+    Interval starts = {INT32_MIN - staircase->sums.low, INT32_MAX - staircase->sums.high};
     starts.low = max64(starts.low, min64(-(1 << 30), starts.high));
-    return find_line(stairs, starts, 31, false, line);
+    return find_line(staircase, starts, 31, false, line);
 }
 
 static bool is_per_channel_constant(Node *node)
@@ -207,7 +212,7 @@ static Fit *find_fit(Job *job, const Machine *machine, const Node *rescale)
     const Node *sum = rescale->inputs[0];
     double multiplier;
     if (rescale->is_constant || sum->type.element != I32 || element_bits(rescale->type.element) > 16 ||
-        rescale->map.high - rescale->map.low > MAX_STEPS || !shape_count(sum->type.shape) ||
+        rescale->map.high - rescale->map.low > MOST_THRESHOLDS || !shape_count(sum->type.shape) ||
         !shape_equal(sum->type.shape, rescale->type.shape) ||
         (node_is_uniform(rescale->inputs[1], &multiplier) && multiplier == 1))
         return NULL;
@@ -223,10 +228,10 @@ static Fit *find_fit(Job *job, const Machine *machine, const Node *rescale)
         fit.as_float = form == 0;
         bool fits = true;
         for (int64_t channel = 0; fits && channel < fit.channels; channel++) {
-            Stairs stairs;
+            Staircase staircase;
             Interval sums = fit.channels == 1 ? node_interval(sum) : node_channel_interval(sum, channel);
-            fits = measure_stairs(rescale, sums, channel, &stairs) &&
-                   (fit.as_float ? fit_float : fit_floor)(&stairs, &fit.lines[channel]);
+            fits = measure_staircase(rescale, sums, channel, &staircase) &&
+                   (fit.as_float ? fit_float : fit_floor)(&staircase, &fit.lines[channel]);
         }
         if (fits) {
             Fit *kept = NEW(job, Fit);
@@ -270,7 +275,8 @@ static Node *round_once(Graph *graph, Node *rescale)
         graph, build_binary(graph, FN_SHIFT_RIGHT, sum, build_with_number(graph, FN_ADD, n, 1)), rescale);
 }
 
-/* The requantizer's way is exact and no dearer than any other, so such a rescale is not rewritten. */
+/* Whether the target has its own code to rescale this dot's sums. That is exact and as cheap as any formula.
+ */
 static bool is_left_to_requantizer(const Machine *machine, const Node *rescale)
 {
     if (!machine->requantizer || !find_sum_rescale(rescale->graph->job, rescale))

@@ -1,7 +1,10 @@
+/* Turns map(reshape(x)) into reshape(map(x)), so that the map can be fused into the kernel that computes x.
+ */
 #include "backend/lower/lower.h"
 #include "ir/build.h"
 #include "ir/view.h"
 
+/* Whether its kernel can take maps as an epilogue. */
 static bool can_end_in_maps(const Node *node)
 {
     return !node->is_constant &&

@@ -11,9 +11,9 @@ StepList kernel_steps(const Entry *entry, int step_index)
     StepList steps = {0};
     if (!step->chain && step_kind_info[step->kind].has_kernel)
         PUSH(job, steps, step);
-    for (int i = 0; step->chain && i < step->chain->stages.count; i++)
-        if (step->chain->stages.items[i]->step_index == step_index)
-            PUSH(job, steps, step->chain->stages.items[i]->step);
+    for (int i = 0; step->chain && i < step->chain->kernels.count; i++)
+        if (step->chain->kernels.items[i]->step_index == step_index)
+            PUSH(job, steps, step->chain->kernels.items[i]->step);
     return steps;
 }
 

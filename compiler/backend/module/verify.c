@@ -109,15 +109,15 @@ static void check_access(Verifier *v, const Kernel *kernel, const Nest *nest, co
             access->name, "is not live");
 }
 
-/* `call` has the offsets of one band, if the step runs by bands. */
-static void check_bounds(Verifier *v, const Kernel *kernel, const int64_t *call)
+/* `command` has the offsets of one band, if the step runs by bands. */
+static void check_bounds(Verifier *v, const Kernel *kernel, const int64_t *command)
 {
     for (int i = 0; i < kernel->nests.count; i++) {
         const Nest *nest = kernel->nests.items[i];
         for (int k = 0; k < nest->accesses.count; k++) {
             const Place *place = &nest->accesses.items[k]->place;
             check_access(v, kernel, nest, nest->accesses.items[k],
-                         place->band_operand ? call[place->band_operand] : place->view.offset);
+                         place->band_operand ? command[place->band_operand] : place->view.offset);
         }
     }
 }
@@ -167,16 +167,19 @@ static void check_kernel(Verifier *v, const Kernel *kernel)
 
 static void check_chain(Verifier *v, const Chain *chain)
 {
-    for (const int64_t *call = chain->turns.items; call < chain->turns.items + chain->turns.count;
-         call += turn_length(chain, *call)) {
-        if (*call < chain->stages.count) {
-            v->step_index = chain->stages.items[*call]->step_index;
+    for (const int64_t *command = chain->commands.items;
+         command < chain->commands.items + chain->commands.count;
+         command += command_length(chain, *command)) {
+        if (*command < chain->kernels.count) {
+            v->step_index = chain->kernels.items[*command]->step_index;
             v->step = v->entry->steps.items[v->step_index];
-            check_bounds(v, chain->stages.items[*call]->step->kernel, call);
+            check_bounds(v, chain->kernels.items[*command]->step->kernel, command);
             continue;
         }
-        const Buffer *window = chain->windows.items[*call - chain->stages.count].buffer;
-        require(v, min64(call[1], call[2]) >= 0 && max64(call[1], call[2]) + call[3] <= window->size,
+        const Buffer *window = chain->windows.items[*command - chain->kernels.count].buffer;
+        require(v,
+                min64(command[1], command[2]) >= 0 &&
+                    max64(command[1], command[2]) + command[3] <= window->size,
                 window->name, "slides out of bounds");
     }
 }

@@ -27,30 +27,29 @@ struct Buffer {
     Storage storage;
     const char *name;
     Element element;
-    int64_t size;         /* in bytes */
-    int port;             /* of an input or output */
-    const Tensor *values; /* of a constant; a state's first */
-    const Layout *layout; /* of a constant that is not stored as it is */
-    int counts_trips_of;  /* the depth of the loop whose iteration it holds, else 0 */
-    bool is_home;         /* it holds a state, a carried value, or a result that a branch updates */
-    int first_step, last_step;
-    Buffer *same_as; /* if it shares that buffer's bytes */
-    int64_t offset;  /* in the context, from assign_offsets() */
+    int64_t size;              /* in bytes */
+    int port;                  /* of an input or output */
+    const Tensor *values;      /* of a constant, or of a state after a reset */
+    const Layout *layout;      /* of a constant that is not stored as it is */
+    int counts_trips_of;       /* the depth of the loop whose iteration it holds, else 0 */
+    bool is_home;              /* it holds a state, a carried value, or a result that a branch updates */
+    int first_step, last_step; /* its lifetime; -1 until a step uses it */
+    Buffer *same_as;           /* if set, it has no bytes of its own, and uses that buffer's */
+    int64_t offset;            /* in the context, from assign_offsets() */
     Side side;
-    Buffer *overlaps; /* whose spent rows it overwrites, if the upper starts at least `distance` above the
-                         lower */
-    int64_t distance;
+    Buffer *overlaps; /* an input of its chain, whose rows it overwrites once they are no longer needed */
+    int64_t distance; /* how far the upper of those two must start above the lower */
 };
 
-/* Where a tensor's elements are. Views are only ever places. */
+/* Where a tensor's elements are. A view needs no step: it is another place in its operand's buffer. */
 typedef struct Place {
     Buffer *buffer;
     Shape shape;
     View view;
     int loop_depth; /* if not 0, the offset grows by trip_stride on each trip of that enclosing loop */
     int64_t trip_stride;
-    int band_operand;                /* if not 0, each call is told where it starts: see allocate/bands.h */
-    int64_t row_stride, slab_stride; /* by multiples of which it then moves */
+    int band_operand; /* if not 0, the index in a band's command of the offset at which it starts */
+    int64_t row_stride, slab_stride; /* how far that offset moves for each row, and each matrix of a batch */
 } Place;
 
 /* An operand of a formula. Its place has the formula's shape, unless it is a table. */
@@ -99,7 +98,7 @@ extern const StepKindInfo step_kind_info[STEP_KIND_COUNT];
 typedef struct Step {
     StepKind kind;
     const Layer *layer;
-    Node *anchor;
+    Node *anchor; /* the node that decides its kernel, around which maps are fused; NULL for maps alone */
     /* Or NULL. The anchor is then a batch of dots, one for each block of the depth. The prologue scales each
      * block's sums, this node adds them up, and the epilogue starts from that. */
     Node *total;
@@ -144,13 +143,16 @@ bool is_in_context(const Entry *entry, const Buffer *buffer);
 /* Whether it has bytes of its own in the context. */
 bool buffer_needs_room(const Entry *entry, const Buffer *buffer);
 
+/* The buffer whose bytes it uses: itself, unless `same_as` is set. */
 Buffer *buffer_owner(Buffer *buffer);
+
+/* Extends its lifetime to that step. */
 void use_buffer(Buffer *buffer, int step_index);
 
 /* A float convolution whose geometry suits Winograd's method. */
 bool step_is_plain_3x3(const Step *step);
 
-/* The step that computes this one's value, as a comment may show it: "name: op, types". */
+/* Describes the step as "name: op, types", in text that is safe in a C comment. */
 const char *step_heading(Job *job, const Step *step);
 
 /* A step's places, the output first. Some have no buffer. */

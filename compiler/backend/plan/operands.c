@@ -81,8 +81,8 @@ static bool is_kept(const Node *node)
     return node->op == OP_STATE || (node->op == OP_INPUT && node->graph->parent);
 }
 
-/* In vector instructions for each output: a transpose takes about five for each vector, and adding up the
- * lanes of four sums about twelve. */
+/* Compares vector instructions for each output. By a rough count, a transpose takes five for each vector, and
+ * adding up the lanes of a sum takes three. */
 static bool transposing_pays(const Node *dot, int64_t outputs, int lanes, int k)
 {
     Shape weights = dot->inputs[1]->type.shape;

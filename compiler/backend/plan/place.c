@@ -1,3 +1,4 @@
+/* Arithmetic on places. */
 #include "backend/plan/entry.h"
 #include "ir/view.h"
 

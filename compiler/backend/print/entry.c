@@ -25,7 +25,7 @@ Code *place_address(Printer *printer, Place place)
     Job *job = printer->job;
     Code *base = buffer_address(printer, place.buffer);
     if (place.band_operand)
-        return CODE(job, "$0 + turn[$1]", base, place.band_operand);
+        return CODE(job, "$0 + command[$1]", base, place.band_operand);
     if (!shape_count(place.shape))
         return base;
     Code *sum = code_add(job, code_number(job, place.view.offset), base, 1);
@@ -88,20 +88,20 @@ static void call_hook(const Run *run, int layer)
 }
 
 /* Returns the type of its entries. */
-static const char *write_turn_table(const Run *run, const Chain *chain)
+static const char *write_command_table(const Run *run, const Chain *chain)
 {
     enum { WIDTH = 80 };
     int64_t largest = 0;
-    for (int i = 0; i < chain->turns.count; i++)
-        largest = max64(largest, chain->turns.items[i]);
+    for (int i = 0; i < chain->commands.count; i++)
+        largest = max64(largest, chain->commands.items[i]);
     const char *type = largest <= UINT16_MAX ? "uint16_t" : largest <= INT32_MAX ? "int32_t" : "int64_t";
-    OPEN(run->body, "static const $0 turns[] =", type);
-    for (int at = 0; at < chain->turns.count;) {
+    OPEN(run->body, "static const $0 commands[] =", type);
+    for (int at = 0; at < chain->commands.count;) {
         Text line = {.job = run->job};
-        while (at < chain->turns.count && line.length < WIDTH)
-            for (int i = 0, length = turn_length(chain, chain->turns.items[at]); i < length; i++)
+        while (at < chain->commands.count && line.length < WIDTH)
+            for (int i = 0, length = command_length(chain, chain->commands.items[at]); i < length; i++)
                 text_print(&line, "%s%lld,", !i && line.length ? " " : "",
-                           (long long)chain->turns.items[at++]);
+                           (long long)chain->commands.items[at++]);
         LINE(run->body, "$0", text_string(&line));
     }
     run->body->depth--;
@@ -111,21 +111,21 @@ static const char *write_turn_table(const Run *run, const Chain *chain)
 
 static void write_case(Run *run, const Chain *chain, int number)
 {
-    const Stage *stage = number < chain->stages.count ? chain->stages.items[number] : NULL;
-    const RowWindow *window = stage ? NULL : &chain->windows.items[number - chain->stages.count];
-    const Step *whole = run->printer->entry->steps.items[stage ? stage->step_index : window->writer];
+    const BandedKernel *banded = number < chain->kernels.count ? chain->kernels.items[number] : NULL;
+    const RowWindow *window = banded ? NULL : &chain->windows.items[number - chain->kernels.count];
+    const Step *whole = run->printer->entry->steps.items[banded ? banded->step_index : window->writer];
     LINE(run->body, "case $0:", number);
     run->body->depth++;
-    LINE(run->body, "/* $0 */", stage ? step_heading(run->job, whole) : "makes room in a window");
-    if (stage) {
-        call_kernel(run, stage->step->kernel, whole);
+    LINE(run->body, "/* $0 */", banded ? step_heading(run->job, whole) : "makes room in a window");
+    if (banded) {
+        call_kernel(run, banded->step->kernel, whole);
     } else {
         include_runtime(run->printer, "tenon_bands.h");
-        LINE(run->body, "tn_slide($0, turn[1], turn[2], turn[3]);",
+        LINE(run->body, "tn_slide($0, command[1], command[2], command[3]);",
              buffer_address(run->printer, window->buffer));
     }
-    call_hook(run, run->layer_count + (stage ? stage->step_index : window->writer) - chain->first_step);
-    LINE(run->body, "turn += $0;", turn_length(chain, number));
+    call_hook(run, run->layer_count + (banded ? banded->step_index : window->writer) - chain->first_step);
+    LINE(run->body, "command += $0;", command_length(chain, number));
     LINE(run->body, "break;");
     run->body->depth--;
 }
@@ -133,13 +133,13 @@ static void write_case(Run *run, const Chain *chain, int number)
 static void write_chain(Run *run, const Chain *chain)
 {
     CFunction *body = run->body;
-    LINE(body, "/* By bands of rows. A turn is a case, and where the band starts in each tensor. */");
+    LINE(body, "/* By bands of rows. A command is a case, and where the band starts in each tensor. */");
     LINE(body, "{");
     body->depth++;
-    const char *type = write_turn_table(run, chain);
-    OPEN(body, "for (const $0 *turn = turns; turn < turns + $1;)", type, chain->turns.count);
-    LINE(body, "switch (turn[0]) {");
-    for (int number = 0; number < chain->stages.count + chain->windows.count; number++)
+    const char *type = write_command_table(run, chain);
+    OPEN(body, "for (const $0 *command = commands; command < commands + $1;)", type, chain->commands.count);
+    LINE(body, "switch (command[0]) {");
+    for (int number = 0; number < chain->kernels.count + chain->windows.count; number++)
         write_case(run, chain, number);
     LINE(body, "}");
     LINE(body, "TN_BARRIER();");

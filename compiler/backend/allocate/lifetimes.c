@@ -105,5 +105,5 @@ void schedule_entry(Entry *entry, BandAims aims)
     settle_lifetimes(entry);
     run_maps_in_place(entry);
     for (int i = 0; i < chains.count; i++)
-        write_turns(entry, chains.items[i].chain, chains.items[i].slack);
+        write_commands(entry, chains.items[i].chain, chains.items[i].slack);
 }

@@ -1,8 +1,12 @@
-/* Cuts a step along the first axis of its output. */
+/* Cuts a step into bands, along the first axis of its output that is longer than 1. */
 #include "backend/allocate/bands.h"
 #include "support/numbers.h"
 
-enum { MOST_BANDS = 128, MOST_BANDS_IN_SLABS = 1024, ROWS_OF_A_TILE = 4 };
+/* Each band costs a command in the generated code's table. These limits on its length are guesses. */
+enum { MOST_BANDS = 128, MOST_BANDS_IN_SLABS = 1024 };
+
+/* The height of the largest tile of Winograd's method. */
+enum { ROWS_OF_A_TILE = 4 };
 
 int first_long_axis(Shape shape)
 {
@@ -42,7 +46,7 @@ static Formula copy_formula(Job *job, Formula formula)
     return copy;
 }
 
-/* Its places are its own, but not its nodes. */
+/* The copy has its own places, and shares the nodes. */
 Step *copy_step(Job *job, const Step *step)
 {
     Step *copy = NEW(job, Step);
@@ -56,56 +60,54 @@ Step *copy_step(Job *job, const Step *step)
     return copy;
 }
 
-static Track track_of(Place place, const Stage *stage)
+static Footprint footprint_of(Place place, const BandedKernel *banded)
 {
-    Track track = {.buffer = place.buffer,
-                   .first = place.view.offset,
-                   .span = 1,
-                   .stride = place.row_stride,
-                   .slab_stride = place.slab_stride,
-                   .offset = place.view.offset,
-                   .row_stride = place.row_stride};
-    for (int axis = 0; axis < place.shape.rank; axis++) {
-        int64_t reach = (place.shape.dims[axis] - 1) * place.view.strides[axis];
-        track.first += min64(reach, 0);
-        track.span += max64(reach, -reach);
+    Interval extent = place_extent(place);
+    Footprint footprint = {.buffer = place.buffer,
+                           .first = extent.low,
+                           .span = extent.high - extent.low + 1,
+                           .stride = place.row_stride,
+                           .slab_stride = place.slab_stride,
+                           .offset = place.view.offset,
+                           .row_stride = place.row_stride};
+    if (banded->slabs > 1 &&
+        (banded->rows - 1) * footprint.stride > footprint.slab_stride) { /* they interleave */
+        footprint.span += (banded->rows - banded->height) * footprint.stride;
+        footprint.stride = 0;
     }
-    if (stage->slabs > 1 && (stage->rows - 1) * track.stride > track.slab_stride) { /* they interleave */
-        track.span += (stage->rows - stage->height) * track.stride;
-        track.stride = 0;
-    }
-    return track;
+    return footprint;
 }
 
-int64_t band_count(const Stage *stage)
+int64_t band_count(const BandedKernel *banded)
 {
-    return stage->slabs * divide_up(stage->rows, stage->height);
+    return banded->slabs * divide_up(banded->rows, banded->height);
 }
 
 /* NULL if a place is empty, runs backward, follows a loop, or moves through a constant, which a kernel may
  * repack. */
-static Stage *add_tracks(Job *job, Stage shape)
+static BandedKernel *add_footprints(Job *job, BandedKernel shape)
 {
-    Stage *stage = NEW(job, Stage);
-    *stage = shape;
-    for (int i = 0; i < step_place_count(stage->step); i++) {
-        Place *place = step_place(stage->step, i);
+    BandedKernel *banded = NEW(job, BandedKernel);
+    *banded = shape;
+    for (int i = 0; i < step_place_count(banded->step); i++) {
+        Place *place = step_place(banded->step, i);
         bool is_constant = place->buffer && place->buffer->storage == IN_CONSTANT;
         if (!place->buffer || (is_constant && !place->row_stride && !place->slab_stride))
             continue;
         if (is_constant || place->row_stride < 0 || place->slab_stride < 0 || place->loop_depth ||
             !shape_count(place->shape))
             return NULL;
-        PUSH(job, stage->tracks, track_of(*place, stage));
-        place->band_operand = stage->tracks.count;
+        PUSH(job, banded->footprints, footprint_of(*place, banded));
+        place->band_operand = banded->footprints.count;
     }
-    return stage;
+    return banded;
 }
 
-Stage *new_stage(Job *job, Step *band, int step_index, int64_t rows, int64_t height)
+BandedKernel *new_banded_kernel(Job *job, Step *band, int step_index, int64_t rows, int64_t height)
 {
-    return add_tracks(
-        job, (Stage){.step = band, .step_index = step_index, .rows = rows, .height = height, .slabs = 1});
+    return add_footprints(
+        job,
+        (BandedKernel){.step = band, .step_index = step_index, .rows = rows, .height = height, .slabs = 1});
 }
 
 int64_t largest_place_bytes(Step *step)
@@ -130,14 +132,14 @@ static bool slides_along(const Step *step, int axis)
 }
 
 /* For the cache, bands of an image take whole tiles of rows, which the quickest kernels work on. */
-static int64_t band_height(Step *step, int axis, Grade grade, int64_t most_bands)
+static int64_t band_height(Step *step, int axis, Granularity granularity, int64_t most_bands)
 {
     Shape shape = step->output.shape;
     int64_t rows = shape.dims[axis];
     int64_t pixels = shape_product(shape, axis + 1, shape.rank - 1);
-    int64_t unit = grade.band_bytes && slides_along(step, axis) ? ROWS_OF_A_TILE : 1;
-    int64_t least = max64(divide_up(grade.least_pixels, pixels), divide_up(rows, most_bands));
-    least = max64(least, grade.band_bytes / max64(largest_place_bytes(step) / rows, 1));
+    int64_t unit = granularity.band_bytes && slides_along(step, axis) ? ROWS_OF_A_TILE : 1;
+    int64_t least = max64(divide_up(granularity.least_pixels, pixels), divide_up(rows, most_bands));
+    least = max64(least, granularity.band_bytes / max64(largest_place_bytes(step) / rows, 1));
     least = min64(round_up(least, unit), rows);
     int64_t best = least;
     for (int64_t height = least + unit; height <= min64(least + min64(least / 2, MOST_BANDS), rows);
@@ -229,20 +231,21 @@ static Step *first_band(Job *job, const Step *step, int axis, int64_t height)
 }
 
 /* A band that is one matrix of a batch, and still too large for the cache, is cut along its next axis. */
-static Stage *cut_slabs(Job *job, const Stage *coarse, int slab_axis, Grade grade)
+static BandedKernel *cut_slabs(Job *job, const BandedKernel *coarse, int slab_axis, Granularity granularity)
 {
     Step *slab = coarse->step;
     int axis = first_long_axis(slab->output.shape);
-    if (!grade.band_bytes || coarse->height > 1 || largest_place_bytes(slab) < 2 * grade.band_bytes ||
-        axis >= slab->output.shape.rank - 1 || slides_along(slab, slab_axis))
+    if (!granularity.band_bytes || coarse->height > 1 ||
+        largest_place_bytes(slab) < 2 * granularity.band_bytes || axis >= slab->output.shape.rank - 1 ||
+        slides_along(slab, slab_axis))
         return NULL;
-    int64_t height = band_height(slab, axis, grade, MOST_BANDS_IN_SLABS / coarse->rows);
+    int64_t height = band_height(slab, axis, granularity, MOST_BANDS_IN_SLABS / coarse->rows);
     Step *band = first_band(job, slab, axis, height);
-    return band ? add_tracks(job, (Stage){.step = band,
-                                          .step_index = coarse->step_index,
-                                          .rows = slab->output.shape.dims[axis],
-                                          .height = height,
-                                          .slabs = coarse->rows})
+    return band ? add_footprints(job, (BandedKernel){.step = band,
+                                                     .step_index = coarse->step_index,
+                                                     .rows = slab->output.shape.dims[axis],
+                                                     .height = height,
+                                                     .slabs = coarse->rows})
                 : NULL;
 }
 
@@ -254,23 +257,25 @@ static bool spoils_winograd(const Machine *machine, const Step *step, int axis)
            (step->output.shape.dims[axis] % ROWS_OF_A_TILE || machine->registers < 32);
 }
 
-static Stage *cut_kernel(Job *job, Step *step, int step_index, int axis, Grade grade)
+static BandedKernel *cut_kernel(Job *job, Step *step, int step_index, int axis, Granularity granularity)
 {
-    int64_t height = band_height(step, axis, grade, MOST_BANDS);
+    int64_t height = band_height(step, axis, granularity, MOST_BANDS);
     Step *band = first_band(job, step, axis, height);
-    Stage *stage = band ? new_stage(job, band, step_index, step->output.shape.dims[axis], height) : NULL;
-    Stage *finer = stage ? cut_slabs(job, stage, axis, grade) : NULL;
-    return finer ? finer : stage;
+    BandedKernel *banded =
+        band ? new_banded_kernel(job, band, step_index, step->output.shape.dims[axis], height) : NULL;
+    BandedKernel *finer = banded ? cut_slabs(job, banded, axis, granularity) : NULL;
+    return finer ? finer : banded;
 }
 
 /* The rows above the tensor, the sides of those that hold it, and the rows below. */
-static StageList cut_border(Job *job, const Step *step, int step_index, int axis, Grade grade)
+static BandedKernelList cut_border(Job *job, const Step *step, int step_index, int axis,
+                                   Granularity granularity)
 {
     const Pad *pad = &step->anchor->pad;
     Shape inside = step->anchor->inputs[0]->type.shape;
     int64_t counts[] = {pad->before[axis], inside.dims[axis], pad->after[axis]};
     int64_t corner[MAX_RANK] = {0};
-    StageList stages = {0};
+    BandedKernelList kernels = {0};
     for (int part = 0; part < 3; corner[axis] += counts[part++]) {
         Shape shape = step->output.shape;
         shape.dims[axis] = counts[part];
@@ -278,34 +283,34 @@ static StageList cut_border(Job *job, const Step *step, int step_index, int axis
             continue;
         Step *band = copy_step(job, step);
         band->output = part_of_place(step->output, shape, corner);
-        int64_t height = band_height(band, axis, grade, MOST_BANDS);
+        int64_t height = band_height(band, axis, granularity, MOST_BANDS);
         keep_rows(&band->output, axis, height, 1);
         band->anchor = node_with_dim(job, step->anchor, axis, height);
         band->anchor->inputs[0] = node_with_dim(job, step->anchor->inputs[0], axis, part == 1 ? height : 0);
         band->anchor->pad.before[axis] = part == 1 ? 0 : height;
         band->anchor->pad.after[axis] = 0;
-        Stage *stage = new_stage(job, band, step_index, counts[part], height);
-        if (!stage)
-            return (StageList){0};
-        PUSH(job, stages, stage);
+        BandedKernel *banded = new_banded_kernel(job, band, step_index, counts[part], height);
+        if (!banded)
+            return (BandedKernelList){0};
+        PUSH(job, kernels, banded);
     }
-    return stages;
+    return kernels;
 }
 
-StageList cut_into_stages(const Entry *entry, int step_index, Grade grade)
+BandedKernelList cut_into_bands(const Entry *entry, int step_index, Granularity granularity)
 {
     Job *job = entry->graph->job;
     Step *step = entry->steps.items[step_index];
     int axis = first_long_axis(step->output.shape);
-    StageList stages = {0};
+    BandedKernelList kernels = {0};
     if (!step_kind_info[step->kind].has_rows || step->is_update || axis >= step->output.shape.rank - 1)
-        return stages;
-    if (grade.band_bytes && spoils_winograd(entry->machine, step, axis))
-        return stages;
+        return kernels;
+    if (granularity.band_bytes && spoils_winograd(entry->machine, step, axis))
+        return kernels;
     if (step->kind == STEP_BORDER)
-        return cut_border(job, step, step_index, axis, grade);
-    Stage *stage = cut_kernel(job, step, step_index, axis, grade);
-    if (stage)
-        PUSH(job, stages, stage);
-    return stages;
+        return cut_border(job, step, step_index, axis, granularity);
+    BandedKernel *banded = cut_kernel(job, step, step_index, axis, granularity);
+    if (banded)
+        PUSH(job, kernels, banded);
+    return kernels;
 }
