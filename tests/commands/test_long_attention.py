@@ -120,3 +120,13 @@ def test_divisors_grow_with_the_sides(tenon, tmp_path):
     model = model_of(tmp_path, "x: f32[1, 90, 70, 3]", "y = average_pool(x, size = [5, 5], stride = 1, pad = same)")
     assert 0 < facts(tenon, model)["weight_bytes"] < 1500
     tenon("test", model, "--random", 1, "--target", "portable,native")
+
+
+def test_kernels_share_a_padded_copy(tenon, tmp_path):
+    model = model_of(
+        tmp_path,
+        "x: f32[1, 9, 8, 3], v: f32[2, 3, 3, 3], w: f32[2, 5, 2, 3]",
+        "y = conv(x, v, pad = same) * conv(x, w, pad = same) + max(max_pool(x, 3, stride = 1, pad = same))",
+    )
+    assert tenon("inspect", "--plan", model).stdout.count(", border:") == 2  # the pool's has another value
+    tenon("test", model, "--random", 1, "--target", "portable,native")

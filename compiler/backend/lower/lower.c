@@ -129,6 +129,7 @@ static void lower_one_graph(Graph *graph, void *argument)
     fit_rescales(graph, machine);
     graph_rewrite(graph, raise_multiplier, NULL);
     graph_rewrite(graph, remove_borders, NULL);
+    share_pads(graph);
     graph_rewrite(graph, confine_outside_values, NULL);
     sink_reshapes(graph);
     graph_rewrite(graph, compute_patterns, NULL);

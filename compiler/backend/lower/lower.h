@@ -4,7 +4,7 @@
 
 #include "backend/target/machine.h"
 
-/* The next five and some smaller ones, in order, in the bodies too. It needs intervals, and leaves them up to
+/* The next six and some smaller ones, in order, in the bodies too. It needs intervals, and leaves them up to
  * date. Dots, windows and reductions are changed in place, so they can be recognized afterwards. */
 void lower_graph(Graph *graph, const Machine *machine);
 
@@ -16,6 +16,9 @@ void fit_rescales(Graph *graph, const Machine *machine);
 
 /* The same for the sum of two tensors of bytes, where it agrees on every pair. */
 void fit_pairs(Graph *graph);
+
+/* Makes the pads of one tensor with one value slices of a single pad, where that is smaller than they are. */
+void share_pads(Graph *graph);
 
 /* Moves reshapes below maps, where they would otherwise keep those out of the kernel above. */
 void sink_reshapes(Graph *graph);
