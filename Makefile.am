@@ -31,6 +31,7 @@ include compiler/ops/local.mk
 include compiler/import/local.mk
 include compiler/passes/local.mk
 include compiler/quantize/local.mk
+include compiler/export/local.mk
 include compiler/backend/local.mk
 include compiler/host/local.mk
 include compiler/report/local.mk

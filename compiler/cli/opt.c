@@ -1,17 +1,22 @@
 #include "cli/model.h"
+#include "export/onnx.h"
 #include "import/language/save.h"
 #include "ir/print.h"
+#include "support/outputs.h"
 
 #include <stdio.h>
 
 static int opt(Job *job, const Options *options)
 {
-    if (options->output && !path_has_extension(options->output, ".tenon"))
-        misuse("-o takes a name that ends in .tenon");
+    bool is_onnx = options->output && path_has_extension(options->output, ".onnx");
+    if (options->output && !is_onnx && !path_has_extension(options->output, ".tenon"))
+        misuse("-o takes a name that ends in .tenon or .onnx");
     Graph *graph = load_model(job, options->operands.items[0], options);
     PassOptions passes = pass_options(graph, options);
     run_passes(graph, options->passes ? options->passes : "", &passes);
-    if (options->output)
+    if (is_onnx)
+        write_file(job, options->output, export_onnx(graph, &(ExportOptions){0}));
+    else if (options->output)
         save_model(graph, options->output);
     else
         fputs(print_graph(graph), stdout);
@@ -27,8 +32,8 @@ static void print_passes(void)
 
 const Command opt_command = {
     .name = "opt",
-    .usage = "MODEL [--pass P,...] [-o OUT.tenon]",
-    .summary = "Run passes, and write the model as text",
+    .usage = "MODEL [--pass P,...] [-o OUT.tenon|OUT.onnx]",
+    .summary = "Run passes, and write the model as text or as ONNX",
     .details = "With no passes it only converts. Weights go into a file beside OUT.tenon;\n"
                "without -o the text is printed, with its weights inline.\n",
     .example = "tenon opt model.onnx --pass fold,fuse-bias -o model.tenon",

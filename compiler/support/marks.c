@@ -83,6 +83,32 @@ static bool is_sealed(Job *job, const char *text)
            !strcmp(text + length - seal_length, seal_for(job, text, length - seal_length));
 }
 
+/* An entry of the model's metadata: field 14, which holds a key and a value of 16 digits. */
+static const char onnx_seal_start[] = "\x72\x1E\x0A\x0Atenon.seal\x12\x10";
+enum { ONNX_SEAL_SIZE = sizeof onnx_seal_start - 1 + 16 };
+
+static const char *onnx_seal_for(Job *job, const uint8_t *data, size_t size)
+{
+    return format(job, "%s%016" PRIx64, onnx_seal_start, digest_bytes(EMPTY_DIGEST, data, size));
+}
+
+Bytes sealed_onnx(Job *job, Bytes contents)
+{
+    uint8_t *sealed = allocate(job, contents.size + ONNX_SEAL_SIZE, 1);
+    memcpy(sealed, contents.data, contents.size);
+    memcpy(sealed + contents.size, onnx_seal_for(job, contents.data, contents.size), ONNX_SEAL_SIZE);
+    return (Bytes){sealed, contents.size + ONNX_SEAL_SIZE};
+}
+
+static bool is_sealed_onnx(Job *job, Bytes contents)
+{
+    if (contents.size < ONNX_SEAL_SIZE)
+        return false;
+    size_t size = contents.size - ONNX_SEAL_SIZE;
+    return !memcmp(contents.data + size, onnx_seal_start, strlen(onnx_seal_start)) &&
+           !memcmp(contents.data + size, onnx_seal_for(job, contents.data, size), ONNX_SEAL_SIZE);
+}
+
 static void release_pattern(void *pattern)
 {
     regfree(pattern);
@@ -133,6 +159,8 @@ const char *written_as(Job *job, Bytes contents)
 {
     if (is_own_weights(contents))
         return "weights";
+    if (is_sealed_onnx(job, contents))
+        return "an ONNX model";
     const char *start = plain_text(job, contents, START_SIZE);
     if (!strncmp(start, "tenon ", strlen("tenon ")) && is_sealed(job, plain_text(job, contents, SIZE_MAX)))
         return "a model";

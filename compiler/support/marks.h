@@ -12,4 +12,7 @@ const char *written_as(Job *job, Bytes contents);
 /* The text of a .tenon file, with a last line that vouches for it until it is edited. */
 Bytes sealed_model_text(Job *job, const char *text);
 
+/* An ONNX file, with a last field that vouches for it until it is edited. */
+Bytes sealed_onnx(Job *job, Bytes contents);
+
 #endif

@@ -1,9 +1,12 @@
 /* Tests the passes and the generated code on random graphs. docs/testing.md says how to use it. */
 #include "check.h"
 #include "generate.h"
+#include "inputs.h"
 
 #include "import/language/save.h"
+#include "import/tensors/tensor_file.h"
 #include "support/numbers.h"
+#include "support/outputs.h"
 
 #include <getopt.h>
 #include <inttypes.h>
@@ -20,6 +23,7 @@ static const char usage[] =
     "  --dtype D, --threads N, --favor speed|ram|flash, --overlay-io   as for `tenon compile`\n"
     "  --tall                 taller networks, one at a time, so that --favor ram runs most by bands\n"
     "  --faults DIR           reduce each graph that fails, and save it there\n"
+    "  --save DIR             check nothing, but save each graph and its inputs there\n"
     "  --most-faults N        stop after this many (10)\n";
 
 enum { QUICK_TALL_COUNT = 6 };
@@ -28,7 +32,7 @@ typedef struct Campaign {
     Job job;
     Trial settings;
     int64_t first, count, batch, most_faults;
-    const char *target, *faults;
+    const char *target, *faults, *saved;
     bool is_tall;
     int passed, refused, failed, banded;
 } Campaign;
@@ -69,6 +73,17 @@ static void judge(Campaign *campaign, Job *job, Trial trial)
         report(campaign, job, trial, fault);
 }
 
+static void save_trial(Job *job, const Trial *trial, const char *parent)
+{
+    const char *folder = path_join(job, parent, format(job, "%" PRIu64, trial->seeds.items[0]));
+    const Graph *graph = trial_graph(job, trial);
+    save_model(graph, path_join(job, folder, "model.tenon"));
+    Samples inputs = inputs_for(graph);
+    for (int k = 0; k < graph->inputs.count; k++)
+        write_file(job, path_join(job, folder, format(job, "input_%d.npy", k)),
+                   write_npy(job, inputs.tensors[k]));
+}
+
 typedef struct Batch {
     Campaign *campaign;
     int64_t first, end;
@@ -82,7 +97,9 @@ static void run_batch(Job *job, void *argument)
     for (uint64_t seed = (uint64_t)batch->first; seed < (uint64_t)batch->end; seed++) {
         Trial alone = campaign->settings;
         PUSH(job, alone.seeds, seed);
-        if (!campaign->target || trial_is_accepted(job, &alone))
+        if (campaign->saved)
+            save_trial(job, &alone, campaign->saved);
+        else if (!campaign->target || trial_is_accepted(job, &alone))
             PUSH(job, trial.seeds, seed);
         else
             campaign->refused++;
@@ -131,11 +148,19 @@ static void run_quick_share(void *argument)
 
 static bool read_options(Campaign *campaign, int count, char **words)
 {
-    static const struct option options[] = {
-        {"first", 1, NULL, 's'},  {"count", 1, NULL, 'n'},       {"target", 1, NULL, 't'},
-        {"batch", 1, NULL, 'b'},  {"dtype", 1, NULL, 'd'},       {"threads", 1, NULL, 'j'},
-        {"favor", 1, NULL, 'f'},  {"overlay-io", 0, NULL, 'i'},  {"tall", 0, NULL, 'l'},
-        {"faults", 1, NULL, 'o'}, {"most-faults", 1, NULL, 'm'}, {0}};
+    static const struct option options[] = {{"first", 1, NULL, 's'},
+                                            {"count", 1, NULL, 'n'},
+                                            {"target", 1, NULL, 't'},
+                                            {"batch", 1, NULL, 'b'},
+                                            {"dtype", 1, NULL, 'd'},
+                                            {"threads", 1, NULL, 'j'},
+                                            {"favor", 1, NULL, 'f'},
+                                            {"overlay-io", 0, NULL, 'i'},
+                                            {"tall", 0, NULL, 'l'},
+                                            {"faults", 1, NULL, 'o'},
+                                            {"most-faults", 1, NULL, 'm'},
+                                            {"save", 1, NULL, 'w'},
+                                            {0}};
     EmitOptions *emit = &campaign->settings.emit;
     for (int option; (option = getopt_long(count, words, "", options, NULL)) != -1;) {
         const char *value = optarg ? optarg : "";
@@ -154,6 +179,7 @@ static bool read_options(Campaign *campaign, int count, char **words)
         case 'i': emit->overlay_io = true; break;
         case 'l': campaign->is_tall = true; break;
         case 'o': campaign->faults = value; break;
+        case 'w': campaign->saved = value; break;
         case 'm': campaign->most_faults = atoll(value); break;
         default: return false;
         }

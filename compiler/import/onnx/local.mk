@@ -10,6 +10,7 @@ libcompiler_a_SOURCES += \
 	compiler/import/onnx/lowering.c \
 	compiler/import/onnx/lowering.h \
 	compiler/import/onnx/model.c \
+	compiler/import/onnx/notes.c \
 	compiler/import/onnx/onnx.h \
 	compiler/import/onnx/operators.c \
 	compiler/import/onnx/quantized/dots.c \

@@ -1,4 +1,5 @@
 /* The model as a whole: its inputs and outputs, and the one message that lists all that is refused. */
+#include "import/onnx/onnx.h"
 #include "import/onnx/reader.h"
 #include "support/text.h"
 
@@ -9,6 +10,7 @@ typedef struct Import {
     OnnxScope scope;
     Bytes contents;
     bool failed;
+    Table states; /* their inputs, by the names of the outputs that give their next values */
 
     /* The input or output at hand. */
     const Wire__Declaration *port;
@@ -37,6 +39,7 @@ static Node *settle_input(Import *import, Graph *graph)
     const Wire__Declaration *port = import->port;
     Type type = is_adjusted(import, port->name) ? onnx_decode_type(reader->job, port)
                                                 : onnx_declared_type(reader, port);
+    type.quantization = onnx_noted_quantization(reader->job, port, type.element);
     Node *node =
         import_input(graph, reader->options, (PortNames){.name = port->name}, import->position, type);
     for (int axis = 0; axis < type.shape.rank; axis++) {
@@ -65,6 +68,24 @@ static void add_input(void *argument)
               (OnnxValue){.tensor = settle_input(import, import->scope.graph)});
 }
 
+static void add_state(void *argument)
+{
+    Import *import = argument;
+    onnx_add_noted_state(&import->scope, import->port);
+    table_set(import->reader.job, &import->states, onnx_note(import->port, NOTE_NEXT), import->port->name);
+}
+
+static void keep_as_state(Graph *graph, const char *name, Node *next)
+{
+    State *state = graph->states.items;
+    while (strcmp(state->name, name) != 0)
+        state++;
+    if (!type_equal(next->type, state->node->type))
+        refuse(graph->job, "it is %s, but the state '%s' is %s", type_text(graph->job, next->type), name,
+               type_text(graph->job, state->node->type));
+    state->next = next;
+}
+
 static void add_output(void *argument)
 {
     Import *import = argument;
@@ -85,7 +106,16 @@ static void add_output(void *argument)
     if (declared && declared != value->tensor->type.element)
         refuse(job, "it is declared as %s, but the model computes %s", element_name(job, declared),
                element_name(job, value->tensor->type.element));
-    graph_add_output(import->scope.graph, port->name, value->tensor);
+    Graph *graph = import->scope.graph;
+    const char *state = table_get(&import->states, port->name);
+    if (state) {
+        keep_as_state(graph, state, value->tensor);
+        return;
+    }
+    graph_add_output(graph, port->name, value->tensor);
+    const Quantization *quantization = onnx_noted_quantization(job, port, value->tensor->type.element);
+    if (quantization)
+        graph->outputs.items[graph->outputs.count - 1].quantization = quantization;
 }
 
 static bool try_port(Import *import, const char *kind, void (*add)(void *), const Wire__Declaration *port)
@@ -97,6 +127,16 @@ static bool try_port(Import *import, const char *kind, void (*add)(void *), cons
         PUSH(reader->job, reader->problems, (OnnxProblem){kind, port->name, NULL, refusal});
     import->failed |= refusal != NULL;
     return !refusal;
+}
+
+/* A tool may have cut the output away since. */
+static bool is_noted_state(const Wire__Graph *stored, const Wire__Declaration *port)
+{
+    const char *next = onnx_note(port, NOTE_NEXT);
+    for (size_t i = 0; next && i < stored->n_outputs; i++)
+        if (!strcmp(stored->outputs[i]->name, next))
+            return true;
+    return false;
 }
 
 /* An input that has an initializer is a weight, and takes no position. --set can replace it. */
@@ -111,7 +151,11 @@ static void add_inputs(Import *import, const Wire__Graph *stored)
     for (size_t i = 0; i < stored->n_inputs; i++) {
         const Wire__Declaration *port = stored->inputs[i];
         bool is_weight = onnx_find(&import->scope, port->name);
-        if (is_weight && !is_named_in(import->reader.options->values, port->name))
+        bool is_set = is_named_in(import->reader.options->values, port->name);
+        bool is_state = !is_set && is_noted_state(stored, port);
+        if (is_state)
+            try_port(import, "input", add_state, port);
+        if (is_state || (is_weight && !is_set))
             continue;
         if (!try_port(import, "input", add_input, port))
             onnx_bind(&import->scope, port->name, onnx_guess(import->scope.graph, (Type){.element = F32}));
@@ -139,7 +183,7 @@ static void read_model(void *argument)
     onnx_lower_graph(&import->scope, model->graph);
     for (size_t i = 0; i < model->graph->n_outputs; i++)
         try_port(import, "output", add_output, model->graph->outputs[i]);
-    if (!model->graph->n_outputs)
+    if (model->graph->n_outputs == import->states.count)
         refuse(job, "the model has no outputs");
 }
 

@@ -8,4 +8,13 @@
 /* A .pb file that holds one tensor, as ONNX's test data does. Refusals start with the path. */
 Tensor *read_onnx_tensor(Job *job, const char *path, Bytes contents);
 
+/* ONNX's number for a type that it has. */
+int onnx_encode_element(Element element);
+
+/* The keys of the notes on an input or output that say what ONNX itself cannot. An input with NOTE_NEXT is a
+ * state: its initializer is its first value, and the output of that name is its next. */
+#define NOTE_NEXT "tenon.next"
+#define NOTE_SCALE "tenon.scale"
+#define NOTE_ZERO_POINT "tenon.zero_point"
+
 #endif

@@ -34,6 +34,11 @@ void onnx_lower_graph(OnnxScope *scope, const Wire__Graph *graph);
 /* Lowers the body in the attribute `name` into `graph`, and gives its outputs. */
 OnnxValueList onnx_expand_body(OnnxNode *node, const char *name, Graph *graph, OnnxValueList inputs);
 
+/* notes.c. The first two give NULL if the port has no such note. */
+const char *onnx_note(const Wire__Declaration *port, const char *key);
+const Quantization *onnx_noted_quantization(Job *job, const Wire__Declaration *port, Element element);
+void onnx_add_noted_state(OnnxScope *scope, const Wire__Declaration *port);
+
 /* operators.c */
 const char *onnx_operator_key(Job *job, const char *domain, const char *name, const char *overload);
 void onnx_register_operators(OnnxReader *reader);

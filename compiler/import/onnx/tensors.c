@@ -56,6 +56,15 @@ Element onnx_decode_element(Job *job, int64_t number)
     return element_types[number].element;
 }
 
+int onnx_encode_element(Element element)
+{
+    int number = 1;
+    while (number < COUNT_OF(element_types) && element_types[number].element != element)
+        number++;
+    ASSERT(number < COUNT_OF(element_types));
+    return number;
+}
+
 Type onnx_decode_type(Job *job, const Wire__Declaration *declaration)
 {
     if (!declaration->type || !declaration->type->tensor)

@@ -40,10 +40,11 @@ static Node *per_index(Graph *graph, Node *parameter, Shape x, int64_t axis)
     return op_along_axis(graph, parameter, along, x.rank);
 }
 
-/* The shape with one axis split into blocks; it stays as it is if the last block would be short. */
+/* The shape with one axis split into blocks; it stays as it is if there is one, or the last would be short.
+ */
 static Shape split_into_blocks(Job *job, Shape shape, int axis, int64_t block_size)
 {
-    if (shape.dims[axis] % block_size)
+    if (shape.dims[axis] == block_size || shape.dims[axis] % block_size)
         return shape;
     Shape split = {0};
     for (int k = 0; k < shape.rank; k++) {

@@ -1,0 +1,117 @@
+/* The model as a whole: its ports, its state, and the stages of writing it. */
+#include "export/onnx.h"
+
+#include "export/nodes.h"
+#include "export/rewrite/rewrite.h"
+#include "import/onnx/onnx.h"
+#include "passes/passes.h"
+#include "passes/widths.h"
+#include "support/marks.h"
+#include "support/outputs.h"
+#include "support/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static bool is_input_of_that_name(const Graph *model, const Port *output)
+{
+    for (int i = 0; i < model->inputs.count; i++)
+        if (model->inputs.items[i].node == output->node && !strcmp(model->inputs.items[i].name, output->name))
+            return true;
+    return false;
+}
+
+static void take_port_names(DraftFile *file, const Graph *model)
+{
+    for (int i = 0; i < model->inputs.count + model->outputs.count; i++) {
+        bool is_input = i < model->inputs.count;
+        const Port *port =
+            is_input ? &model->inputs.items[i] : &model->outputs.items[i - model->inputs.count];
+        if (!*port->name)
+            refuse(file->job, "ONNX needs a name for each input and output");
+        if (!draft_take_name(file, port->name) && (is_input || !is_input_of_that_name(model, port)))
+            refuse(file->job, "two inputs or outputs are named '%s', which ONNX does not allow", port->name);
+    }
+}
+
+static void note_quantization(Draft *draft, Wire__Declaration *port, const Quantization *quantization)
+{
+    Job *job = draft->file->job;
+    if (!quantization || tensor_count(quantization->scale) != 1)
+        return;
+    draft_note(draft, port, NOTE_SCALE, format(job, "%.9g", tensor_real(quantization->scale, 0)));
+    draft_note(draft, port, NOTE_ZERO_POINT,
+               format(job, "%" PRId64, tensor_integer(quantization->zero_point, 0)));
+}
+
+/* A state becomes an input that starts from its initializer, and an output. Returns the outputs' names. */
+static StringList declare_states(Draft *draft, const Graph *model, Value *values)
+{
+    DraftFile *file = draft->file;
+    StringList next_names = {0};
+    for (int i = 0; i < model->states.count; i++) {
+        const State *state = &model->states.items[i];
+        const char *name = draft_new_name(file, *state->name ? one_line(file->job, state->name) : "state");
+        PUSH(file->job, next_names, draft_new_name(file, format(file->job, "%s_next", name)));
+        draft_note(draft, draft_input(draft, name, state->node->type), NOTE_NEXT, next_names.items[i]);
+        draft_default(draft, name, state->initial);
+        values[state->node->id] = named_value(name, state->node->type);
+    }
+    return next_names;
+}
+
+static Bytes write_model(const Graph *model, const ExportOptions *options)
+{
+    Job *job = model->job;
+    DraftFile file = {.job = job, .options = options, .layer = model->layer};
+    Draft draft = {.file = &file};
+    Value *values = NEW_ARRAY(job, Value, model->nodes.count);
+    take_port_names(&file, model);
+    for (int i = 0; i < model->inputs.count; i++) {
+        const Port *port = &model->inputs.items[i];
+        note_quantization(&draft, draft_input(&draft, port->name, port->node->type), port->quantization);
+        values[port->node->id] = named_value(port->name, port->node->type);
+    }
+    StringList next_names = declare_states(&draft, model, values);
+    write_nodes(&draft, model, values);
+    for (int i = 0; i < model->outputs.count; i++) {
+        const Port *port = &model->outputs.items[i];
+        file.layer = port->node->layer;
+        const char *source = plain_name(&draft, values[port->node->id]);
+        note_quantization(&draft, draft_output(&draft, port->name, port->node->type, source),
+                          port->quantization);
+    }
+    for (int i = 0; i < model->states.count; i++) {
+        const Node *next = model->states.items[i].next;
+        draft_output(&draft, next_names.items[i], next->type, plain_name(&draft, values[next->id]));
+    }
+    return draft_finish_model(&draft, *model->name ? one_line(job, model->name) : "model");
+}
+
+Bytes export_onnx(Graph *model, const ExportOptions *options)
+{
+    run_passes(model, "fold-keeping-quantizers", &default_pass_options);
+    widen_sums(model); /* as compiling does, so that no accumulator wraps */
+    rewrite_for_onnx(model);
+    return sealed_onnx(model->job, write_model(model, options));
+}
+
+static void round_ties_to_even_in(Graph *graph, void *unused)
+{
+    (void)unused;
+    for (int id = 0; id < graph->nodes.count; id++) {
+        Node *node = graph->nodes.items[id];
+        if (node_is_map(node, FN_QUANTIZE) && node->map.rounding == ROUND_HALF_UP && !node->is_constant)
+            node->map.rounding = ROUND_HALF_EVEN;
+    }
+}
+
+void round_ties_to_even(Graph *model)
+{
+    graph_visit_nested(model, round_ties_to_even_in, NULL);
+}
+
+void check_onnx_path(Job *job, const char *path)
+{
+    check_output(job, (OutputFile){path, sealed_onnx(job, (Bytes){(const uint8_t *)"", 0})});
+}
