@@ -2,7 +2,7 @@
 
 #include "passes/constants.h"
 
-/* Longer formulas would cost more registers, and more of the C compiler's time, than they save. */
+/* A guess: longer formulas would cost more registers, and more of the C compiler's time, than they save. */
 enum { MAX_FUSED_MAPS = 64 };
 
 /* A sum of more would have to carry, as long sums do. */
@@ -13,7 +13,7 @@ typedef struct Fusion {
     const Machine *machine;
     const NodeList *users;
     Group **groups;
-    bool *feeds_anchor; /* it is among its group's `before` */
+    bool *feeds_anchor; /* it is among its group's prologue */
     bool *is_cut;       /* it must reach memory */
 } Fusion;
 
@@ -23,7 +23,7 @@ static bool is_anchor(const Node *node)
 }
 
 /* The one group that uses the node, and on which side of its anchor; else NULL. */
-static Group *sole_consumer(const Fusion *fusion, const Node *node, bool *before)
+static Group *sole_consumer(const Fusion *fusion, const Node *node, bool *in_prologue)
 {
     NodeList users = fusion->users[node->id];
     if (fusion->is_cut[node->id] || users.count != node->use_count)
@@ -31,27 +31,27 @@ static Group *sole_consumer(const Fusion *fusion, const Node *node, bool *before
     Group *group = NULL;
     for (int i = 0; i < users.count; i++) {
         const Node *user = users.items[i];
-        bool user_is_before = user->op == OP_REDUCE || fusion->feeds_anchor[user->id];
+        bool user_in_prologue = user->op == OP_REDUCE || fusion->feeds_anchor[user->id];
         if ((user->op != OP_MAP && user->op != OP_REDUCE) ||
             (node_is_map(user, FN_LOOKUP) && user->inputs[1] == node) ||
-            (i && (fusion->groups[user->id] != group || user_is_before != *before)))
+            (i && (fusion->groups[user->id] != group || user_in_prologue != *in_prologue)))
             return NULL;
         group = fusion->groups[user->id];
-        *before = user_is_before;
+        *in_prologue = user_in_prologue;
     }
     return group;
 }
 
-static bool map_can_join(const Fusion *fusion, const Node *map, const Group *group, bool before)
+static bool map_can_join(const Fusion *fusion, const Node *map, const Group *group, bool in_prologue)
 {
-    const Node *end = before ? group->anchor->inputs[0] : group->result;
+    const Node *end = in_prologue ? group->anchor->inputs[0] : group->result;
     int64_t count = shape_count(end->type.shape);
-    bool group_is_wide = before ? !node_fits_lanes(group->anchor) : group->is_wide;
-    bool width_matters = fusion->machine->lanes > 1 && (before || count >= fusion->machine->lanes);
+    bool group_is_wide = in_prologue ? !node_fits_lanes(group->anchor) : group->is_wide;
+    bool width_matters = fusion->machine->lanes > 1 && (in_prologue || count >= fusion->machine->lanes);
     return shape_count(map->type.shape) == count &&
            (!width_matters || node_fits_lanes(map) != group_is_wide) &&
-           (before ? group->before : group->after).count < MAX_FUSED_MAPS &&
-           (before || !group->anchor || !group->is_wide == node_fits_lanes(map));
+           (in_prologue ? group->prologue : group->epilogue).count < MAX_FUSED_MAPS &&
+           (in_prologue || !group->anchor || !group->is_wide == node_fits_lanes(map));
 }
 
 static bool anchor_can_join(const Fusion *fusion, const Node *anchor, const Group *group)
@@ -82,8 +82,8 @@ static void cut_after(const Fusion *fusion, Node *anchor, const Group *group)
     int count = 1;
     int open_uses = anchor->use_count;
     const Node *best = anchor;
-    for (int i = group->after.count - 1; i > 0; i--) {
-        Node *map = group->after.items[i];
+    for (int i = group->epilogue.count - 1; i > 0; i--) {
+        Node *map = group->epilogue.items[i];
         int own_operands = 0;
         int constants = 0;
         for (int k = 0; k < map->input_count; k++) {
@@ -104,12 +104,12 @@ static void cut_after(const Fusion *fusion, Node *anchor, const Group *group)
 /* A pattern is computed in its reader's formula. It is stored after all if it cannot be. */
 static void join_constant(const Fusion *fusion, Node *map)
 {
-    bool before = false;
-    Group *group = sole_consumer(fusion, map, &before);
-    NodeList *maps = !group ? NULL : before ? &group->before : &group->after;
+    bool in_prologue = false;
+    Group *group = sole_consumer(fusion, map, &in_prologue);
+    NodeList *maps = !group ? NULL : in_prologue ? &group->prologue : &group->epilogue;
     bool joins = maps && maps->count < MAX_FUSED_MAPS;
     fusion->groups[map->id] = joins ? group : NULL;
-    fusion->feeds_anchor[map->id] = before;
+    fusion->feeds_anchor[map->id] = in_prologue;
     if (joins)
         PUSH(fusion->graph->job, *maps, map);
 }
@@ -123,29 +123,29 @@ static void assign_groups(const Fusion *fusion)
             join_constant(fusion, node);
         if (node->is_constant || (node->op != OP_MAP && !is_anchor(node)))
             continue;
-        bool before = false;
-        Group *group = sole_consumer(fusion, node, &before);
-        if (group && before && gives_blocks(node, group)) {
+        bool in_prologue = false;
+        Group *group = sole_consumer(fusion, node, &in_prologue);
+        if (group && in_prologue && gives_blocks(node, group)) {
             group->blocks = node;
             fusion->groups[id] = group;
             continue;
         }
-        if (group && is_anchor(node) && !before && group->anchor)
+        if (group && is_anchor(node) && !in_prologue && group->anchor)
             cut_after(fusion, node, group);
-        if (!group || !(is_anchor(node) ? !before && anchor_can_join(fusion, node, group)
-                                        : map_can_join(fusion, node, group, before))) {
+        if (!group || !(is_anchor(node) ? !in_prologue && anchor_can_join(fusion, node, group)
+                                        : map_can_join(fusion, node, group, in_prologue))) {
             group = NEW(job, Group);
             group->result = node;
-            before = false;
+            in_prologue = false;
         }
         fusion->groups[id] = group;
-        fusion->feeds_anchor[id] = before;
+        fusion->feeds_anchor[id] = in_prologue;
         if (is_anchor(node)) {
             group->anchor = node;
-        } else if (before) {
-            PUSH(job, group->before, node);
+        } else if (in_prologue) {
+            PUSH(job, group->prologue, node);
         } else {
-            PUSH(job, group->after, node);
+            PUSH(job, group->epilogue, node);
             group->is_wide = group->is_wide || !node_fits_lanes(node);
         }
     }

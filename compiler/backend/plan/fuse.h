@@ -8,10 +8,10 @@
 typedef struct Group {
     Node *result;
     Node *anchor;
-    Node *blocks;    /* a dot whose scaled products the reduction adds up: see Step */
-    NodeList before; /* the maps that give a reduction its operand, last first */
-    NodeList after;  /* the others, last first */
-    bool is_wide;    /* one of `after` does not fit vector lanes */
+    Node *blocks;      /* a dot whose scaled products the reduction adds up: see Step */
+    NodeList prologue; /* the maps that give a reduction its operand, last first */
+    NodeList epilogue; /* the others, last first */
+    bool is_wide;      /* a map of the epilogue does not fit vector lanes */
 } Group;
 
 /* The group of each node, by id; NULL for stored constants and for the other primitives. */

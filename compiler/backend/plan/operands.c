@@ -170,10 +170,10 @@ void plan_group(Planner *planner, const Group *group)
         return;
     Step *step = new_step(planner, STEP_MAP, anchor);
     step->output = output;
-    step->epilogue = make_formula(planner, group->after, group->result, group->anchor);
+    step->epilogue = make_formula(planner, group->epilogue, group->result, group->anchor);
     if (group->blocks) {
         step->total = group->anchor;
-        step->prologue = make_formula(planner, group->before, step->total->inputs[0], anchor);
+        step->prologue = make_formula(planner, group->prologue, step->total->inputs[0], anchor);
         for (int i = 0; i < step->prologue.leaves.count; i++)
             narrow_constant(planner->job, &step->prologue.leaves.items[i]);
     }
@@ -185,7 +185,7 @@ void plan_group(Planner *planner, const Group *group)
         PUSH(planner->job, step->inputs, input);
     } else if (anchor) {
         step->kind = STEP_REDUCE;
-        step->prologue = make_formula(planner, group->before, anchor->inputs[0], NULL);
+        step->prologue = make_formula(planner, group->prologue, anchor->inputs[0], NULL);
     }
     add_step(planner, step);
 }

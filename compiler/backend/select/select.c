@@ -17,7 +17,8 @@ static void (*const selectors[STEP_KIND_COUNT])(Selector *) = {
 static int64_t vector_operations(const Machine *machine, const Step *step)
 {
     const Node *anchor = step->anchor;
-    int64_t work = shape_count(step->output.shape) * (2 + step->epilogue.nodes.count);
+    Shape written = step->kind == STEP_SCATTER ? step->inputs.items[2].shape : step->output.shape;
+    int64_t work = shape_count(written) * (2 + step->epilogue.nodes.count);
     if (step->weights)
         work += node_macs(anchor) /
                 (next_instruction(machine, NULL, anchor, &step->weights->facts)->k >= 4 ? 4 : 1);
