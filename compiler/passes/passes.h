@@ -46,7 +46,8 @@ void run_default_passes(Graph *graph, const PassOptions *options);
 PassFunction find_integers;
 PassFunction equalize;
 PassFunction equalize_activations;
-PassFunction equalize_activations_in_place; /* for the quantizer: it inserts no multiply */
+PassFunction equalize_activations_in_place; /* for the quantizer: it inserts multiplies only after norms */
+PassFunction rotate;
 PassFunction scale_inputs;
 PassFunction select_masks;
 PassFunction fold;

@@ -10,6 +10,7 @@ const Pass all_passes[] = {
     {"equalize", equalize, WHOLE_MODEL, "even out the weights' ranges between channels, across layers"},
     {"equalize-activations", equalize_activations, WHOLE_MODEL,
      "move range from activations into weights; takes --calibration and --alpha"},
+    {"rotate", rotate, WHOLE_MODEL, "spread outliers over the channels of heads and residual streams"},
     {"scale-inputs", scale_inputs, WHOLE_MODEL,
      "bring an input's channels to one range; takes --calibration"},
     {"select-masks", select_masks, EACH_GRAPH, "make the masks before a softmax one select"},

@@ -21,10 +21,24 @@ static void widen_constants(void *graph)
     widen_constant_sums(graph);
 }
 
+/* As samples for the passes that need some. */
+static const Tensor **first_run(Job *job, const Graph *graph, Samples inputs)
+{
+    const Tensor **samples = NEW_ARRAY(job, const Tensor *, graph->inputs.count);
+    for (int k = 0; k < graph->inputs.count; k++) {
+        Shape shape = inputs.tensors[k]->type.shape;
+        shape.dims[0] = 1;
+        samples[k] = tensor_from_data(job, inputs.tensors[k]->type.element, shape, inputs.tensors[k]->data);
+    }
+    return samples;
+}
+
 static void check_passes(Graph *graph, PassList passes)
 {
     Samples inputs = inputs_for(graph);
     Reference wanted = find_reference(graph, inputs, true);
+    PassOptions options = default_pass_options;
+    options.calibration = first_run(graph->job, graph, inputs);
     for (int i = 0; i < passes.count; i++) {
         PassFunction *run = passes.items[i]->run;
         if (run == infer_widths || run == fold ||
@@ -33,7 +47,7 @@ static void check_passes(Graph *graph, PassList passes)
                 return;
             wanted = find_reference(graph, inputs, true);
         }
-        run_passes(graph, passes.items[i]->name, &default_pass_options);
+        run_passes(graph, passes.items[i]->name, &options);
         compare_outputs(graph, wanted, run_watched(graph, inputs), passes.items[i]->name, NO_ELEMENT);
     }
 }
@@ -42,11 +56,8 @@ static PassList shuffled_passes(Job *job, uint64_t seed)
 {
     Dice dice = {seed};
     PassList passes = {0};
-    while (passes.count < SHUFFLED_PASSES) {
-        const Pass *pass = &all_passes[between(&dice, 0, pass_count - 1)];
-        if (pass->run != equalize_activations && pass->run != scale_inputs) /* they need data */
-            PUSH(job, passes, pass);
-    }
+    while (passes.count < SHUFFLED_PASSES)
+        PUSH(job, passes, &all_passes[between(&dice, 0, pass_count - 1)]);
     return passes;
 }
 

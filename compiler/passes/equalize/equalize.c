@@ -4,6 +4,7 @@
 
 #include "ir/build.h"
 #include "ir/data_set.h"
+#include "passes/constants.h"
 #include "support/table.h"
 
 #include <math.h>
@@ -90,16 +91,43 @@ static bool reads_a_pinned_channel(const Scaled *weights)
     return !weights->columns;
 }
 
-/* Gives every dot whose producers cannot take a factor a multiply that can. One channel has nothing to even
- * out. */
-static NodeList insert_multiplies(Graph *graph)
+/* A square root or its reciprocal, with one value for all channels. */
+static bool is_root_per_row(Node *node)
+{
+    Node *root = node_behind_views(node);
+    root = node_is_map(root, FN_DIV) && root->inputs[0]->is_constant ? root->inputs[1] : root;
+    root = node_is_map(root, FN_ABS) ? root->inputs[0] : root;
+    return shape_channels(node->type.shape) == 1 && (node_is_map(root, FN_SQRT) || node_is_map(root, FN_POW));
+}
+
+/* Whether it is a norm's result: a tensor over its deviation, and then any gain and bias. */
+static bool comes_from_a_norm(Node *x)
+{
+    for (int step = 0; step < MAX_NESTING; step++) {
+        x = node_behind_views(x);
+        bool scales = node_is_map(x, FN_MUL) || node_is_map(x, FN_DIV);
+        if (!scales && !node_is_map(x, FN_ADD) && !node_is_map(x, FN_CAST))
+            return false;
+        Node *last = x->inputs[x->input_count - 1];
+        if (x->input_count == 2 && !x->inputs[0]->is_constant && !last->is_constant)
+            return scales && (is_root_per_row(last) || is_root_per_row(x->inputs[0]));
+        x = x->inputs[0]->is_constant ? last : x->inputs[0];
+    }
+    return false;
+}
+
+/* Gives a dot whose producers cannot take a factor a multiply that can. One channel has nothing to even out.
+ * After a norm the multiply is that norm's gain, which fuse-bias may have taken, or which the residual stream
+ * shares. */
+static NodeList insert_multiplies(Graph *graph, bool only_after_norms)
 {
     Regions *regions = find_regions(graph, (NodeList){0});
     Insertion insertion = {0};
     for (int i = 0; i < regions->constants.count; i++) {
         Scaled *scaled = &regions->constants.items[i];
         if (scaled->user->op == OP_DOT && scaled->role == ROLE_WEIGHTS && reads_a_pinned_channel(scaled) &&
-            shape_channels(scaled->user->inputs[0]->type.shape) > 1)
+            shape_channels(scaled->user->inputs[0]->type.shape) > 1 &&
+            (!only_after_norms || comes_from_a_norm(scaled->user->inputs[0])))
             table_set_bytes(graph->job, &insertion.pinned_dots, (void *)&scaled->user, sizeof(Node *),
                             scaled);
     }
@@ -107,21 +135,28 @@ static NodeList insert_multiplies(Graph *graph)
     return insertion.multiplies;
 }
 
-/* Where the magnitudes of a sink's input are gathered. */
+/* Where the magnitudes of a dot's operand are gathered. */
 typedef struct Probe {
     const Node *node;
-    const int *channels;
+    Labels labels;
     double *ranges; /* by channel, for the whole graph */
 } Probe;
 
 static void observe_ranges(const Node *node, const Tensor *value, void *probes)
 {
     const Probe *probe = table_get_bytes(probes, (void *)&node, sizeof(Node *));
+    if (!probe)
+        return;
     int64_t width = shape_channels(value->type.shape);
-    for (int64_t i = 0, count = probe ? tensor_count(value) : 0; i < count; i++) {
-        double magnitude = fabs(tensor_real(value, i));
-        double *range = &probe->ranges[probe->channels[i % width]];
-        *range = magnitude > *range && isfinite(magnitude) ? magnitude : *range;
+    int64_t step = probe->labels.axes >> (value->type.shape.rank - 1);
+    const float *floats = value->type.element == F32 ? value->data : NULL;
+    for (int64_t row = 0, count = tensor_count(value); row < count; row += width) {
+        const int *channels = probe->labels.channels + label_position(node, probe->labels.axes, row);
+        for (int64_t i = 0; i < width; i++) {
+            double magnitude = fabs(floats ? floats[row + i] : tensor_real(value, row + i));
+            double *range = &probe->ranges[channels[i * step]];
+            *range = magnitude > *range && isfinite(magnitude) ? magnitude : *range;
+        }
     }
 }
 
@@ -129,18 +164,15 @@ static double *add_probes(Table *probes, const Regions *regions)
 {
     Job *job = regions->graph->job;
     double *ranges = NEW_ARRAY(job, double, regions->channel_count);
-    for (int i = 0; i < regions->constants.count; i++) {
-        const Scaled *scaled = &regions->constants.items[i];
-        if (!scaled->columns)
-            continue;
+    for (int i = 0; i < regions->operands.count; i++) {
         Probe *probe = NEW(job, Probe);
-        *probe = (Probe){scaled->user->inputs[0], scaled->columns, ranges};
+        *probe = (Probe){regions->operands.items[i].node, regions->operands.items[i].labels, ranges};
         table_set_bytes(job, probes, (void *)&probe->node, sizeof(Node *), probe);
     }
     return ranges;
 }
 
-static void move_ranges(Graph *model, const PassOptions *options, bool may_insert)
+static void move_ranges(Graph *model, const PassOptions *options, bool only_after_norms)
 {
     Job *job = model->job;
     Survey survey = prepare(model);
@@ -151,7 +183,7 @@ static void move_ranges(Graph *model, const PassOptions *options, bool may_inser
     Table probes = {0};
     for (int i = 0; i < survey.graphs.count; i++) {
         Graph *graph = survey.graphs.items[i];
-        regions[i] = find_regions(graph, may_insert ? insert_multiplies(graph) : (NodeList){0});
+        regions[i] = find_regions(graph, insert_multiplies(graph, only_after_norms));
         ranges[i] = add_probes(&probes, regions[i]);
     }
     observe_samples(model, options->calibration, observe_ranges, &probes);
@@ -163,10 +195,10 @@ void equalize_activations(Graph *model, const PassOptions *options)
 {
     if (!options->calibration)
         refuse(model->job, "equalize-activations needs samples of the inputs: give --calibration X.npy");
-    move_ranges(model, options, true);
+    move_ranges(model, options, false);
 }
 
 void equalize_activations_in_place(Graph *model, const PassOptions *options)
 {
-    move_ranges(model, options, false);
+    move_ranges(model, options, true);
 }

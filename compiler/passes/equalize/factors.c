@@ -139,8 +139,10 @@ static void measure_source(const Balance *balance, const Scaled *scaled)
 
 static void measure(const Balance *balance, const Region *region)
 {
-    for (int i = 0; i < region->channels.count; i++)
-        balance->magnitudes[region->channels.items[i]] = (Magnitudes){0};
+    for (int i = 0; i < region->channels.count; i++) {
+        int channel = region->channels.items[i];
+        balance->magnitudes[channel] = balance->magnitudes[inverse_of(channel)] = (Magnitudes){0};
+    }
     for (int k = 0; k < region->sources.count; k++)
         measure_source(balance, region->sources.items[k]);
     for (int k = 0; k < region->sinks.count; k++) {
@@ -151,9 +153,10 @@ static void measure(const Balance *balance, const Region *region)
 }
 
 /* Applies the factor that leaves the share `alpha` of `range` in the sinks. Returns how far it is from 1. */
-static double adjust(const Balance *balance, int channel, double range, double alpha)
+static double adjust(const Balance *balance, int channel, double range, double sink, double alpha)
 {
     Magnitudes now = balance->magnitudes[channel];
+    now.sink = sink;
     if (range <= dead_magnitude || now.sink <= dead_magnitude)
         return 0;
     const Room *room = balance->room;
@@ -164,6 +167,7 @@ static double adjust(const Balance *balance, int channel, double range, double a
     least = fmax(fmin(least, 1), 1 / room->factor / *factor);
     double step = fmax(least, fmin(pow(now.sink, 1 - alpha) / pow(range, alpha), most));
     *factor *= step;
+    balance->factors[inverse_of(channel)] = 1 / *factor;
     return fabs(1 - step);
 }
 
@@ -200,8 +204,10 @@ static Node *replace_constants(Graph *graph, Node *node, void *argument)
 static void apply(const Balance *balance)
 {
     const Regions *regions = balance->regions;
-    for (int channel = 0; channel < regions->channel_count && balance->exact; channel++)
+    for (int channel = 0; channel < regions->channel_count && balance->exact; channel += 2) {
         balance->factors[channel] = exp2(round(log2(balance->factors[channel])));
+        balance->factors[inverse_of(channel)] = 1 / balance->factors[channel];
+    }
     Replacement replacement = {regions,
                                NEW_ARRAY(regions->graph->job, const Tensor *, regions->constants.count), 0};
     for (int i = 0; i < regions->constants.count; i++) {
@@ -212,6 +218,16 @@ static void apply(const Balance *balance)
     }
     graph_rewrite(regions->graph, replace_constants, &replacement);
     ASSERT(replacement.next == regions->constants.count);
+}
+
+/* What a pair's other channel produces is divided by the factor, just as a sink is. */
+static double adjust_by_weights(const Balance *balance, int channel)
+{
+    Magnitudes own = balance->magnitudes[channel];
+    Magnitudes other = balance->magnitudes[inverse_of(channel)];
+    if (other.peak > 0 && balance->room == &room_in_f16) /* one of the two would grow */
+        return 0;
+    return adjust(balance, channel, fmax(own.source, other.sink), fmax(own.sink, other.source), 0.5);
 }
 
 void balance_weights(const Regions *regions, bool exact)
@@ -225,10 +241,8 @@ void balance_weights(const Regions *regions, bool exact)
         for (int k = 0; k < regions->regions.count; k++) {
             const Region *region = &regions->regions.items[k];
             measure(&balance, region);
-            for (int i = 0; i < region->channels.count; i++) {
-                int channel = region->channels.items[i];
-                change = fmax(change, adjust(&balance, channel, balance.magnitudes[channel].source, 0.5));
-            }
+            for (int i = 0; i < region->channels.count; i++)
+                change = fmax(change, adjust_by_weights(&balance, region->channels.items[i]));
         }
     }
     apply(&balance);
@@ -240,8 +254,14 @@ void balance_activations(const Regions *regions, const double *ranges, double al
     for (int k = 0; k < regions->regions.count; k++) {
         const Region *region = &regions->regions.items[k];
         measure(&balance, region);
-        for (int i = 0; i < region->channels.count; i++)
-            adjust(&balance, region->channels.items[i], ranges[region->channels.items[i]], alpha);
+        for (int i = 0; i < region->channels.count; i++) {
+            int channel = region->channels.items[i];
+            double other = ranges[inverse_of(channel)];
+            if (other > 0) /* both are activations, and suffer alike */
+                adjust(&balance, channel, ranges[channel], other, 0.5);
+            else
+                adjust(&balance, channel, ranges[channel], balance.magnitudes[channel].sink, alpha);
+        }
     }
     apply(&balance);
 }

@@ -35,25 +35,35 @@ static void join(int *parents, int a, int b)
     parents[a > b ? a : b] = a > b ? b : a;
 }
 
+static void share_factor(const Finder *finder, int a, int b)
+{
+    int *parents = finder->parents.items;
+    join(parents, a, b);
+    join(parents, a ^ 1, b ^ 1);
+    if (root_of(parents, a) == root_of(parents, a ^ 1))
+        join(parents, a, PINNED);
+}
+
 static int new_channel(Finder *finder)
 {
-    PUSH(finder->job, finder->parents, finder->parents.count);
-    return finder->parents.count - 1;
+    for (int side = 0; side < 2; side++)
+        PUSH(finder->job, finder->parents, finder->parents.count);
+    return finder->parents.count - 2;
 }
 
 /* They start out pinned. */
-static Labels new_labels(Finder *finder, const Node *node, int axis)
+static Labels new_labels(Finder *finder, const Node *node, unsigned axes)
 {
-    int64_t length = node->type.shape.dims[axis];
+    int64_t length = shape_count(labels_shape(node, axes));
     if (finder->label_count + length > MAX_LABELS)
         return all_pinned;
     finder->label_count += length;
-    return (Labels){NEW_ARRAY(finder->job, int, length), axis};
+    return (Labels){NEW_ARRAY(finder->job, int, length), axes};
 }
 
 static Labels new_source(Finder *finder, const Node *node, int axis)
 {
-    Labels labels = new_labels(finder, node, axis);
+    Labels labels = new_labels(finder, node, 1U << axis);
     for (int64_t i = 0; labels.channels && i < node->type.shape.dims[axis]; i++)
         labels.channels[i] = new_channel(finder);
     return labels;
@@ -64,16 +74,11 @@ static Labels labels_of(const Finder *finder, const Node *node)
     return finder->regions->labels[node->id];
 }
 
-static int64_t label_count(const Node *node, Labels labels)
-{
-    return labels.channels ? node->type.shape.dims[labels.axis] : 0;
-}
-
 static void pin(Finder *finder, const Node *node)
 {
     Labels labels = labels_of(finder, node);
     for (int64_t i = 0; i < label_count(node, labels); i++)
-        join(finder->parents.items, labels.channels[i], PINNED);
+        share_factor(finder, labels.channels[i], PINNED);
     finder->regions->labels[node->id] = all_pinned;
 }
 
@@ -118,7 +123,7 @@ static Scaled *add_constant(Finder *finder, Node *user, int operand, Role role, 
 {
     bool is_dot = user->op == OP_DOT;
     Shape shape = user->inputs[operand]->type.shape;
-    int axis = is_dot ? 0 : labels.axis;
+    int axis = is_dot ? 0 : only_axis(labels);
     if (!is_dot) {
         int rank = (int)max64(shape.rank, user->type.shape.rank - axis);
         axis -= user->type.shape.rank - rank;
@@ -137,16 +142,73 @@ bool is_scalable_dot(const Node *node)
            !node->is_constant && shape_count(node->inputs[1]->type.shape) && shape_count(node->type.shape);
 }
 
+bool is_product_of_activations(const Node *node)
+{
+    return node->op == OP_DOT && is_float(node->type.element) && node->input_count == 2 &&
+           !node->inputs[0]->is_constant && !node->inputs[1]->is_constant && !node->dot.geometry.rank &&
+           node->dot.groups == 1 && shape_count(node->inputs[0]->type.shape) && shape_count(node->type.shape);
+}
+
+static void add_operand(Finder *finder, const Node *node)
+{
+    if (labels_of(finder, node).channels)
+        PUSH(finder->job, finder->regions->operands, (DotOperand){node, labels_of(finder, node)});
+}
+
+/* The label of an operand of a product, for an index that has the batch axes and then the summed one. */
+static int summed_channel(const Finder *finder, const Node *operand, int64_t batch, int64_t batches,
+                          int64_t term)
+{
+    Labels labels = labels_of(finder, operand);
+    int64_t position = batch * (shape_count(operand->type.shape) / batches) + term;
+    return labels.channels[label_position(operand, labels.axes, position)];
+}
+
+/* Whether the labels are the same in every row of each matrix. */
+static bool labels_columns(const Finder *finder, const Node *product, const Node *operand)
+{
+    Labels labels = labels_of(finder, operand);
+    return labels.channels && labels.axes >> product->dot.batch_rank ==
+                                  1U << (operand->type.shape.rank - 1 - product->dot.batch_rank);
+}
+
+/* A product of two activations. Queries and keys take reciprocal factors, and those of values pass on. */
+static Labels follow_product(Finder *finder, Node *node)
+{
+    const Node *x = node->inputs[0];
+    const Node *w = node->inputs[1];
+    int batch_rank = node->dot.batch_rank;
+    int64_t batches = shape_product(node->type.shape, 0, batch_rank);
+    int64_t terms = shape_channels(x->type.shape);
+    if (labels_columns(finder, node, x) && labels_columns(finder, node, w) && batches * terms <= MAX_LABELS) {
+        for (int64_t i = 0; i < batches * terms; i++)
+            share_factor(finder, summed_channel(finder, x, i / terms, batches, i % terms),
+                         inverse_of(summed_channel(finder, w, i / terms, batches, i % terms)));
+        add_operand(finder, x);
+        add_operand(finder, w);
+        return all_pinned;
+    }
+    pin(finder, x);
+    Labels rows = labels_of(finder, w);
+    if (rows.axes >> batch_rank != 1)
+        return pin_operands(finder, node, 0);
+    add_operand(finder, w);
+    return (Labels){rows.channels, (rows.axes ^ 1U << batch_rank) | 1U << (node->type.shape.rank - 1)};
+}
+
 static Labels follow_dot(Finder *finder, Node *node)
 {
+    if (is_product_of_activations(node))
+        return follow_product(finder, node);
     if (!is_scalable_dot(node))
         return pin_operands(finder, node, 0);
     Labels rows = new_source(finder, node, node->type.shape.rank - 1);
     if (!rows.channels)
         return pin_operands(finder, node, 0);
     const Node *x = node->inputs[0];
-    if (labels_of(finder, x).axis != x->type.shape.rank - 1)
+    if (only_axis(labels_of(finder, x)) != x->type.shape.rank - 1)
         pin(finder, x);
+    add_operand(finder, x);
     int64_t outputs = shape_channels(node->type.shape);
     Scaled *weights = add_constant(finder, node, 1, ROLE_WEIGHTS, rows, outputs);
     weights->columns = labels_of(finder, x).channels;
@@ -166,9 +228,9 @@ static Labels follow_dot(Finder *finder, Node *node)
 static Labels carried(const Finder *finder, const Node *node, const Node *operand)
 {
     Labels labels = labels_of(finder, operand);
-    int axis = labels.axis + node->type.shape.rank - operand->type.shape.rank;
-    bool keeps = labels.channels && label_count(operand, labels) == node->type.shape.dims[axis];
-    return keeps ? (Labels){labels.channels, axis} : all_pinned;
+    unsigned axes = labels.axes << (node->type.shape.rank - operand->type.shape.rank);
+    bool keeps = labels.channels && label_count(operand, labels) == shape_count(labels_shape(node, axes));
+    return keeps ? (Labels){labels.channels, axes} : all_pinned;
 }
 
 /* The operands from `first` on, and the result, share their channels. */
@@ -181,15 +243,19 @@ static Labels follow_shared(Finder *finder, Node *node, int first, Role role)
             continue;
         Labels labels = labels_of(finder, operand);
         labels = node->op == OP_MAP ? carried(finder, node, operand) : labels;
-        if (!labels.channels || (shared.channels && shared.axis != labels.axis))
+        if (!labels.channels || (shared.channels && shared.axes != labels.axes))
             return pin_operands(finder, node, first);
         shared = shared.channels ? shared : labels;
         for (int64_t i = 0; i < label_count(node, shared); i++)
-            join(finder->parents.items, shared.channels[i], labels.channels[i]);
+            share_factor(finder, shared.channels[i], labels.channels[i]);
     }
-    for (int k = first; k < node->input_count && shared.channels; k++)
-        if (is_plain_constant(node->inputs[k]) && !is_scale_free(node->inputs[k]))
-            add_constant(finder, node, k, role, shared, label_count(node, shared));
+    for (int k = first; k < node->input_count && shared.channels; k++) {
+        if (!is_plain_constant(node->inputs[k]) || is_scale_free(node->inputs[k]))
+            continue;
+        if (only_axis(shared) < 0)
+            return pin_operands(finder, node, first);
+        add_constant(finder, node, k, role, shared, label_count(node, shared));
+    }
     return shared;
 }
 
@@ -253,95 +319,83 @@ static Labels follow_map(Finder *finder, Node *node)
     }
 }
 
-/* Whether the view's index along `axis` alone decides the operand's index along its labelled axis, whose
- * steps are `inner` elements apart and which repeats every `period` elements. */
-static bool axis_decides_label(const Node *view, int axis, int64_t inner, int64_t period)
-{
-    Shape shape = view->type.shape;
-    int64_t least = view->view.offset + period;
-    int64_t most = least;
-    for (int other = 0; other < shape.rank; other++) {
-        int64_t reach = other == axis ? 0 : view->view.strides[other] % period * (shape.dims[other] - 1);
-        *(reach < 0 ? &least : &most) += reach;
-    }
-    for (int64_t i = 0; i < shape.dims[axis] && period > inner; i++) {
-        int64_t step = i * view->view.strides[axis];
-        if (divide_down(least + step, inner) != divide_down(most + step, inner))
-            return false;
-    }
-    return true;
-}
-
 static Labels follow_view(Finder *finder, const Node *node)
 {
     const Node *x = node->inputs[0];
     Labels from = labels_of(finder, x);
-    int64_t length = label_count(x, from);
-    int64_t inner = shape_product(x->type.shape, from.axis + 1, x->type.shape.rank);
-    for (int axis = node->type.shape.rank - 1; axis >= 0 && length; axis--) {
-        if (node->type.shape.dims[axis] > MAX_LABELS ||
-            !axis_decides_label(node, axis, inner, inner * length))
-            continue;
-        Labels labels = new_labels(finder, node, axis);
-        for (int64_t i = 0; i < label_count(node, labels); i++)
-            labels.channels[i] =
-                from.channels[(node->view.offset + i * node->view.strides[axis]) / inner % length];
-        if (labels.channels)
-            return labels;
-    }
-    return pin_operands(finder, node, 0);
+    unsigned axes = from.channels ? viewed_axes(node, from.axes, MAX_LABELS) : 0;
+    Labels labels = axes ? new_labels(finder, node, axes) : all_pinned;
+    if (!labels.channels)
+        return pin_operands(finder, node, 0);
+    Shape shape = labels_shape(node, axes);
+    int64_t index[MAX_RANK] = {0};
+    int *next = labels.channels;
+    do
+        *next++ = from.channels[label_position(x, from.axes, viewed_position(node, index))];
+    while (shape_next_index(&shape, index));
+    return labels;
 }
 
 static Labels follow_pad(Finder *finder, Node *node)
 {
     Labels from = labels_of(finder, node->inputs[0]);
-    Labels labels =
-        from.channels && is_scale_free(node->inputs[1]) ? new_source(finder, node, from.axis) : all_pinned;
+    int axis = only_axis(from);
+    Labels labels = axis >= 0 && is_scale_free(node->inputs[1]) ? new_source(finder, node, axis) : all_pinned;
     if (!labels.channels)
         return pin_operands(finder, node, 0);
     for (int64_t i = 0; i < label_count(node->inputs[0], from); i++)
-        labels.channels[node->pad.before[from.axis] + i] = from.channels[i];
+        labels.channels[node->pad.before[axis] + i] = from.channels[i];
     return labels;
 }
 
 static Labels follow_concat(Finder *finder, Node *node)
 {
     int axis = node->concat_axis;
-    bool joins_channels = false;
-    for (int k = 0; k < node->input_count; k++) {
+    unsigned axes = 0;
+    for (int k = 0; k < node->input_count && !axes; k++) {
         Labels part = labels_of(finder, node->inputs[k]);
-        joins_channels |= part.channels && part.axis == axis;
+        axes = part.axes >> axis & 1 ? part.axes : 0;
     }
-    if (!joins_channels)
+    if (!axes)
         return follow_shared(finder, node, 0, ROLE_OFFSET);
-    Labels labels = new_labels(finder, node, axis);
+    Labels labels = new_labels(finder, node, axes);
+    Shape shape = labels_shape(node, axes);
+    int64_t inner = shape_product(shape, axis + 1, shape.rank);
     int64_t start = 0;
-    for (int k = 0; k < node->input_count; start += node->inputs[k++]->type.shape.dims[axis]) {
-        if (!labels.channels || labels_of(finder, node->inputs[k]).axis != axis)
+    for (int k = 0; k < node->input_count; k++) {
+        if (!labels.channels || labels_of(finder, node->inputs[k]).axes != axes)
             pin(finder, node->inputs[k]);
         Labels part = labels_of(finder, node->inputs[k]);
+        int64_t run = node->inputs[k]->type.shape.dims[axis] * inner;
         for (int64_t i = 0; labels.channels && i < label_count(node->inputs[k], part); i++)
-            labels.channels[start + i] = part.channels[i];
+            labels.channels[i / run * shape.dims[axis] * inner + start + i % run] = part.channels[i];
+        start += run;
     }
     return labels;
 }
 
-/* Gathers, reductions and windows work on each channel alone, unless they run along the labelled axis. */
+/* Gathers, reductions and windows work on each channel alone, unless they run along a labelled axis. */
 static Labels follow_other_axes(Finder *finder, const Node *node)
 {
     int rank = node->inputs[0]->type.shape.rank;
     Labels labels = labels_of(finder, node->inputs[0]);
-    bool passes;
+    unsigned crossed;
     if (node->op == OP_GATHER) {
-        passes = labels.axis != node->gather.axis;
-        labels.axis += labels.axis > node->gather.axis ? node->type.shape.rank - rank : 0;
+        crossed = 1U << node->gather.axis;
     } else if (node->op == OP_REDUCE) {
-        passes = !(node->reduce.axes >> labels.axis & 1) && node->reduce.reduction != REDUCE_PRODUCT &&
-                 is_float(node->type.element);
+        bool is_homogeneous = node->reduce.reduction != REDUCE_PRODUCT && is_float(node->type.element);
+        crossed = is_homogeneous ? node->reduce.axes : ~0U;
     } else {
-        passes = labels.axis == rank - 1 || labels.axis < rank - 1 - node->window.geometry.rank;
+        crossed = (1U << (rank - 1)) - (1U << (rank - 1 - node->window.geometry.rank));
     }
-    return passes && labels.channels ? labels : pin_operands(finder, node, 0);
+    if (!labels.channels || labels.axes & crossed)
+        return pin_operands(finder, node, 0);
+    if (node->op == OP_GATHER) {
+        int after = node->gather.axis + 1;
+        labels.axes =
+            (labels.axes & (crossed - 1)) | labels.axes >> after << (after + node->type.shape.rank - rank);
+    }
+    return labels;
 }
 
 static Labels follow(Finder *finder, Node *node)
@@ -377,9 +431,10 @@ static int tie(int *ties, const int *channels, int64_t count)
 {
     int first = PINNED;
     for (int64_t i = 0; i < count; i++) {
-        first = first == PINNED ? channels[i] : first;
-        if (channels[i] != PINNED)
-            join(ties, first, channels[i]);
+        int even = channels[i] & ~1;
+        first = first == PINNED ? even : first;
+        if (even != PINNED)
+            join(ties, first, even);
     }
     return root_of(ties, first);
 }
@@ -396,7 +451,7 @@ static void group_into_regions(Regions *regions, const int *parents)
         tie(ties, constants[i].rows, constants[i].row_count);
         tie(ties, constants[i].columns, column_count(&constants[i]));
     }
-    for (int channel = PINNED + 1; channel < regions->channel_count; channel++) {
+    for (int channel = PINNED + 2; channel < regions->channel_count; channel += 2) {
         if (parents[channel] != channel)
             continue;
         if (root_of(ties, channel) == channel) {
@@ -423,6 +478,7 @@ Regions *find_regions(Graph *graph, NodeList multiplies)
     regions->labels = NEW_ARRAY(job, Labels, graph->nodes.count);
     Finder finder = {job, regions, .is_forced_source = NEW_ARRAY(job, bool, graph->nodes.count)};
     new_channel(&finder);
+    share_factor(&finder, PINNED, PINNED ^ 1);
     for (int i = 0; i < multiplies.count; i++)
         finder.is_forced_source[multiplies.items[i]->id] = true;
     Labels *all_labels = NEW_ARRAY(job, Labels, graph->nodes.count); /* pin() forgets a node's labels */

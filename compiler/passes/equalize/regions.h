@@ -7,15 +7,15 @@
 #ifndef TENON_PASSES_EQUALIZE_REGIONS_H
 #define TENON_PASSES_EQUALIZE_REGIONS_H
 
-#include "ir/graph.h"
+#include "passes/equalize/labels.h"
 
 enum { PINNED = 0 }; /* the channel of everything that cannot be scaled */
 
-/* The channel at each index along one axis of a tensor. */
-typedef struct Labels {
-    int *channels; /* NULL if the whole tensor is pinned */
-    int axis;
-} Labels;
+/* Channels come in pairs, whose factors are reciprocals: a query's channel and its key's are such a pair. */
+static inline int inverse_of(int channel)
+{
+    return channel == PINNED ? PINNED : channel ^ 1;
+}
 
 typedef enum Role {
     ROLE_WEIGHTS, /* of a dot, or the factor of a multiply that is a source */
@@ -40,14 +40,21 @@ typedef LIST(const Scaled *) ScaledList;
 typedef LIST(int) ChannelList;
 
 typedef struct Region {
-    ChannelList channels;
+    ChannelList channels;      /* the even one of each pair */
     ScaledList sources, sinks; /* offsets and bounds are among the sources */
 } Region;
+
+/* A tensor that some dot reads, and that is likely to be quantized. */
+typedef struct DotOperand {
+    const Node *node;
+    Labels labels;
+} DotOperand;
 
 typedef struct Regions {
     Graph *graph;
     Labels *labels; /* by node id */
     LIST(Scaled) constants;
+    LIST(DotOperand) operands;
     LIST(Region) regions; /* in the graph's order */
     int channel_count;
 } Regions;
@@ -57,6 +64,9 @@ Regions *find_regions(Graph *graph, NodeList multiplies);
 
 /* Whether the node is a dot whose weights are plain floats. */
 bool is_scalable_dot(const Node *node);
+
+/* Whether it is a float matrix product of two tensors that are not constant, as attention has. */
+bool is_product_of_activations(const Node *node);
 
 static inline int row_channel(const Scaled *scaled, int64_t index)
 {
