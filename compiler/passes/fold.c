@@ -11,19 +11,21 @@
 
 enum {
     SMALL_CONSTANT_BYTES = 64, /* a broadcast up to this size is written out */
+    LEAST_TIED_BYTES = 256,    /* a smaller constant may as well be stored in two orders */
     MAX_ROUNDS = 8, /* and one for each level of bodies, since a constant goes one deeper in each */
 };
 
 typedef struct Folding {
     bool keeps_quantizers;
     bool changed;
+    Table readers; /* by the address of a constant's data: how many it had when the round began */
     /* For one walk over one graph. */
     bool *holds_weights; /* by id */
     Table inlined;
     Repeats repeats;
 } Folding;
 
-/* Marks what reaches, through views alone, the weights of a dot or the table of a gather. */
+/* Marks what reaches, through views or as codes, the weights of a dot or the table of a gather. */
 static bool *find_weights(const Graph *graph)
 {
     bool *marks = NEW_ARRAY(graph->job, bool, graph->nodes.count);
@@ -31,7 +33,8 @@ static bool *find_weights(const Graph *graph)
         const Node *node = graph->nodes.items[id];
         if (node->op == OP_DOT && !node->is_constant)
             marks[node->inputs[1]->id] = true;
-        else if ((node->op == OP_GATHER && !node->is_constant) || (node->op == OP_VIEW && marks[id]))
+        else if ((node->op == OP_GATHER && !node->is_constant) ||
+                 ((node->op == OP_VIEW || node_is_map(node, FN_DEQUANTIZE)) && marks[id]))
             marks[node->inputs[0]->id] = true;
     }
     return marks;
@@ -47,10 +50,47 @@ static bool saves_memory(const Node *dequantize)
     return bits < 8 * type_bytes(dequantize->type);
 }
 
+/* A reshaped constant, and one that has moved into a body, still have their source's data. */
+static void count_readers(Graph *graph, void *argument)
+{
+    Folding *folding = argument;
+    graph_sweep(graph);
+    for (int id = 0; id < graph->nodes.count; id++) {
+        const Node *node = graph->nodes.items[id];
+        if (node->op != OP_CONST || type_bytes(node->type) < LEAST_TIED_BYTES)
+            continue;
+        const void *key = (const void *)&node->constant->data;
+        int *readers = table_get_bytes(&folding->readers, key, sizeof(void *));
+        if (!readers)
+            table_set_bytes(graph->job, &folding->readers, key, sizeof(void *),
+                            readers = NEW(graph->job, int));
+        *readers += node->use_count;
+    }
+}
+
+/* Whether `node` only reorders a constant that something else reads too, so that folding would store it
+ * twice. A constant that is new in this round is counted in the next. */
+static bool reorders_tied_weights(const Folding *folding, const Node *node)
+{
+    bool reorders = false;
+    for (; node->op == OP_VIEW; node = node->inputs[0]) {
+        if (shape_count(node->type.shape) != shape_count(node->inputs[0]->type.shape))
+            return false;
+        reorders = reorders || !node_is_reshape(node);
+    }
+    if (!reorders || node->op != OP_CONST || type_bytes(node->type) < LEAST_TIED_BYTES)
+        return false;
+    const int *readers =
+        table_get_bytes(&folding->readers, (const void *)&node->constant->data, sizeof(void *));
+    return !readers || *readers > 1;
+}
+
 static bool stays_unfolded(const Folding *folding, const Node *node, bool holds_weights)
 {
     if (node_is_broadcast(node))
         return type_bytes(node->type) > SMALL_CONSTANT_BYTES;
+    if (holds_weights && reorders_tied_weights(folding, node))
+        return true;
     if (folding->keeps_quantizers && (node_is_map(node, FN_QUANTIZE) || node_is_map(node, FN_DEQUANTIZE)))
         return true;
     if (node_is_map(node, FN_DEQUANTIZE))
@@ -106,7 +146,7 @@ static Node *fold_constant(Graph *graph, Node *node, const Folding *folding)
             return diagonals;
     }
     if (!stays_unfolded(folding, node, folding->holds_weights[node->id]))
-        return build_folded(graph, node, node_value(node));
+        return build_folded(graph, node, node_value(node_is_reshape(node) ? node->inputs[0] : node));
     if (node->op != OP_VIEW)
         return node;
     if (node_is_map(node->inputs[0], FN_DEQUANTIZE) && !node_is_broadcast(node))
@@ -162,6 +202,8 @@ static void fold_until_still(Graph *graph, bool keeps_quantizers)
     Folding folding = {.keeps_quantizers = keeps_quantizers, .changed = true};
     for (int rounds = MAX_ROUNDS + nesting_of(graph); rounds && folding.changed; rounds--) {
         folding.changed = false;
+        folding.readers = (Table){0};
+        graph_visit_nested(graph, count_readers, &folding);
         graph_visit_nested(graph, fold_graph, &folding);
     }
 }

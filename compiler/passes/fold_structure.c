@@ -123,12 +123,16 @@ static int64_t gathered_index(const Tensor *indices, int64_t at, int64_t size)
     return clamp64(index < 0 ? index + size : index, 0, size - 1);
 }
 
-/* A table of codes with a scale per row stays so: only the rows that are looked up become floats. */
+/* A table of codes with scales for each row stays so: only the rows that are looked up become floats. Where a
+ * row has several blocks, a reshape joins them. */
 static Node *gather_the_codes(Graph *graph, Node *node)
 {
-    const Node *table = node->inputs[0];
+    const Node *rows = node->inputs[0];
+    const Node *table = node_is_reshape(rows) ? rows->inputs[0] : rows;
     Shape shape = table->type.shape;
-    if (!node_is_map(table, FN_DEQUANTIZE) || !table->is_constant || node->gather.axis ||
+    if (!node_is_map(table, FN_DEQUANTIZE) || !table->is_constant || node->gather.axis || !shape.rank ||
+        shape.dims[0] != rows->type.shape.dims[0] ||
+        shape.rank + node->inputs[1]->type.shape.rank > MAX_RANK ||
         !shape_equal(table->inputs[0]->type.shape, shape) ||
         shape_count(node->type.shape) > shape_count(shape))
         return node;
@@ -143,7 +147,7 @@ static Node *gather_the_codes(Graph *graph, Node *node)
     for (int k = 0; k < 3; k++)
         operands[k] =
             by_row[k] ? build_gather(graph, table->inputs[k], node->inputs[1], 0, 0) : table->inputs[k];
-    return build_like(graph, table, operands);
+    return build_reshape(graph, build_like(graph, table, operands), node->type.shape);
 }
 
 /* Constant indices at even steps are a slice. */

@@ -66,6 +66,11 @@ static void plan_indexing(Planner *planner, Node *node, StepKind kind)
 
 static void plan_gather(Planner *planner, Node *node)
 {
+    /* A reordered constant is read where it lies, since fold leaves one only if other steps read it too. */
+    Node *table = node->inputs[0];
+    if (table->op == OP_VIEW && table->inputs[0]->op == OP_CONST &&
+        shape_count(table->type.shape) == shape_count(table->inputs[0]->type.shape))
+        plan_view(planner, table);
     Place address;
     if (gather_is_address(planner, node, &address))
         set_place(planner, node, address); /* a user that expected it at a destination copies it there */

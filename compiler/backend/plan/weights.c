@@ -54,7 +54,7 @@ static Node *find_factors(Job *job, const Node *node, Weights *weights)
         return NULL;
     int64_t depth = count / shape.dims[0];
     int64_t block = find_block(source, depth);
-    if (block < depth && (block < LEAST_BLOCK || shape.rank > 2))
+    if (block < depth && (block < LEAST_BLOCK || shape_channels(shape) < depth))
         return NULL;
     Tensor *factors[2];
     for (int k = 0; k < 2; k++) {

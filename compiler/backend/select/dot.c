@@ -116,8 +116,8 @@ static bool can_read_operands(const DotChoice *d)
         return d->packs && pixels == 1 && d->taps == 1 && run.input_stride == 1 &&
                (run.size % 4 == 0 || may_overread(d->s)) &&
                (d->s->favor != FAVOR_SPEED || d->true_outputs <= MOST_CHANNELS_FROM_BYTES);
-    if (d->packs)
-        return pixels >= instruction->m;
+    if (d->packs) /* another reader of shared weights may have a lone pixel */
+        return instruction->m == 1 || (pixels >= instruction->m && d->s->sharing == OWN_LAYOUT);
     if (instruction->k > 1 && (instruction->streams || instruction->m > 1 || d->true_outputs == 1))
         return false;
     return instruction->is_scalar || d->true_outputs == 1 ||
