@@ -128,3 +128,10 @@ def test_a_model_runs_without_gnu_c(tenon, tmp_path):
     write_layers(tmp_path)
     call(tmp_path, "clang-19", "-O2", "-U__GNUC__", *compile_with_self_test(tenon, tmp_path, "m.tenon"))
     call(tmp_path, "./program")
+
+
+def test_tcc_builds_large_constants(tenon, tmp_path):
+    need("tcc")
+    write_layers(tmp_path)
+    call(tmp_path, "tcc", *compile_with_self_test(tenon, tmp_path, "m.tenon"))
+    call(tmp_path, "./program")

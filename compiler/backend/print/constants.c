@@ -11,6 +11,8 @@ enum {
        memory. */
     MOST_LISTED_ELEMENTS = 8192,
     LINE_WIDTH = 92, /* before a line's last element */
+    /* With a literal for each line, gcc 12 takes a quarter more memory. Some compilers limit their length. */
+    LINES_PER_LITERAL = 20,
 };
 
 static int64_t element_count(const Buffer *constant)
@@ -33,11 +35,16 @@ static bool is_written_as_bits(const Buffer *constant)
     return is_long(constant) || has_nan;
 }
 
-/* A string's characters are as wide as the elements, so that the C compiler puts their bytes in the
- * processor's order. No string has characters of 8 bytes. */
-static int character_size(Element element)
+static bool is_little_endian(const Printer *printer)
 {
-    return element_size(element) == 8 ? 4 : element_size(element);
+    return printer->options->target->header != NULL;
+}
+
+/* Bytes cost the C compiler least. Where their order is unknown, a string's characters are as wide as the
+ * elements, so that the C compiler orders them. No string has characters of 8 bytes. */
+static int character_size(const Printer *printer, Element element)
+{
+    return is_little_endian(printer) ? 1 : element_size(element) == 8 ? 4 : element_size(element);
 }
 
 static const char *declarator(const Printer *printer, const Buffer *constant)
@@ -48,7 +55,7 @@ static const char *declarator(const Printer *printer, const Buffer *constant)
     int64_t count = element_count(constant);
     if (!is_written_as_bits(constant))
         return format(job, "%s %s %s[%" PRId64 "]", head, type, constant->name, count ? count : 1);
-    int size = character_size(constant->element);
+    int size = character_size(printer, constant->element);
     const char *character = size == 1 ? "char" : format(job, "uint_least%d_t", 8 * size);
     const char *string = format(job, "    %s string[%" PRId64 "];\n", character, constant->size / size + 1);
     return format(job, "%s union {\n%s    uint%d_t bits[%" PRId64 "];\n    %s values[%" PRId64 "];\n} %s",
@@ -102,31 +109,6 @@ const char *declare_constants(const Printer *printer)
     return text_string(&text);
 }
 
-static void write_byte_string(Text *text, const Tensor *values)
-{
-    const uint8_t *bytes = values->data;
-    char line[LINE_WIDTH + 8];
-    size_t length = 0;
-    for (int64_t i = 0, size = type_bytes(values->type); i < size; i++) {
-        uint8_t byte = bytes[i];
-        if (!length)
-            line[length++] = '"';
-        bool digit_follows = i + 1 < size && bytes[i + 1] >= '0' && bytes[i + 1] <= '7';
-        if (byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\' && byte != '?') {
-            line[length++] = (char)byte;
-        } else {
-            line[length++] = '\\';
-            for (int shift = digit_follows || byte >= 64 ? 6 : byte >= 8 ? 3 : 0; shift >= 0; shift -= 3)
-                line[length++] = (char)('0' + (byte >> shift & 7));
-        }
-        if (length >= sizeof line - 8 || i + 1 == size) {
-            text_append(text, line, length);
-            text_append(text, "\"\n", 2);
-            length = 0;
-        }
-    }
-}
-
 static uint64_t element_bits_at(const Tensor *values, int64_t index)
 {
     union {
@@ -139,29 +121,49 @@ static uint64_t element_bits_at(const Tensor *values, int64_t index)
     return size == 2 ? bits.half : size == 4 ? bits.word : bits.pair;
 }
 
-/* Of 64-bit elements, the low word comes first. */
-static void write_wide_string(Text *text, const Tensor *values)
+/* These two return where they stopped writing. */
+static char *spell_byte(char *to, const uint8_t *byte, bool is_last)
 {
-    int size = character_size(values->type.element);
-    int per_element = element_size(values->type.element) / size;
-    char line[LINE_WIDTH + 16];
-    size_t length = 0;
-    for (int64_t i = 0, count = tensor_count(values) * per_element; i < count; i++) {
-        uint32_t character = (uint32_t)(element_bits_at(values, i / per_element) >> (32 * (i % per_element)));
-        if (!length) {
-            line[length++] = size == 2 ? 'u' : 'U';
-            line[length++] = '"';
-        }
-        line[length++] = '\\';
-        line[length++] = 'x';
-        for (int shift = 8 * size - 4; shift >= 0; shift -= 4)
-            if (character >> shift || !shift)
-                line[length++] = "0123456789abcdef"[character >> shift & 15];
-        if (length >= sizeof line - 16 || i + 1 == count) {
-            text_append(text, line, length);
-            text_append(text, "\"\n", 2);
-            length = 0;
-        }
+    if (*byte >= ' ' && *byte <= '~' && *byte != '"' && *byte != '\\' && *byte != '?') {
+        *to = (char)*byte;
+        return to + 1;
+    }
+    bool digit_follows = !is_last && byte[1] >= '0' && byte[1] <= '7';
+    *to++ = '\\';
+    for (int shift = digit_follows || *byte >= 64 ? 6 : *byte >= 8 ? 3 : 0; shift >= 0; shift -= 3)
+        *to++ = (char)('0' + (*byte >> shift & 7));
+    return to;
+}
+
+/* Of 64-bit elements, the low word comes first. */
+static char *spell_wide_character(char *to, const Tensor *values, int64_t index)
+{
+    int halves = element_size(values->type.element) == 8;
+    uint32_t character = (uint32_t)(element_bits_at(values, index >> halves) >> (32 * (index & halves)));
+    *to++ = '\\';
+    *to++ = 'x';
+    for (int shift = 28; shift >= 0; shift -= 4)
+        if (character >> shift || !shift)
+            *to++ = "0123456789abcdef"[character >> shift & 15];
+    return to;
+}
+
+static void write_string(Text *text, const Tensor *values, int size)
+{
+    const char *opening = size == 1 ? "\"" : size == 2 ? "u\"" : "TN_WORDS(\n\"";
+    const char *closing = size == 4 ? "\")\n" : "\"\n";
+    const uint8_t *bytes = values->data;
+    for (int64_t i = 0, lines = 0, count = type_bytes(values->type) / size; i < count;) {
+        char line[LINE_WIDTH + sizeof "\\xffffffff"];
+        char *end = line;
+        for (; i < count && end < line + LINE_WIDTH; i++)
+            end =
+                size == 1 ? spell_byte(end, bytes + i, i + 1 == count) : spell_wide_character(end, values, i);
+        if (lines++ % LINES_PER_LITERAL == 0)
+            text_append(text, opening, strlen(opening));
+        text_append(text, line, (size_t)(end - line));
+        const char *ending = lines % LINES_PER_LITERAL && i < count ? "\\\n" : closing;
+        text_append(text, ending, strlen(ending));
     }
 }
 
@@ -182,16 +184,16 @@ static void write_list(Text *text, const Tensor *values, bool as_bits)
         text_line(text, "0");
 }
 
-static void write_bits(Text *text, const Tensor *values, bool is_string)
+static void write_bits(Text *text, const Printer *printer, const Tensor *values, bool is_string)
 {
-    int size = element_size(values->type.element);
-    if (is_string && size < 8) {
-        (size == 1 ? write_byte_string : write_wide_string)(text, values);
+    int size = character_size(printer, values->type.element);
+    if (is_string && (is_little_endian(printer) || size == element_size(values->type.element))) {
+        write_string(text, values, size);
         return;
     }
     if (is_string) {
         text_line(text, "#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__");
-        write_wide_string(text, values);
+        write_string(text, values, size);
         text_line(text, "#else");
     }
     text_line(text, ".bits = {");
@@ -214,7 +216,10 @@ static void write_preamble(Text *text, const Printer *printer)
     if (has_strings)
         text_line(text, "#if defined(__GNUC__) || defined(__clang__)\n#pragma GCC diagnostic ignored "
                         "\"-Woverlength-strings\"\n#endif");
-    if (printer->options->target->header)
+    if (has_strings && !is_little_endian(printer))
+        text_line(text, "#ifdef __TINYC__\n#define TN_WORDS(string) L##string\n"
+                        "#else\n#define TN_WORDS(string) U##string\n#endif");
+    if (is_little_endian(printer))
         text_line(text,
                   "#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__\n"
                   "#error \"this code is for a little-endian processor; use --target portable\"\n#endif");
@@ -222,6 +227,7 @@ static void write_preamble(Text *text, const Printer *printer)
 
 typedef struct Definition {
     Text *text;
+    const Printer *printer;
     const Buffer *constant;
 } Definition;
 
@@ -231,7 +237,7 @@ static void write_values(Job *scratch, void *argument)
     const Definition *definition = argument;
     const Tensor *values = pack_constant(scratch, definition->constant);
     if (is_written_as_bits(definition->constant))
-        write_bits(definition->text, values, is_long(definition->constant));
+        write_bits(definition->text, definition->printer, values, is_long(definition->constant));
     else
         write_list(definition->text, values, false);
 }
@@ -245,7 +251,8 @@ const char *define_constants(const Printer *printer, const char *ties)
     const char *placement = define_placement(&text, printer, "WEIGHTS");
     for (int i = 0; i < printer->module->pool.count; i++) {
         text_print(&text, "\n%s\n%s = {\n", placement, declarator(printer, printer->module->pool.items[i]));
-        with_scratch(printer->job, write_values, &(Definition){&text, printer->module->pool.items[i]});
+        with_scratch(printer->job, write_values,
+                     &(Definition){&text, printer, printer->module->pool.items[i]});
         text_line(&text, "};");
     }
     return text_string(&text);
