@@ -60,7 +60,7 @@ def test_favor_flash_shares_the_tiles(tenon, tmp_path, target):
     """The model has three depthwise and three pointwise layers of bytes, all of different sizes."""
     model = KERNELS / "shared_kernels.tenon"
     tenon("compile", model, "--name", "m", "--target", target, "--favor", "flash")
-    assert len(re.findall(r"void tile_\d+\(", (tmp_path / "m.c").read_text())) == 2
+    assert len(re.findall(r"void tile_\w+\(", (tmp_path / "m.c").read_text())) == 2
     code = {}
     for favor in ("speed", "flash"):
         words = (model, "--target", target, "--favor", favor, "--json")

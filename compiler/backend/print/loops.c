@@ -138,7 +138,9 @@ static void open_range(Loops *loops, int axis, int64_t first, int64_t end, int64
     OpenAxis *open = &loops->axes[axis];
     *open =
         (OpenAxis){.origin = first, .step = step, .trips = divide_up(end - first, step), .part = open->part};
-    if (open->trips == 1 && axis != loops->nest->split_axis)
+    /* A tile keeps a loop of one trip, if deeper layers can then share its function. */
+    bool may_be_shared = loops->is_in_tile_function && takes_sizes(loops) && axis == loops->nest->run_axis;
+    if (open->trips == 1 && axis != loops->nest->split_axis && !may_be_shared)
         return;
     loops->block++;
     const Cursor *counter = enter_streams(loops, axis);
