@@ -19,7 +19,8 @@ static const char origin_start[] = "/* Named after \"";
 
 static const char *origin_line(Job *job, const char *origin)
 {
-    return format(job, "%s%s\". */", origin_start, comment_text(job, origin));
+    enum { COMPARED_BYTES = 80 };
+    return format(job, "%s%s\". */", origin_start, comment_prefix(job, origin, COMPARED_BYTES));
 }
 
 Bytes header_with_origin(Job *job, Bytes header, const char *origin)

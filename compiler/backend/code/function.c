@@ -90,7 +90,7 @@ static size_t find_break(const char *line, size_t width, bool is_comment)
     for (size_t at = 1; line[at] && (at <= width || !best); at++) {
         brackets += !is_comment * ((strchr("([{", line[at]) != NULL) - (strchr(")]}", line[at]) != NULL));
         bool may_break = line[at] == ' ' && line[at + 1] != '{' && strcmp(line + at, " */") != 0 &&
-                         (is_comment || strchr(",;=+-?:&|", line[at - 1]));
+                         (is_comment || strchr(",;=+-*<>?:&|", line[at - 1]));
         if (may_break && (brackets <= least || best < width / 2)) {
             least = brackets;
             best = at;

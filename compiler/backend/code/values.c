@@ -87,16 +87,28 @@ const char *stored_suffix(Job *job, Element element)
     return format(job, "%c%d", stored_type(element)[0], 8 * element_size(element));
 }
 
+static bool needs_escape(const char *at)
+{
+    unsigned char byte = (unsigned char)*at;
+    bool could_end_it = byte == '*' || byte == '\\' || (byte == '?' && at[1] == '?');
+    return byte < ' ' || byte > '~' || could_end_it;
+}
+
+const char *comment_prefix(Job *job, const char *text, size_t length)
+{
+    Text safe = {.job = job};
+    for (size_t i = 0; text[i] && i < length; i++)
+        text_print(&safe, needs_escape(text + i) ? "\\x%02x" : "%c", (unsigned char)text[i]);
+    return format(job, "%s%s", text_string(&safe), strlen(text) > length ? "..." : "");
+}
+
 const char *comment_text(Job *job, const char *text)
 {
-    enum { LONGEST = 80 };
-    Text safe = {.job = job};
-    for (size_t i = 0; text[i] && i < LONGEST; i++) {
-        unsigned char byte = (unsigned char)text[i];
-        bool could_end_it = byte == '*' || byte == '\\' || (byte == '?' && text[i + 1] == '?');
-        text_print(&safe, byte < ' ' || byte > '~' || could_end_it ? "\\x%02x" : "%c", byte);
-    }
-    return format(job, "%s%s", text_string(&safe), strlen(text) > LONGEST ? "..." : "");
+    enum { MOST_COLUMNS = 80 };
+    size_t length = 0;
+    for (int columns = 0; text[length] && columns < MOST_COLUMNS; length++)
+        columns += needs_escape(text + length) ? 4 : 1;
+    return comment_prefix(job, text, length);
 }
 
 /* Converters join the names of fused layers with semicolons, and scopes with slashes. The first layer's last

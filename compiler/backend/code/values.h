@@ -25,8 +25,9 @@ Code *to_stored(Job *job, Element element, Code *value);
 /* "u8", "f32", ...: the runtime's name for the stored type. */
 const char *stored_suffix(Job *job, Element element);
 
-/* The user's text, made safe inside a comment. */
+/* The user's text, made safe inside a comment: as much as fits a line, or its first `length` bytes. */
 const char *comment_text(Job *job, const char *text);
+const char *comment_prefix(Job *job, const char *text, size_t length);
 
 /* The user's name for a layer or a tensor, as a short part of a C identifier. May be empty. */
 const char *identifier_text(Job *job, const char *name);

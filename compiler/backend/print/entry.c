@@ -29,7 +29,7 @@ Code *place_address(Printer *printer, Place place)
     if (!shape_count(place.shape))
         return base;
     Code *sum = code_add(job, code_number(job, place.view.offset), base, 1);
-    return code_add(job, sum, CODE(job, "trip$0", place.loop_depth),
+    return code_add(job, sum, CODE(job, "trip$0", place.loop_depth - 1),
                     place.loop_depth ? place.trip_stride : 0);
 }
 
@@ -70,7 +70,7 @@ static void write_shift(const Run *run, const Step *step)
 
 static void open_loop(Run *run, const Step *step)
 {
-    Code *trip = CODE(run->job, "trip$0", ++run->loop_depth);
+    Code *trip = CODE(run->job, "trip$0", run->loop_depth++);
     int64_t trips = step->anchor->loop.trips;
     Code *condition = step->inputs.count
                           ? CODE(run->job, " && *($0)", place_address(run->printer, step->inputs.items[0]))

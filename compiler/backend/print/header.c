@@ -30,11 +30,13 @@ typedef struct PortNames {
     bool is_input;
 } PortNames;
 
+/* For a macro, in which a long list continues on further lines. */
 static const char *initializer(Job *job, const Tensor *values)
 {
+    enum { PER_LINE = 4 };
     Text text = {.job = job};
-    for (int64_t i = 0; i < tensor_count(values); i++)
-        text_print(&text, "%s%s", i ? ", " : "",
+    for (int64_t i = 0, count = tensor_count(values); i < count; i++)
+        text_print(&text, "%s%s%s", i ? ", " : "", count > PER_LINE && i % PER_LINE == 0 ? "\\\n    " : "",
                    literal_text(job, values->type.element, tensor_get(values, i)));
     return text_string(&text);
 }
@@ -104,7 +106,9 @@ static void write_port(Text *text, const Printer *printer, Port port, const Buff
     PortNames names = {.model = printer->options->name, .is_input = buffer->storage == IN_INPUT};
     names.port = format(job, "%s_%d", names.is_input ? "input" : "output", buffer->port);
     names.macro = upper_case(job, format(job, "%s_%s", names.model, names.port));
-    text_line(text, "\n/* %s: \"%s\", %s */", names.port, comment_text(job, port.name), type_text(job, type));
+    text_line(text, "%s", "");
+    print_wrapped(text, format(job, "/* %s: \"%s\", %s */", names.port, comment_text(job, port.name),
+                               type_text(job, type)));
     text_line(text, "#define %s_RANK %d", names.macro, type.shape.rank);
     for (int axis = 0; axis < type.shape.rank; axis++)
         text_line(text, "#define %s_DIM_%d %" PRId64, names.macro, axis, type.shape.dims[axis]);
