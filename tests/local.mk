@@ -2,6 +2,7 @@ check_PROGRAMS += tests/unit/unit
 tests_unit_unit_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) -DSOURCE_FOLDER='"$(srcdir)"'
 tests_unit_unit_LDADD = $(LDADD) libtenon.a $(CHECK_LIBS)
 tests_unit_unit_SOURCES = tests/unit/main.c tests/unit/unit.h
+tests_unit_unit_SOURCES += tests/unit/module.c
 tests_unit_unit_SOURCES += tests/unit/onnx.c
 tests_unit_unit_SOURCES += tests/unit/qtensor.c
 tests_unit_unit_SOURCES += tests/unit/rescale_fit.c

@@ -5,6 +5,7 @@
                              order. {tmp} is an empty folder. A line with {model}, or with a model from {tmp}
                              as its second word, does not get this file put in.
   # fail: compile -o {tmp}   Likewise, but the status must be 1.
+  # code: NAME.c             Counts the model's own part of {tmp}/NAME.c as printed.
   # expect: TEXT             What the line above printed must contain TEXT.
   # reject: TEXT             It must not.
 
@@ -26,7 +27,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 CASES = Path(__file__).resolve().parent / "cases"
-DIRECTIVE = re.compile(r"^\ufeff?# (run|fail|expect|reject): (.*?)\r?$", re.MULTILINE)
+DIRECTIVE = re.compile(r"^\ufeff?# (run|fail|code|expect|reject): (.*?)\r?$", re.MULTILINE)
 TIMEOUT_SECONDS = 300
 
 
@@ -58,6 +59,12 @@ def run_line(tenon: Path, case: Path, line: str, scratch: str, status: int) -> s
     return (done.stdout + (done.stderr if status else "")).replace(scratch, "{tmp}")
 
 
+def own_code(source: Path) -> str:
+    """Leaves out what comes before the constants are declared, since every model has it."""
+    text = source.read_text(encoding="utf-8")
+    return text[text.index("\nextern ") :]
+
+
 def compare(expected: Path, printed: str, update: bool) -> None:
     wanted = expected.read_text(encoding="utf-8")
     if wanted != printed and update:
@@ -75,6 +82,8 @@ def run_case(tenon: Path, case: Path, update: bool) -> str | None:
             for kind, text in directives(case):
                 if kind in ("run", "fail"):
                     printed.append(run_line(tenon, case, text, scratch, status=int(kind == "fail")))
+                elif kind == "code":
+                    printed.append(own_code(Path(scratch, text)))
                 elif not printed or (text in printed[-1]) != (kind == "expect"):
                     raise Failure(f"{kind}: {text}\n{''.join(printed[-1:])}")
         if case.with_suffix(".out").exists():

@@ -167,3 +167,29 @@ def test_tensors_too_large_for_the_cache_go_by_bands_and_threads_give_the_same_b
     for threads in ("1", "2"):
         tenon("run", "m.tenon", *inputs, "--threads", threads, "-o", threads)
     assert (tmp_path / "1/output_0.npy").read_bytes() == (tmp_path / "2/output_0.npy").read_bytes()
+
+
+ATTENTION = "model m(q: f32[1, 200, 32]) -> (y) {\n y = attention(q, q * 2, q, heads = 2, causal = true)\n}"
+SMALL = "model m(x: i8[1, 5, 5, 8]) -> (y) {\n y = same(same(x))\n}"
+FLOATS = """model m(x: f32[1, 24, 24, 16]) -> (y) {
+    a = relu(@dot(x, noise(4608, [32, 3, 3, 16]), before = 1, after = 1))
+    y = softmax(mean(a + relu(@dot(a, noise(9216, [32, 3, 3, 32]), before = 1, after = 1)), axes = [1, 2]))
+}"""
+
+
+@pytest.mark.parametrize("target", ["portable", "x86-avx512", "arm64-neon", "cortex-m4", "cortex-m55"])
+@pytest.mark.parametrize("overlay", [[], ["--overlay-io"]], ids=["apart", "overlaid"])
+@pytest.mark.parametrize(
+    "model", [BOTTLENECK, ATTENTION, SMALL, FLOATS], ids=["bottleneck", "attention", "small", "floats"]
+)
+def test_favor_ram_takes_no_more_and_the_least_limit_is_true(tenon, tmp_path, model, overlay, target):
+    write(tmp_path / "m.tenon", HEAD + model)
+    inspect = ("inspect", "m.tenon", "--json", "--target", target, *overlay)
+
+    def context(*options):
+        return json.loads(tenon(*inspect, *options).stdout)["context_bytes"]
+
+    refusal = tenon(*inspect, "--max-ram", 1, status=1).stderr
+    least = int(re.search(r"the least that would is (\d+) bytes", refusal)[1])
+    assert context("--max-ram", least) == least <= context(*RAM) <= context()
+    assert f"is {least} bytes" in tenon(*inspect, "--max-ram", least - 1, status=1).stderr
