@@ -22,6 +22,7 @@ libcompiler_a_SOURCES += \
 	compiler/backend/lower/dot_inputs.c \
 	compiler/backend/lower/lower.c \
 	compiler/backend/lower/lower.h \
+	compiler/backend/lower/packed_tables.c \
 	compiler/backend/lower/pads.c \
 	compiler/backend/lower/pair_fit.c \
 	compiler/backend/lower/patterns.c \

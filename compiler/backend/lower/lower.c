@@ -131,6 +131,7 @@ static void lower_one_graph(Graph *graph, void *argument)
     graph_rewrite(graph, remove_borders, NULL);
     share_pads(graph);
     graph_rewrite(graph, confine_outside_values, NULL);
+    graph_rewrite(graph, pack_table, NULL);
     sink_reshapes(graph);
     graph_rewrite(graph, compute_patterns, NULL);
 }

@@ -4,7 +4,7 @@
 
 #include "backend/target/machine.h"
 
-/* The next six and some smaller ones, in order, in the bodies too. It needs intervals, and leaves them up to
+/* The next seven and some smaller ones, in order, in the bodies too. It needs intervals, and leaves them up to
  * date. Dots, windows and reductions are changed in place, so they can be recognized afterwards. */
 void lower_graph(Graph *graph, const Machine *machine);
 
@@ -25,6 +25,9 @@ void sink_reshapes(Graph *graph);
 
 /* A Rewriter: gives a map formulas in the place of large constants that follow a pattern. */
 Node *compute_patterns(Graph *graph, Node *node, void *unused);
+
+/* A Rewriter: packs the narrow codes that a gather reads. */
+Node *pack_table(Graph *graph, Node *node, void *unused);
 
 /* Before lower_graph(), for graph_visit_nested(): gives large attention scores a row for each query. */
 void turn_scores_to_rows(Graph *graph, void *machine);
