@@ -145,6 +145,12 @@ static Node *fold_constant(Graph *graph, Node *node, const Folding *folding)
         if (diagonals)
             return diagonals;
     }
+    if (node->op == OP_VIEW && node_is_broadcast(node->inputs[0])) {
+        /* Folding it would write out its operand, which may be a long mask. */
+        Node *joined = build_view(graph, node->inputs[0], node->type.shape, node->view);
+        if (node_is_broadcast(joined) && joined->inputs[0] != node->inputs[0] && !node->type.quantization)
+            return joined;
+    }
     if (!stays_unfolded(folding, node, folding->holds_weights[node->id]))
         return build_folded(graph, node, node_value(node_is_reshape(node) ? node->inputs[0] : node));
     if (node->op != OP_VIEW)

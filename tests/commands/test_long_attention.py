@@ -24,7 +24,11 @@ ATTENTIONS = {
         "q: f32[1, {n}, 8], k: f32[1, 307, 8], p: f32[307]",
         "y = attention(q, k, k, heads = 2, mask = p)",
     ),
-    "sliding": (HEADS, POSITIONS + PRODUCTS.format("@select(@and(@less_equal(j, i), @less(i - 9, j)), s, -1e9)")),
+    "sliding": (
+        HEADS,
+        POSITIONS
+        + PRODUCTS.format("@select(reshape(@and(@less_equal(j, i), @less(i - 9, j)), [1, {n}, {n}]), s, -1e9)"),
+    ),
     "joined masks": (
         HEADS + ", p: f32[{n}]",
         POSITIONS + PRODUCTS.format("s + @select(@and(@less_equal(j, i), @less(p, 0.5)), f32(0), f32(-30))"),
