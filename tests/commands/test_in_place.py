@@ -83,6 +83,25 @@ def test_both_versions_are_kept_if_one_step_reads_them(plan):
     assert size >= 2 * BYTES
 
 
+def test_two_results_of_a_branch_stay_apart_though_one_side_gives_one_value(plan):
+    plan("""tenon 1
+    model m(x: i32[8, 4], at: i32[1], flag: bool[]) -> (y, z) {
+        state rows: i32[8, 4] = 1
+        a, b = @branch(flag) do () {
+            both = rows + x
+            return both, both
+        } else () { return @scatter(rows, at, x[:1], sum), x * 3 }
+        c, d = @branch(@not(flag)) do () {
+            both = a + x
+            return both, both
+        } else () { return @scatter(a, at, x[:1], sum), x * 5 }
+        rows = c
+        y = b + d
+        z = c * 2
+    }
+    """)
+
+
 def test_a_temporary_and_a_first_value_are_updated_where_they_are(plan):
     size, _ = plan(f"""tenon 1
     model m(x: f32[{ROWS}, 16], at: i32[1], row: f32[1, 16]) -> (y) {{

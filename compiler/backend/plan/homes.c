@@ -64,15 +64,16 @@ Place *homes_in_windows(Planner *planner, Node *const *olds, Node *const *nexts,
 }
 
 /* Whether the value can be computed in its home, because the old one is no longer needed by then. */
-static bool can_move_in(const Entry *entry, Place value, Place home, int first_step)
+static bool can_move_in(Planner *planner, Place value, Place home, int first_step)
 {
-    const Buffer *buffer = value.buffer;
+    Buffer *buffer = value.buffer;
     if (buffer->storage != IN_ARENA || buffer->same_as || buffer->counts_trips_of ||
-        !place_is_whole_buffer(value) || !place_is_whole_buffer(home) || buffer->first_step < first_step)
+        buffer_is_protected(planner, buffer) || !place_is_whole_buffer(value) ||
+        !place_is_whole_buffer(home) || buffer->first_step < first_step)
         return false;
     return home.buffer->last_step < buffer->first_step ||
            (home.buffer->last_step == buffer->first_step &&
-            step_can_overwrite(entry->steps.items[buffer->first_step], home.buffer));
+            step_can_overwrite(planner->entry->steps.items[buffer->first_step], home.buffer));
 }
 
 void commit_values(Planner *planner, Node *const *nodes, const Place *homes, int count, int first_step)
@@ -91,7 +92,7 @@ void commit_values(Planner *planner, Node *const *nodes, const Place *homes, int
         if (values[i].buffer == homes[i].buffer)
             shift_elements(planner, homes[i].buffer, place_extent(homes[i]),
                            values[i].view.offset - homes[i].view.offset);
-        else if (can_move_in(planner->entry, values[i], homes[i], first_step))
+        else if (can_move_in(planner, values[i], homes[i], first_step))
             values[i].buffer->same_as = homes[i].buffer;
         else
             copy_place(planner, values[i], homes[i]);

@@ -40,6 +40,11 @@ void protect_buffer(Planner *planner, Buffer *buffer)
     residents_of(planner, buffer)->is_protected = true;
 }
 
+bool buffer_is_protected(Planner *planner, Buffer *buffer)
+{
+    return residents_of(planner, buffer)->is_protected;
+}
+
 bool is_inner_concat(const Node *operand, const Node *concat)
 {
     return operand->op == OP_CONCAT && !operand->is_constant && operand->use_count == 1 &&
@@ -186,7 +191,7 @@ static bool may_overwrite(Planner *planner, const Node *node, Place place)
 {
     Buffer *buffer = place.buffer;
     if (!is_in_context(planner->entry, buffer) || buffer->counts_trips_of || place.loop_depth ||
-        !shape_count(place.shape) || residents_of(planner, buffer)->is_protected)
+        !shape_count(place.shape) || buffer_is_protected(planner, buffer))
         return false;
     return place_is_whole_buffer(place) ||
            (buffer->is_home && !op_has_results(node->op) && has_distinct_elements(place));

@@ -39,6 +39,7 @@ void set_place(Planner *planner, Node *node, Place place);
 
 /* Forbids updates in a buffer whose values an enclosing graph still needs. */
 void protect_buffer(Planner *planner, Buffer *buffer);
+bool buffer_is_protected(Planner *planner, Buffer *buffer);
 
 /* Whether the node is an update that other readers of the old version should go before. */
 bool update_should_wait(Planner *planner, Node *node);
