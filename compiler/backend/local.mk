@@ -62,6 +62,8 @@ libcompiler_a_SOURCES += \
 	compiler/backend/print/entry.c \
 	compiler/backend/print/formula.c \
 	compiler/backend/print/formula.h \
+	compiler/backend/print/conversions.c \
+	compiler/backend/print/conversions.h \
 	compiler/backend/print/header.c \
 	compiler/backend/print/indexing.c \
 	compiler/backend/print/kernel.c \

@@ -2,6 +2,7 @@
 
 import importlib.util
 import re
+from itertools import pairwise
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -74,7 +75,7 @@ class Transformer:
         rows = [1 / for_each_head(keys), keys, values]
         if self.shape.fused:
             whole, ends = self.linear(x, np.concatenate(rows), columns), np.cumsum([0, *map(len, rows)])
-            parts = [f"{whole}[:, {start}:{end}]" for start, end in zip(ends, ends[1:])]
+            parts = [f"{whole}[:, {start}:{end}]" for start, end in pairwise(ends)]
         else:
             parts = [self.linear(x, sizes, columns) for sizes in rows]
         q, k, v = (self.named(f"transpose(reshape({part}, [{TOKENS}, -1, {depth}]), [1, 0, 2])") for part in parts)

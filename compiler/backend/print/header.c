@@ -1,4 +1,5 @@
 /* NAME.h: all that a user's program sees. */
+#include "backend/print/conversions.h"
 #include "backend/print/printer.h"
 
 #include <inttypes.h>
@@ -25,80 +26,6 @@ const char *run_signature(const Printer *printer)
     return text_string(&text);
 }
 
-typedef struct PortNames {
-    const char *model, *port, *macro; /* "kws", "input_0", "KWS_INPUT_0" */
-    bool is_input;
-} PortNames;
-
-/* For a macro, in which a long list continues on further lines. */
-static const char *initializer(Job *job, const Tensor *values)
-{
-    enum { PER_LINE = 4 };
-    Text text = {.job = job};
-    for (int64_t i = 0, count = tensor_count(values); i < count; i++)
-        text_print(&text, "%s%s%s", i ? ", " : "", count > PER_LINE && i % PER_LINE == 0 ? "\\\n    " : "",
-                   literal_text(job, values->type.element, tensor_get(values, i)));
-    return text_string(&text);
-}
-
-static void write_conversion(Text *text, PortNames names, Element element, bool is_per_tensor)
-{
-    const char *type = stored_type(element);
-    const char *group = is_per_tensor ? "" : ", int group";
-    text_line(text, "%s", "");
-    if (names.is_input)
-        text_line(text, "static inline %s %s_quantize_%s(float real%s)\n{", type, names.model, names.port,
-                  group);
-    else
-        text_line(text, "static inline float %s_dequantize_%s(%s code%s)\n{", names.model, names.port, type,
-                  group);
-    text->depth++;
-    const char *scale = format(text->job, "%s_SCALE", names.macro);
-    const char *zero = format(text->job, "%s_ZERO_POINT", names.macro);
-    if (!is_per_tensor) {
-        text_line(text, "static const float scales[] = %sS;", scale);
-        text_line(text, "static const int32_t zero_points[] = %sS;", zero);
-        scale = "scales[group]";
-        zero = "zero_points[group]";
-    }
-    if (names.is_input) {
-        const char *low = code_string(text->job, code_number(text->job, element_min(element)));
-        const char *high = code_string(text->job, code_number(text->job, element_max(element)));
-        text_line(text, "const float steps = real / %s;", scale);
-        text_line(text, "if (!(steps > -4e18f && steps < 4e18f))");
-        text_line(text, "    return (%s)(steps > 0 ? %s : %s);", type, high, low);
-        text_line(text, "const int64_t whole = (int64_t)steps;");
-        text_line(text, "const float rest = steps - (float)whole;");
-        text_line(text, "const int64_t code = whole + (rest >= 0.5f) - (rest <= -0.5f) + %s;", zero);
-        if (element_bits(element) < 63)
-            text_line(text, "return (%s)(code < %s ? %s : code > %s ? %s : code);", type, low, low, high,
-                      high);
-        else
-            text_line(text, "return (%s)code;", type);
-    } else {
-        text_line(text, "return (float)((%s)code - %s) * %s;",
-                  element_bits(element) > 16 ? "int64_t" : "int32_t", zero, scale);
-    }
-    text_close(text);
-}
-
-static void write_quantization(Text *text, PortNames names, Element element, const Quantization *quantization)
-{
-    const char *scales = initializer(text->job, quantization->scale);
-    const char *zero_points = initializer(text->job, quantization->zero_point);
-    bool is_per_tensor = tensor_count(quantization->scale) == 1;
-    if (is_per_tensor) {
-        text_line(text, "#define %s_SCALE %s", names.macro, scales);
-        text_line(text, "#define %s_ZERO_POINT (%s)", names.macro, zero_points);
-    } else {
-        text_line(text, "#define %s_QUANTIZED_AXIS %d", names.macro, quantization->axis);
-        text_line(text, "#define %s_BLOCK_SIZE %" PRId64, names.macro, quantization->block_size);
-        text_line(text, "#define %s_SCALES {%s}", names.macro, scales);
-        text_line(text, "#define %s_ZERO_POINTS {%s}", names.macro, zero_points);
-    }
-    write_conversion(text, names, element, is_per_tensor);
-}
-
 static void write_port(Text *text, const Printer *printer, Port port, const Buffer *buffer)
 {
     Job *job = text->job;
@@ -115,7 +42,7 @@ static void write_port(Text *text, const Printer *printer, Port port, const Buff
     text_line(text, "#define %s_COUNT %" PRId64, names.macro, shape_count(type.shape));
     text_line(text, "#define %s_BYTES %" PRId64, names.macro, type_bytes(type));
     if (port.quantization && is_integer(type.element) && tensor_count(port.quantization->scale))
-        write_quantization(text, names, type.element, port.quantization);
+        write_conversions(text, names, (Type){type.element, type.shape, port.quantization});
     if (printer->options->overlay_io) {
         const char *stored = stored_type(type.element);
         text_line(text, "\nstatic inline %s *%s_%s(%s_context *context)\n{", stored, names.model, names.port,
