@@ -8,7 +8,7 @@
 #include "support/numbers.h"
 
 enum {
-    BLOCKS_IN_CACHE = 4,   /* two blocks are live at once, beside the keys and the values */
+    BLOCKS_IN_CACHE = 8,   /* with the keys and values; 4 was a tenth slower at 512 tokens on x86 */
     LEAST_BLOCK_ROWS = 48, /* a few tiles, so that each load of the weights serves several */
     LEAST_SCALAR_BLOCK_ROWS = 8,
     CACHE_LINE_BYTES = 64,
