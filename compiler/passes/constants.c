@@ -10,6 +10,13 @@ Node *node_behind_views(Node *node)
     return node;
 }
 
+Node *node_sole_source(Node *node)
+{
+    for (int depth = 0; node->op == OP_VIEW && node->use_count <= 1 && depth < MAX_NESTING; depth++)
+        node = node->inputs[0];
+    return node->use_count <= 1 && node->op != OP_VIEW ? node : NULL;
+}
+
 bool is_quantized_constant(Node *node)
 {
     /* Fake quantizers end in arithmetic on their codes, so follow the first operand a short way. */

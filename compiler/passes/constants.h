@@ -7,6 +7,9 @@
 /* What is under any views. */
 Node *node_behind_views(Node *node);
 
+/* The same if nothing else reads it or those views, else NULL. */
+Node *node_sole_source(Node *node);
+
 /* A constant that is still written as codes and a scale. Computing with its value would lose them. */
 bool is_quantized_constant(Node *node);
 

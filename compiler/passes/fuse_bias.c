@@ -29,21 +29,13 @@ static bool is_affine(const Node *node)
            node_is_map(node, FN_DIV);
 }
 
-/* What is under the views, if nothing else reads it or them. */
-static Node *sole_source(Node *node)
-{
-    for (int depth = 0; node->op == OP_VIEW && node->use_count <= 1 && depth < MAX_NESTING; depth++)
-        node = node->inputs[0];
-    return node->use_count <= 1 && node->op != OP_VIEW ? node : NULL;
-}
-
 bool match_channel_map(Node *node, ChannelMap *match)
 {
     if (!is_affine(node) || node->is_constant || !shape_count(node->type.shape))
         return false;
     bool first = node->inputs[0]->is_constant;
     Node *x = node->inputs[first];
-    *match = (ChannelMap){node, sole_source(x), node->inputs[!first], first};
+    *match = (ChannelMap){node, node_sole_source(x), node->inputs[!first], first};
     return match->source && match->constant->is_constant && type_equal(x->type, node->type) &&
            !(first && node_is_map(node, FN_DIV)) && follows_channels(match->constant, x, node->type.shape);
 }
@@ -137,7 +129,7 @@ Node *build_biased_dot(Graph *graph, const ChannelMap *match)
 static bool owns_float_weights(const Node *dot)
 {
     return dot->op == OP_DOT && is_float(dot->type.element) && dot_has_plain_constants(dot) &&
-           (dot->inputs[1]->use_count <= 1 || type_bytes(dot->inputs[1]->type) <= 1024);
+           (node_sole_source(dot->inputs[1]) || type_bytes(dot->inputs[1]->type) <= 1024);
 }
 
 /* The input channel that a weight meets. */
@@ -329,7 +321,7 @@ static bool follows_viewed_channels(const ChannelMap *match, const Node *x)
 static Node *fuse_into_consumer(Graph *graph, Node *dot, Element element)
 {
     Node *x = dot->inputs[0];
-    Node *map = sole_source(x);
+    Node *map = node_sole_source(x);
     if (!map || !is_affine(map) || !owns_float_weights(dot) || map->is_constant)
         return dot;
     bool first = map->inputs[0]->is_constant;

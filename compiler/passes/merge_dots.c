@@ -22,7 +22,7 @@ typedef struct Group {
 static bool can_merge(const Node *node)
 {
     return node->op == OP_DOT && !node->is_constant && node->dot.groups == 1 &&
-           dot_has_plain_constants(node) && node->inputs[1]->use_count == 1;
+           dot_has_plain_constants(node) && node_sole_source(node->inputs[1]);
 }
 
 static bool are_alike(const Node *a, const Node *b)

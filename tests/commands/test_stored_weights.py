@@ -87,6 +87,11 @@ def test_a_transpose_is_not_stored(check, kind, model):
     check(kind, *model)
 
 
+@pytest.mark.parametrize("product", ["@dot(x * 3, flipped(w))", "@dot(x, flipped(w)) * 3"])
+def test_nothing_is_folded_into_tied_weights(check, product):
+    check("f32", "at: i32[3], x: f32[5, 96]", "gather(w, at)", product)
+
+
 def test_convolutions_share_a_kernel_whatever_its_order(check):
     kernel = "reshape(w, [32, 3, 4, 16])"
     transposed = f"transpose({kernel}, [3, 1, 2, 0])"

@@ -101,6 +101,14 @@ TEST(stray_accesses_are_found)
     ASSERT_FOUND(given->offset, 1, "input is out of bounds");
 }
 
+TEST(a_dot_in_place_is_found)
+{
+    Module *module = sound_module(new_draft(job), 0);
+    Step *step = middle_step(module);
+    step->inputs.items[0].buffer = step->output.buffer;
+    assert_fault(module, "is read where it is written");
+}
+
 TEST(weights_in_another_layout_are_found)
 {
     Module *module = sound_module(new_draft(job), 0);
