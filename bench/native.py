@@ -6,11 +6,12 @@ import ctypes
 import os
 import platform
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from models import TENON, Model, numpy_type, output_of
-from timing import Engine, Repeat
+from timing import Engine, Repeat, feeder
 
 HERE = Path(__file__).resolve().parent
 COMPILER = os.environ.get("CC", "cc").split()
@@ -33,7 +34,8 @@ def build_model(model: Model, target: str, threads: int, folder: Path) -> Engine
     library = build_library([HERE / "repeat.c", *sorted(folder.glob("*.c"))], flags, folder)
     addresses = (ctypes.c_void_p * len(buffers))(*(buffer.ctypes.data for buffer in buffers))
     library.reset_model()
-    return Engine(lambda count: library.repeat_model(addresses, count), lambda: outputs)
+    feed = feeder([partial(np.copyto, buffer) for buffer in model.inputs.values()])
+    return Engine(lambda count: library.repeat_model(addresses, count), lambda: outputs, feed)
 
 
 class Machine:

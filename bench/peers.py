@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 import flatbuffers
@@ -16,7 +17,7 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 from models import Model
 from runtimes import onnx_session, onnxruntime, openvino
-from timing import Engine, repeated
+from timing import Engine, feeder, repeated
 
 
 @dataclass
@@ -25,6 +26,7 @@ class Task:
     contents: bytes
     inputs: dict[str, Any]  # in the model's order
     output_names: list[str]
+    weights: bytes = b""  # of a model in OpenVINO's own format
 
 
 def onnx_task(model: Model) -> tuple[bytes, dict[str, Any]]:
@@ -96,42 +98,49 @@ def start_litert(task: Task, threads: int) -> Engine:
     return Engine(
         repeated(interpreter.invoke),
         lambda: [interpreter.get_tensor(port["index"]) for port in interpreter.get_output_details()],
+        feeder([partial(interpreter.set_tensor, port["index"]) for port, _ in ports]),
     )
 
 
 def start_onnx_runtime(task: Task, threads: int) -> Engine:
     session = onnx_session(task.contents, threads)
     binding = session.io_binding()
+    setters = []
     for name, array in task.inputs.items():
         value = onnxruntime.OrtValue.ortvalue_from_shape_and_type(array.shape, array.dtype.type)
         value.update_inplace(array)
+        setters.append(value.update_inplace)
         binding.bind_ortvalue_input(name, value)
     for name in task.output_names:
         binding.bind_output(name)
-    return Engine(repeated(partial(session.run_with_iobinding, binding)), binding.copy_outputs_to_cpu)
+    return Engine(repeated(partial(session.run_with_iobinding, binding)), binding.copy_outputs_to_cpu, feeder(setters))
 
 
 def start_openvino(task: Task, threads: int) -> Engine:
     def port_for(ports: list[Any], position: int, name: str) -> Any:
         return next((port for port in ports if name in port.get_names()), ports[position])
 
-    with tempfile.NamedTemporaryFile(suffix=task.suffix) as file:
-        file.write(task.contents)
-        file.flush()
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model" + task.suffix)
+        path.write_bytes(task.contents)
+        if task.weights:
+            path.with_suffix(".bin").write_bytes(task.weights)
         core = openvino.Core()
-        graph = core.read_model(file.name)
+        graph = core.read_model(path)
         graph.reshape(
             {port_for(graph.inputs, k, name): list(array.shape) for k, (name, array) in enumerate(task.inputs.items())}
         )
         settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY"}
         compiled = core.compile_model(graph, "CPU", {**settings, "ENABLE_CPU_PINNING": False})
     request = compiled.create_infer_request()
-    for position, (name, array) in enumerate(task.inputs.items()):
-        request.get_tensor(port_for(compiled.inputs, position, name)).data[...] = array
+    tensors = [request.get_tensor(port_for(compiled.inputs, k, name)) for k, name in enumerate(task.inputs)]
+    feed = feeder([partial(np.copyto, tensor.data, casting="unsafe") for tensor in tensors])
+    feed(list(task.inputs.values()))
     results = [port_for(compiled.outputs, position, name) for position, name in enumerate(task.output_names)]
     return Engine(
         repeated(partial(request.infer, share_outputs=True)),
         lambda: [request.get_tensor(port).data.copy() for port in results],
+        feed,
     )
 
 

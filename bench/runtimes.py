@@ -1,4 +1,4 @@
-"""ONNX Runtime and OpenVINO, which report their use over the network unless told otherwise before they load."""
+"""ONNX Runtime and OpenVINO. They, and NNCF, report their use over the network unless stopped before they load."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import Any
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 onnxruntime = import_module("onnxruntime")
 openvino = import_module("openvino")
 

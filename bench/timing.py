@@ -18,6 +18,7 @@ TURNS = 8
 class Engine:
     repeat: Repeat
     outputs: Callable[[], list[Any]]
+    feed: Callable[[list[Any]], None]  # sets the inputs, in the model's order
 
 
 def repeated(call: Callable[[], object]) -> Repeat:
@@ -26,6 +27,14 @@ def repeated(call: Callable[[], object]) -> Repeat:
             call()
 
     return repeat
+
+
+def feeder(setters: list[Callable[[Any], object]]) -> Callable[[list[Any]], None]:
+    def feed(arrays: list[Any]) -> None:
+        for setter, array in zip(setters, arrays, strict=True):
+            setter(array)
+
+    return feed
 
 
 def batch_seconds(repeat: Repeat, count: int) -> float:

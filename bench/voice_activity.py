@@ -26,13 +26,12 @@ def run_stream(path: Path, frames: Any) -> tuple[Any, Any]:
     model.describe("native")
     if len(model.inputs) != 2 or len(model.facts["outputs"]) != 2:
         raise Failure(f"{path} should take a frame and a state, and give a probability and a state")
-    audio, state = model.inputs.values()
-    state[...] = 0
+    state = np.zeros_like(list(model.inputs.values())[1])
     probabilities, states = [], []
     with tempfile.TemporaryDirectory() as folder:
         engine = build_model(model, "native", 1, Path(folder))
         for frame in frames:
-            audio[...] = frame
+            engine.feed([frame, state])
             states.append(state.copy())
             engine.repeat(1)
             probability, state[...] = engine.outputs()
