@@ -83,3 +83,10 @@ bool view_compose(Shape inner_shape, View inner, Shape outer_shape, View outer, 
     }
     return true;
 }
+
+int64_t view_offset(Shape shape, View view, int64_t index)
+{
+    for (int axis = shape.rank - 1; axis >= 0 && index; index /= shape.dims[axis--])
+        view.offset += index % shape.dims[axis] * view.strides[axis];
+    return view.offset;
+}

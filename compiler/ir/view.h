@@ -19,4 +19,7 @@ bool node_is_transpose(const Node *node, int *order);
 /* Finds the one view that equals `outer` applied to the result of `inner`, if strides can express it. */
 bool view_compose(Shape inner_shape, View inner, Shape outer_shape, View outer, View *composed);
 
+/* The offset of the element that is number `index` of a view, in the order of its shape. */
+int64_t view_offset(Shape shape, View view, int64_t index);
+
 #endif

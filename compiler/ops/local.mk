@@ -17,6 +17,8 @@ libcompiler_a_SOURCES += \
 	compiler/ops/fourier.c \
 	compiler/ops/fourier.h \
 	compiler/ops/indexing.c \
+	compiler/ops/runs.c \
+	compiler/ops/runs.h \
 	compiler/ops/indexing.h \
 	compiler/ops/matmul.c \
 	compiler/ops/matmul.h \

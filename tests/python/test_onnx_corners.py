@@ -183,3 +183,45 @@ def test_a_sample_outside_the_image_does_not_read_its_edge(check):
     x = floats([np.nan, 2, 3, 4], (1, 1, 2, 2))
     grid = floats([-5, -5, 0.5, 0.5], (1, 1, 2, 2))
     check(20, "y = GridSample(x, grid)", floats([0, 4], (1, 1, 1, 2)), x=x, grid=grid)
+
+
+def integers(*values):
+    return np.array(values, np.int64)
+
+
+@pytest.mark.parametrize(
+    ("offset", "length", "step", "wanted"),
+    [(2, 3, 1, [2, 3, 4]), (-6, 3, 2, [2, 4]), (5, -4, -2, [5, 3]), (7, 1, 1, [7])],
+)
+def test_a_slice_of_fixed_length_starts_where_the_data_says(check, offset, length, step, wanted):
+    nodes = "".join(
+        constant(name, "int64[1]", n) for name, n in [("n", length), ("step", step), ("zero", 0), ("one", 1)]
+    )
+    nodes += constant("axes", "int64[2]", 0, 1) + "end = Add(n, offset) steps = Concat<axis = 0>(one, step)"
+    nodes += "starts = Concat<axis = 0>(zero, offset) ends = Concat<axis = 0>(one, end)"
+    x = floats(range(16), (2, 8))
+    check(18, nodes + "y = Slice(x, starts, ends, axes, steps)", floats([wanted]), x=x, offset=integers(offset))
+
+
+@pytest.mark.parametrize(("offset", "wanted"), [(3, [3, 3]), (2**62, [3, 3]), (-(2**62), [0, 1])])
+def test_a_slice_at_any_offset_stays_inside(result, offset, wanted):
+    nodes = constant("n", "int64[1]", 2) + "end = Add(offset, n) y = Slice(x, offset, end)"
+    assert result(18, nodes, x=floats(range(4)), offset=integers(offset))[0].tolist() == wanted
+
+
+def test_a_slice_whose_length_varies_is_refused(result):
+    with pytest.raises(Refusal, match="the slice's length must be known"):
+        result(18, "end = Add(offset, offset) y = Slice(x, offset, end)", x=floats(range(4)), offset=integers(1))
+
+
+def test_a_range_of_fixed_length_starts_where_the_data_says(check):
+    nodes = constant("two", "int64", 2) + "first = Mul(past, two) next = Add(past, two) limit = Mul(two, next)"
+    check(18, nodes + "y = Range(first, limit, two)", integers(10, 12), past=np.array(5, np.int64))
+
+
+def test_the_last_slice_of_a_loop_may_be_short(check):
+    nodes = constant("trips", "int64", 2) + constant("three", "int64[1]", 3) + constant("none", "float[1]", 0)
+    nodes += """y = Loop(trips, "", none) <body = b (int64 i, bool go, float[1] sum) => (bool on, float[1] next) {
+        start = Mul(i, three) end = Add(start, three) part = Slice(x, start, end)
+        more = ReduceSum(part) next = Add(sum, more) on = Identity(go) }>"""
+    check(18, nodes, floats([15]), x=floats([1, 2, 4, 8]))

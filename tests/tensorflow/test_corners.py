@@ -224,3 +224,15 @@ def test_diagonal_recurrent_weights_in_floats(d):
 @pytest.mark.parametrize("x", [floats(0), codes(0)])
 def test_quantized_diagonal_recurrent_weights_are_refused(d, refusal, x):
     assert "diagonal recurrent weights must be floats" in refusal(diagonal_lstm(d, d.input_like(x, [1, 3, 2]), codes))
+
+
+def test_a_slice_and_a_range_start_where_the_data_says(d):
+    offset = d.feed(Tensor("int32"), [0, 2, 1])
+    end = d.add("ADD", [offset, integers(2)], like(offset), "Add")
+    start_list = d.add("PACK", [offset, offset], like(offset), "Pack", valuesCount=2)
+    end_list = d.add("PACK", [offset, end], like(offset), "Pack", valuesCount=2)
+    table = integers(np.arange(12).reshape(3, 4) * 10)
+    operands = [table, start_list, end_list, integers([1, 1])]
+    part = d.add("STRIDED_SLICE", operands, like(offset), "StridedSlice", shrinkAxisMask=1)
+    positions = d.add("RANGE", [offset, end, integers(1)], like(offset), "Range")
+    check(d, d.add("ADD", [part, positions], like(offset), "Add"), [[0, 11], [102, 113], [51, 62]])

@@ -112,13 +112,6 @@ const Weights *find_weights(Catalog *catalog, const Node *dot)
     return weights;
 }
 
-int64_t view_offset(Shape shape, View view, int64_t index)
-{
-    for (int axis = shape.rank - 1; axis >= 0 && index; index /= shape.dims[axis--])
-        view.offset += index % shape.dims[axis] * view.strides[axis];
-    return view.offset;
-}
-
 int64_t largest_tap_sum(const Weights *weights, Shape shape, View view, int64_t first, int64_t end)
 {
     int64_t taps = shape_count(shape) / shape.dims[0];

@@ -3,6 +3,7 @@
 #define TENON_BACKEND_PLAN_WEIGHTS_H
 
 #include "backend/target/machine.h"
+#include "ir/view.h"
 #include "support/table.h"
 
 typedef struct Weights {
@@ -28,9 +29,6 @@ const Weights *find_weights(Catalog *catalog, const Node *dot);
 /* Of a depthwise dot's integer weights, seen through `view`: the most that the magnitudes of the taps from
  * `first` up to `end` sum to in any channel. */
 int64_t largest_tap_sum(const Weights *weights, Shape shape, View view, int64_t first, int64_t end);
-
-/* The offset of the element that is number `index` of a view, in the order of its shape. */
-int64_t view_offset(Shape shape, View view, int64_t index);
 
 /* The first tensor seen with this type of element and these bytes. */
 const Tensor *first_equal_tensor(Catalog *catalog, const Tensor *tensor);

@@ -3,6 +3,7 @@
 #include "ops/arithmetic.h"
 #include "ops/common.h"
 #include "ops/indexing.h"
+#include "ops/runs.h"
 #include "support/numbers.h"
 
 #include <math.h>
@@ -68,6 +69,13 @@ static Node *lower_range(OnnxNode *node)
         refuse(node->job, "the start, the limit and the step must have one type");
     if (is_float(element))
         return real_range(node, element);
+    Bound bounds[] = {{onnx_input(node, 0), 0}, {onnx_input(node, 1), 0}};
+    bool moves = !bounds[0].tensor->is_constant && shape_count(bounds[0].tensor->type.shape) == 1 &&
+                 shape_count(bounds[1].tensor->type.shape) == 1;
+    Node *range =
+        moves ? op_range_from(node->graph, bounds[0], bounds[1], onnx_constant_int(node, 2, 0)) : NULL;
+    if (range)
+        return range;
     int64_t start = onnx_constant_int(node, 0, 0);
     int64_t limit = onnx_constant_int(node, 1, 0);
     return op_integer_range(node->graph, element, start, limit, onnx_constant_int(node, 2, 0));

@@ -1,6 +1,7 @@
 /* Operators that change a tensor's shape, or move its elements by a fixed rule. */
 #include "import/onnx/lowering.h"
 #include "ops/rearrange.h"
+#include "ops/runs.h"
 #include "support/numbers.h"
 
 #include <inttypes.h>
@@ -135,23 +136,38 @@ static Node *lower_split(OnnxNode *node)
     return NULL;
 }
 
+/* A slice's starts or ends, which need not be constant. */
+static Node *slice_bounds(OnnxNode *node, const char *name, int index)
+{
+    Node *given = node->opset >= 10 ? onnx_optional_input(node, index) : NULL;
+    if (given && !given->is_constant && is_integer(given->type.element))
+        return given;
+    OnnxInts list = required(node, name, onnx_moved_ints(node, name, index, 10));
+    return build_integers(node->graph, I64, list.items, list.count);
+}
+
 static Node *lower_slice(OnnxNode *node)
 {
     Node *x = onnx_input(node, 0);
-    OnnxInts starts = required(node, "starts", onnx_moved_ints(node, "starts", 1, 10));
-    OnnxInts ends = onnx_moved_ints(node, "ends", 2, 10);
-    OnnxInts axes = listed_axes(node, onnx_moved_ints(node, "axes", 3, 10), x->type.shape, starts.count);
+    Node *starts = slice_bounds(node, "starts", 1);
+    Node *ends = slice_bounds(node, "ends", 2);
+    int count = (int)shape_count(starts->type.shape);
+    OnnxInts axes = listed_axes(node, onnx_moved_ints(node, "axes", 3, 10), x->type.shape, count);
     OnnxInts steps = onnx_constant_ints(node, 4);
-    require_count(node, "ends", ends, starts.count);
-    require_count(node, "axes", axes, starts.count);
+    require_count(node, "ends", (OnnxInts){NULL, (int)shape_count(ends->type.shape), true}, count);
+    require_count(node, "axes", axes, count);
     if (steps.count)
-        require_count(node, "steps", steps, starts.count);
-    for (int i = 0; i < starts.count; i++) {
+        require_count(node, "steps", steps, count);
+    for (int i = 0; i < count; i++) {
         int64_t step = steps.count ? steps.items[i] : 1;
+        Bound end = {ends, i};
+        int64_t last = 0;
         /* To ONNX Runtime the largest integer means "to the end", whichever way the slice runs. */
-        bool to_first = step < 0 && (ends.items[i] == INT32_MAX || ends.items[i] == INT64_MAX);
-        x = op_slice(node->graph, x, (int)axes.items[i], starts.items[i],
-                     to_first ? INT64_MIN : ends.items[i], step);
+        if (step < 0 && bound_is_known(end, &last) && (last == INT32_MAX || last == INT64_MAX))
+            end = (Bound){build_integer(node->graph, I64, INT64_MIN), 0};
+        x = op_slice_from(node->graph, x, (int)axes.items[i], (Bound){starts, i}, end, step);
+        if (!x)
+            onnx_known_value(node, starts->is_constant ? ends : starts, "the slice's length");
     }
     return x;
 }

@@ -4,6 +4,7 @@
 #include "ops/arithmetic.h"
 #include "ops/common.h"
 #include "ops/rearrange.h"
+#include "ops/runs.h"
 
 #include <math.h>
 
@@ -128,6 +129,15 @@ static Node *float_range(Operation *op, float value, float limit, float delta)
 
 static Node *lower_range(Operation *op)
 {
+    Bound bounds[] = {{operation_input(op, 0), 0}, {operation_input(op, 1), 0}};
+    bool moves = !bounds[0].tensor->is_constant;
+    for (int k = 0; k < 2; k++)
+        moves = moves && is_integer(bounds[k].tensor->type.element) &&
+                shape_count(bounds[k].tensor->type.shape) == 1;
+    Node *range =
+        moves ? op_range_from(op->graph, bounds[0], bounds[1], tensor_integer(one_number(op, 2), 0)) : NULL;
+    if (range)
+        return range;
     const Tensor *start = one_number(op, 0);
     const Tensor *limit = one_number(op, 1);
     const Tensor *delta = one_number(op, 2);

@@ -2,6 +2,7 @@
 #include "import/tflite/row_update.h"
 
 #include "ops/rearrange.h"
+#include "ops/runs.h"
 #include "support/numbers.h"
 
 /* The positions of a run of `count` along `axis`. It starts where `starts` says, but stays inside. */
@@ -44,20 +45,48 @@ static bool is_masked(const Operation *op, int mask, int entry)
     return (unsigned)flat_int(op->options, mask) >> entry & 1;
 }
 
+/* An entry's start or end. One that is computed while the model runs is refused. */
+static int64_t known_bound(Operation *op, int index, int entry)
+{
+    int64_t value = 0;
+    return bound_is_known((Bound){operation_input(op, index), entry}, &value)
+               ? clamp64(value, INT32_MIN, INT32_MAX)
+               : operation_integers(op, index).dims[entry];
+}
+
+/* NULL unless the entry has a start that is computed while the model runs, and a fixed length. */
+static Node *slice_at_offset(Operation *op, Node *x, int axis, int entry, int64_t stride)
+{
+    Graph *graph = op->graph;
+    Bound start = {operation_input(op, 1), entry};
+    Bound end = {operation_input(op, 2), entry};
+    int64_t value = 0;
+    if (is_masked(op, BEGIN_MASK, entry) || bound_is_known(start, &value))
+        return NULL;
+    if (is_masked(op, SHRINK_MASK, entry))
+        return build_gather(graph, x, op_pick(graph, start.tensor, 0, entry), axis, 0);
+    if (flat_byte(op->options, END_IS_OFFSET))
+        end.tensor = build_binary(graph, FN_ADD, start.tensor, end.tensor);
+    return is_masked(op, END_MASK, entry) ? NULL : op_slice_from(graph, x, axis, start, end, stride);
+}
+
 static Node *slice_axis(Operation *op, Node *x, int axis, int entry, Shape strides)
 {
     axis = shape_axis(op->job, x->type.shape, axis);
     int64_t size = x->type.shape.dims[axis];
     int64_t stride = strides.dims[entry];
-    int64_t start = operation_integers(op, 1).dims[entry];
+    Node *moving = slice_at_offset(op, x, axis, entry, stride);
+    if (moving)
+        return moving;
+    int64_t start = is_masked(op, BEGIN_MASK, entry) ? 0 : known_bound(op, 1, entry);
     start = clamp64(start < 0 ? start + size : start, stride > 0 ? 0 : -1, stride > 0 ? size : size - 1);
     if (is_masked(op, BEGIN_MASK, entry))
         start = stride > 0 ? 0 : size - 1;
     if (is_masked(op, SHRINK_MASK, entry))
         return op_pick(op->graph, x, axis, start);
-    int64_t end = operation_integers(op, 2).dims[entry] + (flat_byte(op->options, END_IS_OFFSET) ? start : 0);
-    if (is_masked(op, END_MASK, entry))
-        end = stride > 0 ? size : -size - 1;
+    int64_t end = stride > 0 ? size : -size - 1;
+    if (!is_masked(op, END_MASK, entry))
+        end = known_bound(op, 2, entry) + (flat_byte(op->options, END_IS_OFFSET) ? start : 0);
     return op_slice(op->graph, x, axis, start < 0 ? 0 : start, start < 0 ? 0 : end, stride);
 }
 
@@ -66,9 +95,10 @@ static Node *lower_strided_slice(Operation *op)
 {
     Node *x = operation_input(op, 0);
     Shape strides = operation_integers(op, 3);
-    if (!shape_equal(operation_input(op, 1)->type.shape, SHAPE(strides.rank)) ||
-        !shape_equal(operation_input(op, 2)->type.shape, SHAPE(strides.rank)))
-        refuse(op->job, "the starts, ends and strides must be lists of one length");
+    for (int k = 1; k <= 2; k++)
+        if (!is_integer(operation_input(op, k)->type.element) ||
+            !shape_equal(operation_input(op, k)->type.shape, SHAPE(strides.rank)))
+            refuse(op->job, "the starts, ends and strides must be lists of one length, of integers");
     int skipped = x->type.shape.rank;
     for (int entry = 0; entry < strides.rank; entry++)
         skipped -= !is_masked(op, ELLIPSIS_MASK, entry) && !is_masked(op, NEW_AXIS_MASK, entry);
