@@ -25,6 +25,8 @@ static const Option all_options[] = {
     OPTION("entry", "NAME", SOME_NAMES, import.entries, "choose among the functions of the model's file"),
     OPTION("shape", "INPUT=1x3x48", SOME_SETTINGS, import.shapes, "fix an input's symbolic dimensions"),
     OPTION("set", "INPUT=VALUE", SOME_SETTINGS, import.values, "make an input constant: numbers or FILE.npy"),
+    OPTION("state", "OUTPUT=INPUT", SOME_SETTINGS, import.states,
+           "keep that output for the next run's input"),
     OPTION("kernel", "OP=FUNCTION[:FILE.h]", SOME_SETTINGS, kernels,
            "call your C function for a custom operator"),
     OPTION("array", "NAME", ONE_TEXT, import.array, "the model's array, if a C source has several"),

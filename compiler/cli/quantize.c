@@ -141,6 +141,6 @@ const Command quantize_command = {
     .example = "tenon quantize model.onnx --calibration samples.npy -o small.tenon",
     .options =
         "output force calibration method percentile weight-bits activation-bits accumulator-bits per-tensor "
-        "no-equalize no-bias-correction keep-float integer-io entry shape set kernel array include",
+        "no-equalize no-bias-correction keep-float integer-io entry shape set state kernel array include",
     .run = quantize,
 };

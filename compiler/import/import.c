@@ -45,6 +45,7 @@ Graph *import_contents(Job *job, const char *path, Bytes contents, ImportOptions
     Graph *graph = is_c_source(path) ? import_c_array(job, path, options)
                                      : format_of(job, path, contents)->read(job, path, contents, options);
     refuse_unused_settings(graph, path, options);
+    keep_states(graph, path, options->states);
     graph_sweep(graph);
     graph_verify(graph, "import");
     check_prototypes(graph, path, options->include_folders);

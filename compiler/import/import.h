@@ -24,6 +24,7 @@ typedef struct ImportOptions {
     StringList entries; /* the functions that --entry chooses */
     SettingList shapes;
     SettingList values;
+    SettingList states; /* OUTPUT=INPUT */
     LIST(CustomOperator) custom_operators;
     StringList include_folders; /* for C sources and headers */
     const char *array;          /* that holds the model, in a C source; may be NULL */
@@ -52,6 +53,12 @@ Node *import_input(Graph *graph, ImportOptions *options, PortNames names, int po
 
 /* NULL if none is chosen. Refuses several. */
 const char *chosen_entry(Job *job, const ImportOptions *options);
+
+/* "; it has 'a', 'b'", for a message. */
+const char *port_list_text(Job *job, PortList ports);
+
+/* Makes each pair of an output and an input one state, which starts as zeros. */
+void keep_states(Graph *graph, const char *path, SettingList pairs);
 
 void refuse_unused_settings(const Graph *graph, const char *path, const ImportOptions *options);
 

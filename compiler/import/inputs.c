@@ -149,17 +149,20 @@ Node *import_input(Graph *graph, ImportOptions *options, PortNames names, int po
     return node;
 }
 
+const char *port_list_text(Job *job, PortList ports)
+{
+    Text names = {.job = job};
+    for (int i = 0; i < ports.count; i++)
+        text_print(&names, "%s'%s'", i ? ", " : "; it has ", ports.items[i].name);
+    return text_string(&names);
+}
+
 static void refuse_unused(const Graph *graph, const char *path, const char *option, SettingList settings)
 {
-    for (int i = 0; i < settings.count; i++) {
-        if (settings.items[i].used)
-            continue;
-        Text names = {.job = graph->job};
-        for (int k = 0; k < graph->inputs.count; k++)
-            text_print(&names, "%s'%s'", k ? ", " : "; it has ", graph->inputs.items[k].name);
-        refuse(graph->job, "%s: %s: the model has no input '%s'%s", path, option, settings.items[i].input,
-               text_string(&names));
-    }
+    for (int i = 0; i < settings.count; i++)
+        if (!settings.items[i].used)
+            refuse(graph->job, "%s: %s: the model has no input '%s'%s", path, option, settings.items[i].input,
+                   port_list_text(graph->job, graph->inputs));
 }
 
 const char *chosen_entry(Job *job, const ImportOptions *options)
