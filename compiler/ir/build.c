@@ -3,6 +3,7 @@
 #include "ir/folding_limits.h"
 #include "ir/infer.h"
 #include "ir/view.h"
+#include "support/numbers.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -140,7 +141,7 @@ Node *build_view(Graph *graph, Node *x, Shape shape, View view)
 Node *build_reshape(Graph *graph, Node *x, Shape shape)
 {
     Job *job = graph->job;
-    shape_check(job, shape);
+    shape_check_within(job, shape, max64(shape_count(x->type.shape), MAX_ELEMENTS));
     if (shape_count(shape) != shape_count(x->type.shape))
         refuse(job, "cannot reshape %s to %s", shape_text(job, x->type.shape), shape_text(job, shape));
     return build_view(graph, x, shape, view_dense(shape));

@@ -125,18 +125,32 @@ static bool is_modest(int64_t value)
     return value >= -MAX_ELEMENTS && value <= MAX_ELEMENTS;
 }
 
+/* Attention's scores may pass the usual limit, since the backend computes them in blocks. */
+static int64_t element_limit(const Node *node)
+{
+    if (node->op == OP_DOT && !node->dot.geometry.rank && !node->inputs[0]->is_constant &&
+        !node->inputs[1]->is_constant)
+        return MAX_SCORES;
+    int64_t limit = MAX_ELEMENTS;
+    for (int k = 0; (node->op == OP_MAP || node->op == OP_VIEW) && k < node->input_count; k++)
+        limit = max64(limit, shape_count(operand(node, k).shape));
+    return limit;
+}
+
 static Type infer_view(Job *job, const Node *node)
 {
     require_operands(job, node, 1);
     Type result = {.element = operand(node, 0).element, .shape = node->type.shape};
-    shape_check(job, result.shape);
+    int64_t limit = element_limit(node);
+    shape_check_within(job, result.shape, limit);
     if (!shape_count(result.shape))
         return result;
-    bool inside = is_modest(node->view.offset);
+    bool inside = node->view.offset >= 0 && node->view.offset <= limit;
     int64_t first = node->view.offset;
     int64_t last = first;
     for (int axis = 0; inside && axis < result.shape.rank; axis++) {
-        inside = is_modest(node->view.strides[axis]);
+        int64_t longest = limit / max64(result.shape.dims[axis] - 1, 1);
+        inside = node->view.strides[axis] >= -longest && node->view.strides[axis] <= longest;
         int64_t reach = inside ? node->view.strides[axis] * (result.shape.dims[axis] - 1) : 0;
         *(reach < 0 ? &first : &last) += reach;
     }
@@ -459,7 +473,7 @@ static Type infer_unchecked(Job *job, const Node *node)
 Type infer_type(Job *job, const Node *node)
 {
     Type type = infer_unchecked(job, node);
-    shape_check(job, type.shape);
+    shape_check_within(job, type.shape, element_limit(node));
     type.quantization = node->type.quantization;
     return type;
 }

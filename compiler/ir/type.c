@@ -44,7 +44,7 @@ Element element_named(const char *name)
     return *end || bits > 64 ? NO_ELEMENT : integer_element(name[0] == 'i', (int)bits);
 }
 
-void shape_check(Job *job, Shape shape)
+void shape_check_within(Job *job, Shape shape, int64_t limit)
 {
     if (shape.rank < 0 || shape.rank > MAX_RANK)
         refuse(job, "rank %d passes the limit of %d", shape.rank, MAX_RANK);
@@ -53,11 +53,16 @@ void shape_check(Job *job, Shape shape)
         int64_t dim = shape.dims[axis];
         if (dim < 0)
             refuse(job, "the shape %s has a negative dimension", shape_text(job, shape));
-        if (dim > MAX_ELEMENTS / count)
+        if (dim > MAX_ELEMENTS || dim > limit / count)
             refuse(job, "the shape %s passes the limit of %" PRId64 " elements", shape_text(job, shape),
-                   MAX_ELEMENTS);
+                   dim > MAX_ELEMENTS ? MAX_ELEMENTS : limit);
         count *= dim ? dim : 1;
     }
+}
+
+void shape_check(Job *job, Shape shape)
+{
+    shape_check_within(job, shape, MAX_ELEMENTS);
 }
 
 void shape_append(Job *job, Shape *shape, int64_t dim)

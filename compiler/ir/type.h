@@ -88,6 +88,7 @@ typedef struct Shape {
 
 /* Refuses a negative dimension, and a shape past the limits. Call it before counting an untrusted shape. */
 void shape_check(Job *job, Shape shape);
+void shape_check_within(Job *job, Shape shape, int64_t limit); /* another limit on all its elements */
 
 void shape_append(Job *job, Shape *shape, int64_t dim); /* refuses past MAX_RANK */
 int64_t shape_count(Shape shape);                       /* of elements */

@@ -120,7 +120,7 @@ static Shape shape_of(const Equation *equation, Labels labels)
     Shape shape = {.rank = labels.count};
     for (int i = 0; i < labels.count; i++)
         shape.dims[i] = equation->sizes[labels.items[i]];
-    shape_check(equation->graph->job, shape);
+    shape_check_within(equation->graph->job, shape, MAX_SCORES);
     return shape;
 }
 

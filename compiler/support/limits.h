@@ -21,6 +21,9 @@ enum {
 /* In one tensor, and in one dimension. */
 #define MAX_ELEMENTS ((INT64_C(1) << 31) - 1)
 
+/* In a product of two computed matrices, and in what follows from it. Such a tensor is never stored whole. */
+#define MAX_SCORES (INT64_C(1) << 38)
+
 /* Of one tensor that is computed at compile time: its size, and its multiply-adds and the like.
  * ir/folding_limits.c derives the limits on all of them together. */
 #define MAX_FOLDED_BYTES (INT64_C(1) << (29 - WORK_SHIFT))

@@ -134,3 +134,9 @@ def test_kernels_share_a_padded_copy(tenon, tmp_path):
     )
     assert tenon("inspect", "--plan", model).stdout.count(", border:") == 2  # the pool's has another value
     tenon("test", model, "--random", 1, "--target", "portable,native")
+
+
+def test_only_scores_in_blocks_may_pass_the_limit_on_elements(capped, tmp_path):
+    assert facts(capped, model_of(tmp_path, *ATTENTIONS["causal batch"], 40000))["context_bytes"] < 1000 * 40000
+    whole = model_of(tmp_path, HEADS, "y = @dot(q, q, batch_rank = 1)", 40000)
+    assert "passes the limit of 2147483647 elements" in capped("inspect", whole, status=1).stderr

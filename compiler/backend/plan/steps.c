@@ -23,6 +23,7 @@ const StepKindInfo step_kind_info[STEP_KIND_COUNT] = {
 
 Buffer *new_buffer(Entry *entry, Storage storage, const char *name, Type type)
 {
+    shape_check(entry->graph->job, type.shape);
     Buffer *buffer = NEW(entry->graph->job, Buffer);
     *buffer = (Buffer){.storage = storage,
                        .name = name,
