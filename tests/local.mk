@@ -3,6 +3,7 @@ tests_unit_unit_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) -DSOURCE_FOLDER='"$(sr
 tests_unit_unit_LDADD = $(LDADD) libtenon.a $(CHECK_LIBS)
 tests_unit_unit_SOURCES = tests/unit/main.c tests/unit/unit.h
 tests_unit_unit_SOURCES += tests/unit/module.c
+tests_unit_unit_SOURCES += tests/unit/equalize.c
 tests_unit_unit_SOURCES += tests/unit/onnx.c
 tests_unit_unit_SOURCES += tests/unit/qtensor.c
 tests_unit_unit_SOURCES += tests/unit/rescale_fit.c

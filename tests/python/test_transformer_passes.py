@@ -179,11 +179,11 @@ def errors(tenon, tmp_path):
 def test_equalization_serves_outliers_of_fixed_channels(errors, tmp_path, kind):
     Transformer(1, 20, heads=4, depth=12, **KINDS[kind]).write(tmp_path)
     plain, equalized, _, _ = errors()
-    assert (equalized < plain * [0.3, 0.8, 0.8, 0.4]).all()
+    assert (equalized < plain * [0.3, 0.8, 0.4]).all()
 
 
 @pytest.mark.parametrize("kind", ["llama", "gpt"])
 def test_rotation_serves_outliers_of_any_channel(errors, tmp_path, kind):
     Transformer(1, 1, 20, heads=4, depth=12, **KINDS[kind]).write(tmp_path)
     plain, equalized, rotated, both = errors()
-    assert (rotated < plain * [0.95, 0.7, 0.7, 0.9]).all() and (both < equalized * 0.9).all()
+    assert (rotated < plain * [0.95, 0.7, 0.9]).all() and (both < equalized * 0.9).all()

@@ -96,8 +96,9 @@ static bool is_root_per_row(Node *node)
 {
     Node *root = node_behind_views(node);
     root = node_is_map(root, FN_DIV) && root->inputs[0]->is_constant ? root->inputs[1] : root;
+    root = node_is_map(root, FN_SELECT) ? root->inputs[2] : root; /* as fold writes a power of 0.5 */
     root = node_is_map(root, FN_ABS) ? root->inputs[0] : root;
-    return shape_channels(node->type.shape) == 1 && (node_is_map(root, FN_SQRT) || node_is_map(root, FN_POW));
+    return shape_channels(node->type.shape) == 1 && node_is_map(root, FN_SQRT);
 }
 
 /* Whether it is a norm's result: a tensor over its deviation, and then any gain and bias. */

@@ -76,6 +76,12 @@ static void drop_gains(const Edits *edits, const Space *space)
             absorb_gains(edits, space->constants.items[i].user);
 }
 
+/* Its own, or one that it took from a norm. */
+static bool has_bias(const Edits *edits, const Node *dot)
+{
+    return dot->input_count == 3 || edits->by_id[dot->id].operands[2];
+}
+
 static void turn_space(Graph *graph, const Edits *edits, const Space *space)
 {
     Rotation rotation = rotation_new(graph->job, space->size);
@@ -89,12 +95,8 @@ static void turn_space(Graph *graph, const Edits *edits, const Space *space)
         if (axis < 0 || (*tensor)->type.shape.dims[axis] != turned.length)
             *tensor = broadcast_along(graph, *tensor, turned.axis, turned.length);
         rotate_along(&rotation, *tensor, (int)max64(axis, 0), turned.chosen, centers && turned.is_source);
-        /* The bias of a dot that produces the space turns with its rows. */
-        Tensor *bias = turned.chosen && turned.user->input_count == 3 ? *edited_operand(edits, turned.user, 2)
-                       : turned.chosen ? edits->by_id[turned.user->id].operands[2]
-                                       : NULL;
-        if (bias)
-            rotate_along(&rotation, bias, 0, turned.chosen, centers);
+        if (turned.chosen && has_bias(edits, turned.user))
+            rotate_along(&rotation, *edited_operand(edits, turned.user, 2), 0, turned.chosen, centers);
     }
 }
 
