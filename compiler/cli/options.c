@@ -35,6 +35,13 @@ static const Option all_options[] = {
     OPTION("calibration", "X.npy...", SOME_TENSORS, calibration, "typical samples, a file per input"),
     OPTION("alpha", "A", ONE_REAL, alpha, "share of an activation's range to move into weights", .high = 1),
 
+    OPTION("max-error", "E", ONE_REAL, max_error, "the fastest model within this error, such as 0.02",
+           .high = INFINITY),
+    OPTION("max-size", "BYTES", ONE_BYTE_COUNT, max_size, "the most accurate model whose weights fit"),
+    OPTION("weights-only", NULL, NO_VALUE, weights_only, "leave the activations in float"),
+    OPTION("dynamic", NULL, NO_VALUE, dynamic, "find the activations' scales at run time, by row"),
+    OPTION("block-size", "N", ONE_INTEGER, block_size, "a scale for every N weights of a row", .low = 8,
+           .high = 1024),
     OPTION("method", "mse|min-max|percentile", ONE_CHOICE, method, "how to choose ranges (mse)"),
     OPTION("percentile", "P", ONE_REAL, percentile, "of the values to keep in range at each end (99.99)",
            .low = 50, .high = 100),

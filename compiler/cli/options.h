@@ -31,9 +31,9 @@ typedef struct Options {
     double alpha;
 
     const char *method, *activation_bits;
-    double percentile;
-    int64_t weight_bits, accumulator_bits;
-    bool per_tensor, no_equalize, no_bias_correction, integer_io;
+    double percentile, max_error;
+    int64_t weight_bits, accumulator_bits, block_size, max_size;
+    bool weights_only, dynamic, per_tensor, no_equalize, no_bias_correction, integer_io;
     StringList keep_float;
 
     StringList inputs;

@@ -1,25 +1,39 @@
 #include "quantize/quantize.h"
 #include "cli/model.h"
 #include "import/language/save.h"
-#include "report/accuracy.h"
-#include "report/columns.h"
+#include "ir/copy.h"
+#include "ir/data_set.h"
+#include "ir/quick/workspace.h"
+#include "report/quantization.h"
 #include "report/words.h"
-#include "support/numbers.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { CHECKED_SAMPLES = 16 }; /* on which the result is compared with the float model */
+enum { BAR_WIDTH = 30 };
 
-/* A terminal sees the count go up in place; a log gets a line as each stage ends. */
-static void show_progress(const char *stage, int64_t done, int64_t total)
+/* A model that is off by more than this is not written, unless --max-error allows it. */
+static const double ruinous_error = 0.25;
+
+/* With no target and no limit, costs are those of this one, so that every machine writes the same bytes. */
+static const char typical_target[] = "x86-avx-vnni";
+
+/* A terminal sees a bar fill in place; a log gets a line as each stage ends. */
+static void show_bar(const char *stage, int64_t done, int64_t total)
 {
-    bool is_terminal = isatty(STDERR_FILENO);
-    if (is_terminal || done == total)
-        fprintf(stderr, "%s%s: %" PRId64 " of %" PRId64 "%s", is_terminal ? "\r" : "", stage, done, total,
+    if (isatty(STDERR_FILENO)) {
+        int filled = (int)(BAR_WIDTH * done / total);
+        if (done > 1 && done < total && 100 * done / total == 100 * (done - 1) / total)
+            return;
+        fprintf(stderr, "\r%-16s [%.*s%*s] %" PRId64 " of %" PRId64 "%s", stage, filled,
+                "==============================", BAR_WIDTH - filled, "", done, total,
                 done == total ? "\n" : "");
+    } else if (done == total) {
+        fprintf(stderr, "%s: %" PRId64 " of %" PRId64 "\n", stage, done, total);
+    }
 }
 
 static RangeMethod range_method(const Options *options)
@@ -34,82 +48,91 @@ static RangeMethod range_method(const Options *options)
     return method;
 }
 
-static QuantizeOptions quantize_options(const Options *options)
+static bool is_given(const Options *options, const char *name)
 {
+    for (int i = 0; i < options->choices.count; i++)
+        if (options->choices.items[i].option == option_named(name))
+            return true;
+    return false;
+}
+
+static void check_scheme_options(const Options *options)
+{
+    static const char *const float_schemes[] = {"weights-only", "dynamic", "block-size"};
+    static const char *const need_grids[] = {"activation-bits", "accumulator-bits", "integer-io"};
+    for (int i = 0; i < COUNT_OF(float_schemes); i++)
+        for (int k = 0; k < COUNT_OF(need_grids); k++)
+            if (is_given(options, float_schemes[i]) && is_given(options, need_grids[k]))
+                misuse("--%s does not go with --%s", float_schemes[i], need_grids[k]);
+    if (options->weights_only && options->dynamic)
+        misuse("--weights-only does not go with --dynamic");
+    if (options->block_size && options->per_tensor)
+        misuse("--block-size does not go with --per-tensor");
+    if (options->dynamic && options->block_size % 32)
+        misuse("with --dynamic, --block-size takes a multiple of 32");
+    if (is_given(options, "max-error") && !options->max_error)
+        misuse("--max-error takes a share above 0, such as 0.02");
+}
+
+static QuantizeOptions quantize_options(Job *job, const Options *options)
+{
+    check_scheme_options(options);
     QuantizeOptions chosen = default_quantize_options;
     chosen.method = range_method(options);
     if (options->percentile)
         chosen.percentile = options->percentile;
-    if (options->weight_bits)
-        chosen.weight_bits = (int)options->weight_bits;
-    if (options->activation_bits)
-        chosen.activation_bits = !strcmp(options->activation_bits, "16") ? 16 : 8;
     if (options->accumulator_bits)
         chosen.accumulator_bits = (int)options->accumulator_bits;
+    chosen.weight_bits = (int)options->weight_bits;
+    chosen.block = options->block_size;
+    chosen.has_activations = options->activation_bits || options->dynamic || options->weights_only;
+    chosen.activations = options->weights_only                                                 ? UNROUNDED
+                         : options->dynamic                                                    ? DYNAMIC
+                         : options->activation_bits && !strcmp(options->activation_bits, "16") ? STATIC_16
+                                                                                               : STATIC_8;
     chosen.per_tensor = options->per_tensor;
     chosen.equalize = !options->no_equalize;
     chosen.correct_biases = !options->no_bias_correction;
     chosen.integer_io = options->integer_io;
     chosen.float_layers = options->keep_float;
-    chosen.show_progress = show_progress;
+    chosen.max_error = options->max_error;
+    chosen.max_size = options->max_size;
+    chosen.target = options->max_error || options->max_size || is_given(options, "target")
+                        ? one_target(job, options)
+                        : target_named(job, typical_target);
+    chosen.show_progress = show_bar;
     return chosen;
 }
 
-static const char *percent(Job *job, double fraction)
+/* A model with state runs through all the samples, as one stream. */
+static Accuracy compare_models(Graph *source, const QuantizedModel *quantized, const Tensor *const *data_set)
 {
-    return fraction ? format(job, "%.2f %%", 100 * fraction) : "";
-}
-
-static void print_report(Job *job, const char *path, int64_t size, const QuantizeReport *report,
-                         const Accuracy *check)
-{
-    Text text = {.job = job};
-    text_line(&text, "%s: %s bytes with its weights", one_line(job, path), count_text(job, size));
-    text_line(&text, "dots: %d in integers, %d in float; their sums are proven to fit %d bits",
-              report->integer_dots, report->float_dots, report->accumulator_bits);
-    text_line(&text, "on %" PRId64 " of the calibration samples:\n%s", check->sample_count,
-              accuracy_text(job, check));
-    Columns columns = {.job = job, .alignment = "rrrll"};
-    ADD_ROW(&columns, "error", "weights", "result", "op", "layer");
-    for (int i = 0; i < report->layers.count; i++) {
-        LayerError error = report->layers.items[i];
-        ADD_ROW(&columns, format(job, "%.2f %%", 100 * error.total), percent(job, error.weights),
-                percent(job, error.activations), one_line(job, error.layer->op),
-                one_line(job, error.layer->name));
-    }
-    print_columns(&text, &columns);
-    fputs(text_string(&text), stdout);
-}
-
-static Accuracy compare_models(Graph *source, Graph *quantized, Samples all)
-{
-    Job *job = source->job;
-    Samples few = {NEW_ARRAY(job, const Tensor *, source->inputs.count), min64(all.count, CHECKED_SAMPLES),
-                   STREAM};
-    for (int i = 0; i < source->inputs.count; i++)
-        few.tensors[i] =
-            tensor_reshaped(job, all.tensors[i], samples_shape(job, few, &source->inputs.items[i]));
-    Samples outputs = run_samples((Runner){quantized, NULL},
-                                  translate_samples(job, few, source->inputs, quantized->inputs));
-    Accuracy accuracy = {.sample_count = few.count,
+    Graph *model = quantized->model;
+    SampleList checks = quantized->checks;
+    Job *job = job_temporary(model->job);
+    Job *scratch = job_temporary(job);
+    Interpreter *exact = quick_interpreter_new(job, source);
+    Interpreter *rounded = quick_interpreter_new(job, model);
+    Accuracy accuracy = {.sample_count = checks.count,
                          .ports = source->outputs,
-                         .deviations = NEW_ARRAY(job, Deviation, source->outputs.count)};
-    add_deviations(&accuracy, translate_samples(job, outputs, quantized->outputs, source->outputs).tensors,
-                   run_samples((Runner){source, NULL}, few).tensors);
+                         .deviations = NEW_ARRAY(model->job, Deviation, source->outputs.count)};
+    for (int64_t sample = 0, done = 0; done < checks.count; sample++) {
+        bool is_checked = sample == checks.items[done];
+        if (!is_checked && !model->states.count)
+            continue;
+        job_clear(scratch);
+        const Tensor **inputs = take_sample(scratch, source, data_set, sample);
+        const Tensor **wanted = interpreter_run(exact, scratch, inputs);
+        const Tensor **outputs = interpreter_run(
+            rounded, scratch, translate_tensors(scratch, inputs, source->inputs, model->inputs));
+        if (!is_checked)
+            continue;
+        add_deviations(&accuracy, translate_tensors(scratch, outputs, model->outputs, source->outputs),
+                       wanted);
+        show_bar("checking", ++done, checks.count);
+    }
+    job_free(job);
     return accuracy;
-}
-
-/* The table is of what each layer adds, and a later layer may magnify that. */
-static void warn_of_large_error(const Accuracy *check)
-{
-    double error = worst_relative_error(check);
-    if (error <= 0.25)
-        return;
-    fflush(stdout);
-    fprintf(stderr,
-            "tenon: warning: an output is off by %.0f %% on the calibration samples; try more bits or "
-            "--keep-float\n",
-            100 * error);
 }
 
 static int quantize(Job *job, const Options *options)
@@ -118,16 +141,26 @@ static int quantize(Job *job, const Options *options)
         misuse("give --calibration X.npy: typical samples, a file per input");
     if (!options->output || !path_has_extension(options->output, ".tenon"))
         misuse("give -o with a name that ends in .tenon");
-    QuantizeOptions chosen = quantize_options(options);
+    QuantizeOptions chosen = quantize_options(job, options);
     Graph *source = load_model(job, options->operands.items[0], options);
     check_model_path(job, options->output);
-    Graph *graph = load_model(job, options->operands.items[0], options);
-    Samples samples = load_data_set(source, options->calibration);
-    chosen.calibration = samples.tensors;
-    QuantizeReport report = quantize_model(graph, &chosen);
-    Accuracy check = compare_models(source, graph, samples);
-    print_report(job, options->output, save_model(graph, options->output), &report, &check);
-    warn_of_large_error(&check);
+    run_passes(source, "", &default_pass_options);
+    chosen.calibration = load_data_set(source, options->calibration).tensors;
+    QuantizedModel quantized = quantize_model(graph_copy(job, source), &chosen);
+    Accuracy accuracy = compare_models(source, &quantized, chosen.calibration);
+    const char *report = quantization_text(job, &quantized, &accuracy);
+    double error = worst_relative_error(&accuracy);
+    if (!(error <= fmax(ruinous_error, chosen.max_error))) {
+        fputs(report, stdout);
+        fflush(stdout);
+        refuse(job,
+               "an output would be off by %.0f %%, so nothing is written: %s. --max-error accepts a larger "
+               "error",
+               100 * error, cause_of_error(job, &quantized, &accuracy));
+    }
+    int64_t size = save_model(quantized.model, options->output);
+    printf("%s: %s bytes with its weights\n%s", one_line(job, options->output), count_text(job, size),
+           report);
     return STATUS_SUCCESS;
 }
 
@@ -135,12 +168,13 @@ const Command quantize_command = {
     .name = "quantize",
     .usage = "MODEL --calibration X.npy... -o OUT.tenon",
     .summary = "Turn a float model into an integer one",
-    .details = "A hundred typical samples, prepared as for the model, are usually enough. It\n"
-               "ends with the error that each layer adds, worst first. Check the result with\n"
-               "'tenon eval'.\n",
+    .details = "A hundred typical samples, prepared as for the model, are usually enough. What\n"
+               "the options leave open is chosen layer by layer. It ends with the error on\n"
+               "samples held back, and with each layer's effect on it, worst first.\n",
     .example = "tenon quantize model.onnx --calibration samples.npy -o small.tenon",
     .options =
-        "output force calibration method percentile weight-bits activation-bits accumulator-bits per-tensor "
+        "output force calibration max-error max-size target weight-bits activation-bits weights-only dynamic "
+        "block-size accumulator-bits per-tensor method percentile "
         "no-equalize no-bias-correction keep-float integer-io entry shape set state kernel array include",
     .run = quantize,
 };

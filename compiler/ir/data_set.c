@@ -22,9 +22,7 @@ void observe_samples(Graph *graph, const Tensor *const *data_set, Observer *obse
 {
     Job *job = job_temporary(graph->job);
     Job *scratch = job_temporary(job);
-    Interpreter *interpreter = interpreter_in(job, graph);
-    interpreter->compute = compute_quickly;
-    interpreter->compute_argument = workspace_new(job, number_nodes(job, graph), false);
+    Interpreter *interpreter = quick_interpreter_new(job, graph);
     interpreter->observe = observe;
     interpreter->argument = argument;
     for (int64_t index = 0, count = count_samples(graph, data_set); index < count; index++) {

@@ -11,6 +11,8 @@ typedef struct PassOptions {
     double alpha;                     /* --alpha: how much of an activation's range moves into the weights */
     bool keep_dots_apart;             /* fuse-bias merges none, so that each can have a scale of its own */
     int sum_bits;                     /* if not 0, find-integers fits a softmax's sum in them, where it can */
+    bool distrusts_rare_channels;     /* equalize-activations spares those that few samples made fire */
+    bool keeps_softmaxes;             /* reorder-products leaves them whole, for find-integers */
 } PassOptions;
 
 extern const PassOptions default_pass_options;

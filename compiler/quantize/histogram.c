@@ -1,27 +1,52 @@
 #include "quantize/histogram.h"
 
+#include "support/numbers.h"
+
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 enum {
     BIN_SHIFT = 32 - BIN_BITS,
     FIRST_NEGATIVE_BIN = BIN_COUNT / 2,
     TRIALS_PER_OCTAVE = 12, /* of the search for the least error */
     OCTAVES_SEARCHED = 6,
+    TAIL_VALUES = 8, /* the most extreme, which tell how far the next may go */
 };
 
-void histogram_add(Histogram *histogram, const Tensor *values)
+void histogram_add(Histogram *histogram, const float *values, int64_t count)
 {
-    for (int64_t i = 0, count = tensor_count(values); i < count; i++) {
-        Scalar value = tensor_get(values, i);
-        if (!(fabs(value.real) <= FLT_MAX))
+    float least = 0;
+    float most = 0;
+    double squares = 0;
+    int64_t finite = 0;
+    for (int64_t i = 0; i < count; i++) {
+        float value = values[i];
+        if (!(fabsf(value) <= FLT_MAX))
             continue;
-        histogram->count++;
-        histogram->sum_of_squares += value.real * value.real;
-        histogram->least = value.real < histogram->least ? value.real : histogram->least;
-        histogram->most = value.real > histogram->most ? value.real : histogram->most;
-        histogram->bins[scalar_to_bits(value, F32) >> BIN_SHIFT] += value.real != 0;
+        uint32_t bits;
+        memcpy(&bits, &value, sizeof bits);
+        finite++;
+        squares += (double)value * value;
+        least = value < least ? value : least;
+        most = value > most ? value : most;
+        histogram->bins[bits >> BIN_SHIFT]++;
     }
+    histogram->bins[0] = histogram->bins[FIRST_NEGATIVE_BIN] = 0;
+    histogram->count += finite;
+    histogram->sum_of_squares += squares;
+    histogram->least = fmin(histogram->least, least);
+    histogram->most = fmax(histogram->most, most);
+}
+
+void histogram_merge(Histogram *histogram, const Histogram *other)
+{
+    histogram->count += other->count;
+    histogram->sum_of_squares += other->sum_of_squares;
+    histogram->least = fmin(histogram->least, other->least);
+    histogram->most = fmax(histogram->most, other->most);
+    for (int bin = 0; bin < BIN_COUNT; bin++)
+        histogram->bins[bin] += other->bins[bin];
 }
 
 double histogram_power(const Histogram *histogram)
@@ -59,21 +84,74 @@ Grid symmetric_grid(Grid grid)
     return (Grid){grid.element, (float)(grid.scale * steps / (double)grid.high), 0, grid.low, grid.high};
 }
 
-double grid_noise(const Histogram *histogram, Grid grid)
+/* The bins that are not empty. Side 0 of the range is the negative one. */
+typedef struct Spread {
+    int count;
+    float values[BIN_COUNT], weights[BIN_COUNT];
+    double ends[2], reaches[2];
+    double total;
+} Spread;
+
+/* Of as many fresh values as were seen, about one passes each end: by this much, if the tail is exponential.
+ */
+static double tail_reach(const Histogram *histogram, int first_bin)
+{
+    double sum = 0;
+    double last = 0;
+    int64_t taken = 0;
+    for (int bin = first_bin + FIRST_NEGATIVE_BIN - 1; bin >= first_bin && taken < TAIL_VALUES; bin--) {
+        int64_t count = min64(histogram->bins[bin], TAIL_VALUES - taken);
+        last = count ? fabs(value_in_bin(histogram, bin, 8)) : last;
+        sum += (double)count * last;
+        taken += count;
+    }
+    return taken > 1 ? (sum - (double)taken * last) / (double)(taken - 1) : 0;
+}
+
+static void find_spread(Spread *spread, const Histogram *histogram)
+{
+    spread->count = 0;
+    for (int bin = 0; bin < BIN_COUNT; bin++) {
+        if (histogram->bins[bin]) {
+            spread->values[spread->count] = (float)value_in_bin(histogram, bin, 4);
+            spread->weights[spread->count++] = (float)histogram->bins[bin];
+        }
+    }
+    spread->ends[0] = histogram->least;
+    spread->ends[1] = histogram->most;
+    spread->reaches[0] = tail_reach(histogram, FIRST_NEGATIVE_BIN);
+    spread->reaches[1] = tail_reach(histogram, 0);
+    spread->total = fmax((double)histogram->count, 1);
+}
+
+/* The squared error of a value that passes the largest seen by `reach` on average, if there is `room` past
+ * that. */
+static double unseen_noise(double reach, double room)
+{
+    return reach <= 0 ? 0 : room > 0 ? 2 * reach * reach * exp(-room / reach) : 2 * reach * (reach - room);
+}
+
+static double spread_noise(const Spread *spread, Grid grid)
 {
     double step = grid.scale;
     double lowest = step * (double)(grid.low - grid.zero);
     double highest = step * (double)(grid.high - grid.zero);
-    double sum = 0;
-    for (int bin = 0; bin < BIN_COUNT; bin++) {
-        if (!histogram->bins[bin])
-            continue;
-        double value = value_in_bin(histogram, bin, 4);
-        double clipped = fmax(fmax(lowest - value, value - highest), 0);
+    double sum = unseen_noise(spread->reaches[0], spread->ends[0] - lowest) +
+                 unseen_noise(spread->reaches[1], highest - spread->ends[1]);
+    for (int i = 0; i < spread->count; i++) {
+        double value = spread->values[i];
+        double clipped = value < lowest ? lowest - value : value > highest ? value - highest : 0;
         double rounding = fabs(value) < step / 2 ? value * value : step * step / 12;
-        sum += (double)histogram->bins[bin] * (clipped * clipped + rounding);
+        sum += spread->weights[i] * (clipped * clipped + rounding);
     }
-    return histogram->count ? sum / (double)histogram->count : 0;
+    return sum / spread->total;
+}
+
+double grid_noise(const Histogram *histogram, Grid grid)
+{
+    Spread spread;
+    find_spread(&spread, histogram);
+    return spread_noise(&spread, grid);
 }
 
 /* The value of one sign past which the given share of all the values lies. */
@@ -88,18 +166,21 @@ static double tail_start(const Histogram *histogram, int first_bin, double share
     return 0;
 }
 
-/* Draws in each end of the range in turn. */
+/* Moves each end of the range in turn: out, where few values were seen, or in. */
 static Grid least_error_grid(const Histogram *histogram, int bits)
 {
-    const double extremes[] = {histogram->least, histogram->most};
+    Spread spread;
+    find_spread(&spread, histogram);
+    const double *extremes = spread.ends;
     double ends[] = {histogram->least, histogram->most};
-    double least_noise = grid_noise(histogram, grid_spanning(ends[0], ends[1], bits));
+    double least_noise = spread_noise(&spread, grid_spanning(ends[0], ends[1], bits));
     for (int turn = 1; turn <= 3; turn++) {
         int side = turn % 2;
-        for (int trial = 0; trial <= TRIALS_PER_OCTAVE * OCTAVES_SEARCHED && extremes[side] != 0; trial++) {
+        for (int trial = -TRIALS_PER_OCTAVE;
+             trial <= TRIALS_PER_OCTAVE * OCTAVES_SEARCHED && extremes[side] != 0; trial++) {
             double tried[] = {ends[0], ends[1]};
             tried[side] = extremes[side] * exp2(-(double)trial / TRIALS_PER_OCTAVE);
-            double noise = grid_noise(histogram, grid_spanning(tried[0], tried[1], bits));
+            double noise = spread_noise(&spread, grid_spanning(tried[0], tried[1], bits));
             if (noise < least_noise) {
                 least_noise = noise;
                 ends[side] = tried[side];
@@ -107,6 +188,12 @@ static Grid least_error_grid(const Histogram *histogram, int bits)
         }
     }
     return grid_spanning(ends[0], ends[1], bits);
+}
+
+Grid whole_grid(const Histogram *histogram, int bits)
+{
+    return grid_spanning(histogram->least - tail_reach(histogram, FIRST_NEGATIVE_BIN),
+                         histogram->most + tail_reach(histogram, 0), bits);
 }
 
 Grid choose_grid(const Histogram *histogram, int bits, RangeMethod method, double percentile)

@@ -15,7 +15,8 @@ typedef struct Histogram {
     int64_t bins[BIN_COUNT]; /* without the zeros, which every grid holds exactly */
 } Histogram;
 
-void histogram_add(Histogram *histogram, const Tensor *values);
+void histogram_add(Histogram *histogram, const float *values, int64_t count);
+void histogram_merge(Histogram *histogram, const Histogram *other);
 double histogram_power(const Histogram *histogram); /* the mean square */
 
 /* Real value = scale * (code - zero), for codes from low to high. */
@@ -28,9 +29,11 @@ typedef struct Grid {
 /* Grids of up to 8 bits are i8 with a zero point; wider ones are i16, and symmetric. */
 Grid grid_spanning(double least, double most, int bits);
 Grid symmetric_grid(Grid grid); /* spans as much, with the zero point 0 */
+Grid whole_grid(const Histogram *histogram,
+                int bits); /* clips nothing that was seen, and little that was not */
 Grid choose_grid(const Histogram *histogram, int bits, RangeMethod method, double percentile);
 
-/* The mean squared error from rounding and clipping. */
+/* The mean squared error from rounding and clipping, on values like those that were seen. */
 double grid_noise(const Histogram *histogram, Grid grid);
 
 #endif

@@ -1,17 +1,53 @@
 libcompiler_a_SOURCES += \
-	compiler/quantize/embeddings.c \
-	compiler/quantize/embeddings.h \
-	compiler/quantize/errors.c \
-	compiler/quantize/errors.h \
+	compiler/quantize/calibration.c \
+	compiler/quantize/calibration.h \
+	compiler/quantize/chance.h \
+	compiler/quantize/checks.c \
+	compiler/quantize/checks.h \
+	compiler/quantize/demands.c \
+	compiler/quantize/demands.h \
+	compiler/quantize/effects.c \
+	compiler/quantize/effects.h \
 	compiler/quantize/histogram.c \
 	compiler/quantize/histogram.h \
 	compiler/quantize/insert.c \
 	compiler/quantize/insert.h \
-	compiler/quantize/moments.c \
-	compiler/quantize/moments.h \
+	compiler/quantize/marks.c \
+	compiler/quantize/marks.h \
+	compiler/quantize/names.c \
+	compiler/quantize/names.h \
+	compiler/quantize/parts.c \
+	compiler/quantize/parts.h \
+	compiler/quantize/plan.h \
 	compiler/quantize/quantize.c \
 	compiler/quantize/quantize.h \
+	compiler/quantize/rounding/embeddings.c \
+	compiler/quantize/rounding/embeddings.h \
+	compiler/quantize/rounding/in_order.c \
+	compiler/quantize/rounding/in_order.h \
+	compiler/quantize/rounding/moments.c \
+	compiler/quantize/rounding/moments.h \
+	compiler/quantize/rounding/patches.c \
+	compiler/quantize/rounding/patches.h \
+	compiler/quantize/rounding/tile.c \
+	compiler/quantize/rounding/tile.h \
+	compiler/quantize/rounding/weights.c \
+	compiler/quantize/rounding/weights.h \
+	compiler/quantize/samples.c \
+	compiler/quantize/samples.h \
+	compiler/quantize/search/choices.c \
+	compiler/quantize/search/choices.h \
+	compiler/quantize/search/costs.c \
+	compiler/quantize/search/costs.h \
+	compiler/quantize/search/front_end.c \
+	compiler/quantize/search/front_end.h \
+	compiler/quantize/search/frontier.c \
+	compiler/quantize/search/frontier.h \
+	compiler/quantize/search/judge.c \
+	compiler/quantize/search/judge.h \
+	compiler/quantize/search/search.c \
+	compiler/quantize/search/search.h \
+	compiler/quantize/simulate.c \
+	compiler/quantize/simulate.h \
 	compiler/quantize/sites.c \
-	compiler/quantize/sites.h \
-	compiler/quantize/weights.c \
-	compiler/quantize/weights.h
+	compiler/quantize/sites.h

@@ -2,45 +2,87 @@
 #ifndef TENON_QUANTIZE_QUANTIZE_H
 #define TENON_QUANTIZE_QUANTIZE_H
 
+#include "backend/target/target.h"
 #include "ir/graph.h"
 
 /* How the range of an activation is chosen. */
 typedef enum RangeMethod { RANGE_LEAST_ERROR, RANGE_MIN_MAX, RANGE_PERCENTILE } RangeMethod;
 
-/* Start from default_quantize_options. */
+/* What a dot's computed operands become. */
+typedef enum Activations {
+    STATIC_8, /* codes on a grid that calibration fixed */
+    STATIC_16,
+    DYNAMIC,   /* 8-bit codes, with a scale for each row or block that is found at run time */
+    UNROUNDED, /* floats */
+    ACTIVATIONS_COUNT
+} Activations;
+
+/* How one dot or embedding is quantized. */
+typedef struct Scheme {
+    Activations activations;
+    int weight_bits; /* 0: they stay floats */
+    int64_t block;   /* the weights that share a scale; 0 for a whole row */
+} Scheme;
+
+/* Start from default_quantize_options. What is left at 0 is for the quantizer to choose, layer by layer. */
 typedef struct QuantizeOptions {
     const Tensor *const *calibration; /* see ir/data_set.h */
     RangeMethod method;
-    double percentile;    /* of the values that stay within range at each end: above 50, and at most 100 */
-    int weight_bits;      /* 2 to 8 */
-    int activation_bits;  /* 8 or 16 */
+    double percentile; /* of the values that stay within range at each end: above 50, and at most 100 */
+    int weight_bits;   /* 2 to 8 */
+    int64_t block;
+    bool has_activations; /* the user has chosen them: */
+    Activations activations;
     int accumulator_bits; /* 8 to 32 */
     bool per_tensor;
     bool equalize;
     bool correct_biases;
     bool integer_io;
     StringList float_layers; /* by name */
+    double max_error;        /* of any output, relative to its root mean square */
+    int64_t max_size;        /* of the weights on the target */
+    const Target *target;    /* whose costs decide between schemes */
     /* Optional: called as each stage starts and as it goes on. */
     void (*show_progress)(const char *stage, int64_t done, int64_t total);
 } QuantizeOptions;
 
 extern const QuantizeOptions default_quantize_options;
 
-/* Errors are root mean squares, as a fraction of the signal's, on the calibration samples. */
-typedef struct LayerError {
+/* What rounding one layer alone does to the output that it changes most: root mean squares, as a fraction of
+ * that output's. */
+typedef struct LayerEffect {
     const Layer *layer;
-    double weights, activations, total; /* what this layer adds by itself */
-} LayerError;
+    double weights, input, result, total;
+    bool has_scheme;
+    Scheme scheme;
+} LayerEffect;
 
-typedef LIST(LayerError) LayerErrorList;
+typedef LIST(LayerEffect) LayerEffectList;
+typedef LIST(int64_t) SampleList;
 
-typedef struct QuantizeReport {
-    LayerErrorList layers; /* worst first */
+typedef struct QuantizedModel {
+    Graph *float_form;      /* with quantizers in it, before find-integers */
+    Graph *model;           /* as the default passes leave it */
+    LayerEffectList layers; /* worst first */
+    SampleList checks;      /* the samples by which to judge it, in order */
+    bool are_checks_held;   /* back from calibration, which takes more than a few samples */
     int integer_dots, float_dots;
     int accumulator_bits; /* of the widest integer dot, as proven */
-} QuantizeReport;
+} QuantizedModel;
 
-/* Rewrites the model in place, and leaves it as the default passes do. */
-QuantizeReport quantize_model(Graph *model, const QuantizeOptions *options);
+/* Rewrites `model`, which the result shares constants with. */
+QuantizedModel quantize_model(Graph *model, const QuantizeOptions *options);
+
+static inline void show_progress(const QuantizeOptions *options, const char *stage, int64_t done,
+                                 int64_t total)
+{
+    if (options->show_progress)
+        options->show_progress(stage, done, total);
+}
+
+static inline bool is_static(Activations activations)
+{
+    return activations == STATIC_8 || activations == STATIC_16;
+}
 
 #endif

@@ -18,6 +18,8 @@ libcompiler_a_SOURCES += \
 	compiler/report/inspection.h \
 	compiler/report/json.c \
 	compiler/report/json.h \
+	compiler/report/quantization.c \
+	compiler/report/quantization.h \
 	compiler/report/summary.c \
 	compiler/report/summary.h \
 	compiler/report/test_report.c \

@@ -111,7 +111,7 @@ def test_each_dot_becomes_integer_and_ends_in_one_rescale(tenon, draft, options,
     dots = re.findall(r"(\w+): (\w+)\[.*\] = @dot", text)
     assert [element for _, element in dots] == ["i32"] * 5
     for name, _ in dots:
-        assert re.findall(rf"@(\w+)\({name}\b", text) == ["rescale"]
+        assert re.findall(rf"@(\w+)\({name}\b", text) in [["rescale"], ["dequantize"]][: 1 + ("16" in options)]
 
 
 def test_the_report_lists_layers_worst_first(tenon, draft):
@@ -189,10 +189,12 @@ def test_a_layer_that_stores_several_tensors_has_one_row(tenon, draft):
     assert len(re.findall(r" norm$", quantize(tenon, "--integer-io").stdout, re.MULTILINE)) == 1
 
 
-def test_a_large_error_gets_a_warning(tenon, draft):
+def test_a_ruined_model_is_written_only_on_request(tenon, draft):
     write_skewed(draft, skew=8)
-    assert "warning" not in quantize(tenon, "--per-tensor").stderr
-    assert "warning: an output is off by" in quantize(tenon, "--per-tensor", "--no-equalize").stderr
+    done = quantize(tenon, "--per-tensor", "--no-equalize", status=1)
+    assert re.search(r"would be off by \d+ %, so nothing is written: .* weights of the layer '(first|y)'", done.stderr)
+    assert not list(draft.folder.glob("q.*"))
+    assert quantized_error(tenon, "--per-tensor", "--no-equalize", "--max-error", 2) > 0.25
 
 
 @pytest.mark.parametrize("options", ["", "--integer-io"])
@@ -203,16 +205,16 @@ def test_an_embedding_is_stored_as_codes(tenon, draft, options):
     draft.write([1, 5], "i64")
     save(draft.folder / "x.npy", [8, 5], range(40), "<i8")
     report = quantize(tenon, *options.split()).stdout
-    assert sorted(re.findall(r"%  (\w*) *(\w*)$", report, re.MULTILINE)) == [("Step", "words"), ("Step", "y")]
+    assert sorted(re.findall(r"%.* Step +(\w*)$", report, re.MULTILINE)) == ["words", "y"]
     assert error_of(tenon, "q.tenon", "--target", "portable") < 0.02
     summary = json.loads(tenon("inspect", "q.tenon", "--json", "--target", "portable").stdout)
     assert summary["weight_bytes"] < 2 * 40 * 32
 
 
-def test_float_dots_in_a_loop_are_counted(tenon, draft):
+def test_dots_in_a_loop_are_counted(tenon, draft):
     draft.lines.append("const w: f32[8, 3] = 0.5\nconst u: f32[8, 2] = -0.25\ny, _, _ = lstm(x, w, u)")
     draft.write([1, 12, 3])
-    assert "dots: 1 in integers, 1 in float" in quantize(tenon).stdout
+    assert "dots: 2 in integers, 0 in float" in quantize(tenon).stdout
 
 
 def test_weights_that_tenon_did_not_write_are_not_replaced(tenon, draft):
@@ -250,7 +252,7 @@ def test_a_kept_layer_stays_float_though_it_reads_only_codes(tenon, draft):
 def test_equalization_saves_a_skewed_model(tenon, draft):
     write_skewed(draft)
     assert quantized_error(tenon, "--per-tensor") < 0.02
-    assert quantized_error(tenon, "--per-tensor", "--no-equalize") > 0.1
+    assert quantized_error(tenon, "--per-tensor", "--no-equalize", "--max-error", 1) > 0.1
 
 
 def test_bias_correction_cancels_the_mean_error(tenon, draft):

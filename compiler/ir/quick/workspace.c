@@ -54,3 +54,11 @@ const Tensor *compute_quickly(Job *job, const Node *node, const Tensor *const *o
     quick_evaluate(job, node, operands, result);
     return result;
 }
+
+Interpreter *quick_interpreter_new(Job *job, Graph *model)
+{
+    Interpreter *interpreter = interpreter_in(job, model);
+    interpreter->compute = compute_quickly;
+    interpreter->compute_argument = workspace_new(job, number_nodes(job, model), false);
+    return interpreter;
+}

@@ -16,4 +16,7 @@ Workspace *workspace_new(Job *job, const Numbering *numbering, bool keeps_all);
 /* For Interpreter.compute, with a Workspace as the argument. */
 NodeComputer compute_quickly;
 
+/* With a workspace of its own. The model is swept. */
+Interpreter *quick_interpreter_new(Job *job, Graph *model);
+
 #endif

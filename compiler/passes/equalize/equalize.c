@@ -141,6 +141,7 @@ typedef struct Probe {
     const Node *node;
     Labels labels;
     double *ranges; /* by channel, for the whole graph */
+    double *counts; /* likewise: of the values that were not 0 */
 } Probe;
 
 static void observe_ranges(const Node *node, const Tensor *value, void *probes)
@@ -157,6 +158,7 @@ static void observe_ranges(const Node *node, const Tensor *value, void *probes)
             double magnitude = fabs(floats ? floats[row + i] : tensor_real(value, row + i));
             double *range = &probe->ranges[channels[i * step]];
             *range = magnitude > *range && isfinite(magnitude) ? magnitude : *range;
+            probe->counts[channels[i * step]] += magnitude > 0;
         }
     }
 }
@@ -165,12 +167,42 @@ static double *add_probes(Table *probes, const Regions *regions)
 {
     Job *job = regions->graph->job;
     double *ranges = NEW_ARRAY(job, double, regions->channel_count);
+    double *counts = NEW_ARRAY(job, double, regions->channel_count);
     for (int i = 0; i < regions->operands.count; i++) {
         Probe *probe = NEW(job, Probe);
-        *probe = (Probe){regions->operands.items[i].node, regions->operands.items[i].labels, ranges};
+        *probe = (Probe){regions->operands.items[i].node, regions->operands.items[i].labels, ranges, counts};
         table_set_bytes(job, probes, (void *)&probe->node, sizeof(Node *), probe);
     }
     return ranges;
+}
+
+/* The ranges of channels that have shown few values differ by chance, and evening that out would get fresh
+ * values clipped. So each moves toward their geometric mean, by as much as chance explains. */
+static void distrust_rare_channels(const Regions *regions, const Table *probes)
+{
+    const double chance = 4; /* in the logarithm of a range that was found from one value */
+    for (int k = 0; k < regions->operands.count; k++) {
+        const Node *node = regions->operands.items[k].node;
+        const Probe *probe = table_get_bytes(probes, (const void *)&node, sizeof(Node *));
+        int64_t width =
+            probe->labels.axes >> (node->type.shape.rank - 1) ? shape_channels(node->type.shape) : 0;
+        double logarithms = 0;
+        double weight = 0;
+        for (const int *channel = probe->labels.channels; channel < probe->labels.channels + width;
+             channel++) {
+            double count = probe->ranges[*channel] > 0 ? probe->counts[*channel] : 0;
+            logarithms += count ? count * log(probe->ranges[*channel]) : 0;
+            weight += count;
+        }
+        double typical = weight ? exp(logarithms / weight) : 0;
+        for (const int *channel = probe->labels.channels; weight && channel < probe->labels.channels + width;
+             channel++) {
+            double leeway = exp(chance / sqrt(fmax(probe->counts[*channel], 1)));
+            double range = probe->ranges[*channel];
+            probe->ranges[*channel] =
+                range > 0 ? fmin(fmax(typical, range / leeway), range * leeway) : typical;
+        }
+    }
 }
 
 static void move_ranges(Graph *model, const PassOptions *options, bool only_after_norms)
@@ -188,6 +220,8 @@ static void move_ranges(Graph *model, const PassOptions *options, bool only_afte
         ranges[i] = add_probes(&probes, regions[i]);
     }
     observe_samples(model, options->calibration, observe_ranges, &probes);
+    for (int i = 0; i < survey.graphs.count && options->distrusts_rare_channels; i++)
+        distrust_rare_channels(regions[i], &probes);
     for (int i = 0; i < survey.graphs.count; i++)
         balance_activations(regions[i], ranges[i], options->alpha, must_be_exact(&survey));
 }

@@ -81,7 +81,16 @@ Node *quantize_in_integers(Finder *finder, Node *node);
 /* softmax.c: `node` quantized, if it is the softmax of codes of at most 16 bits. */
 Node *softmax_in_integers(Finder *finder, Node *node, double scale, Node *zero, Codes to);
 
-Node *softmax_operand(Node *node, unsigned *axes); /* the x of softmax(x), or NULL */
+/* softmax(logits), where the logits are the scores or select(shown, scores, -inf). */
+typedef struct Softmax {
+    Node *logits, *scores; /* NULL if the node is no softmax */
+    Node *shown;           /* NULL if there is no mask */
+    unsigned axes;
+    const Node *steps[8]; /* the nodes between the scores and the result */
+    int step_count;
+} Softmax;
+
+Softmax match_softmax(Node *node);
 
 /* tables.c */
 void make_tables(Graph *graph);

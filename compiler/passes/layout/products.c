@@ -55,17 +55,17 @@ static Node *scale_rows_afterward(Graph *graph, Node *node)
                         factors);
 }
 
-static Node *reorder_product(Graph *graph, Node *node, void *unused)
+static Node *reorder_product(Graph *graph, Node *node, void *options)
 {
-    (void)unused;
     if (node->op != OP_DOT || node->is_constant)
         return node;
     Node *joined = join_dots(graph, node);
-    return joined != node ? joined : scale_rows_afterward(graph, node);
+    return joined != node || ((const PassOptions *)options)->keeps_softmaxes
+               ? joined
+               : scale_rows_afterward(graph, node);
 }
 
 void reorder_products(Graph *graph, const PassOptions *options)
 {
-    (void)options;
-    graph_rewrite(graph, reorder_product, NULL);
+    graph_rewrite(graph, reorder_product, (void *)options);
 }

@@ -1,0 +1,48 @@
+/* The float model, ready to be quantized, and what its samples show. */
+#ifndef TENON_QUANTIZE_CALIBRATION_H
+#define TENON_QUANTIZE_CALIBRATION_H
+
+#include "ir/quick/workspace.h"
+#include "passes/inputs/scale_inputs.h"
+#include "quantize/histogram.h"
+#include "quantize/samples.h"
+
+/* Arrays are by the nodes' numbers. The model does not change from here on. */
+typedef struct Calibration {
+    const QuantizeOptions *options;
+    Graph *model;
+    const Numbering *numbering;
+    NodeList nodes;
+    NodeList *users;
+    ScaledInputList scaled_inputs;
+    Split split;
+    double work; /* of one sample */
+    Workspace *workspace;
+
+    Histogram **histograms; /* of the tensors that could be stored as codes */
+    double **channel_sums;  /* of the marks */
+    SampleList teachers;    /* the fitted samples that weights are rounded against */
+    const Tensor ***states; /* by sample: for a teacher, the states as the float model's stream left them */
+} Calibration;
+
+Calibration *calibrate(Graph *model, ScaledInputList scaled_inputs, Split split,
+                       const QuantizeOptions *options);
+
+static inline int number_of(const Calibration *calibration, const Node *node)
+{
+    return node_number(calibration->numbering, node);
+}
+
+/* The mean of its channels' variances. */
+double mark_variance(const Calibration *calibration, const Node *mark);
+
+/* Whether it is a dot or an embedding, for which a Scheme is chosen. */
+bool takes_scheme(const Node *node, const QuantizeOptions *options);
+
+/* The width of the codes in an integer input or output. */
+static inline int port_bits(const QuantizeOptions *options)
+{
+    return options->has_activations && options->activations == STATIC_16 ? 16 : 8;
+}
+
+#endif

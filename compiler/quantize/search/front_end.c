@@ -1,0 +1,68 @@
+#include "quantize/search/front_end.h"
+
+#include "quantize/marks.h"
+
+/* Signals grow with the input's loudness, and nothing has yet evened that out. */
+typedef enum Loudness { NO_SIGNAL, SIGNAL, POWER } Loudness;
+
+static bool is_square(const Node *node)
+{
+    return (node_is_map(node, FN_MUL) && node->inputs[0] == node->inputs[1]) ||
+           (node_is_map(node, FN_POW) && node->inputs[1]->is_constant) || node_is_map(node, FN_ABS);
+}
+
+static bool keeps_loudness(const Node *node, Loudness operands)
+{
+    if (node->op != OP_MAP)
+        return node->op == OP_VIEW || node->op == OP_PAD || node->op == OP_CONCAT || node->op == OP_GATHER ||
+               node->op == OP_DOT || node->op == OP_REDUCE;
+    switch (node->map.function) {
+    case FN_MAX: /* of a power it is a floor, but of a signal it is a ReLU */
+    case FN_SQRT: return operands == POWER;
+    case FN_ADD:
+    case FN_SUB:
+    case FN_DEQUANTIZE: return true;
+    default: return is_straight(node) || is_square(node);
+    }
+}
+
+static Loudness loudness_of(const Node *node, const Loudness *loudness)
+{
+    if (node->op == OP_INPUT || node->op == OP_STATE)
+        return SIGNAL;
+    Loudness operands = NO_SIGNAL;
+    for (int k = 0; k < node->input_count; k++) {
+        if (node->inputs[k]->is_constant)
+            continue;
+        if (loudness[node->inputs[k]->id] == NO_SIGNAL)
+            return NO_SIGNAL;
+        operands = loudness[node->inputs[k]->id] > operands ? loudness[node->inputs[k]->id] : operands;
+    }
+    if (!operands || !keeps_loudness(node, operands))
+        return NO_SIGNAL;
+    return is_square(node) ? POWER : operands;
+}
+
+const FrontEnd *find_front_end(const Calibration *calibration)
+{
+    Job *job = calibration->model->job;
+    NodeList nodes = calibration->model->nodes;
+    Loudness *loudness = NEW_ARRAY(job, Loudness, nodes.count);
+    FrontEnd *roles = NEW_ARRAY(job, FrontEnd, calibration->nodes.count);
+    for (int id = 0; id < nodes.count; id++)
+        loudness[id] = loudness_of(nodes.items[id], loudness);
+    for (int id = nodes.count - 1; id >= 0; id--) {
+        const Node *node = nodes.items[id];
+        bool reads_power = node->input_count && loudness[node->inputs[0]->id] == POWER;
+        FrontEnd role = loudness[id] ? roles[id] : NO_FRONT_END;
+        if (reads_power && (node_is_map(node, FN_LOG) || node_is_map(node, FN_LOG1P)))
+            role = BEFORE_LOGARITHM;
+        else if (reads_power && node->op == OP_DOT && !role)
+            role = BESIDE_MAGNITUDE;
+        roles[id] = role;
+        for (int k = 0; k < node->input_count; k++)
+            if (loudness[node->inputs[k]->id] && role > roles[node->inputs[k]->id])
+                roles[node->inputs[k]->id] = role;
+    }
+    return roles;
+}

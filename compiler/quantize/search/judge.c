@@ -1,0 +1,313 @@
+#include "quantize/search/judge.h"
+
+#include "ir/data_set.h"
+#include "ir/quick/dot.h"
+#include "passes/constants.h"
+#include "passes/integers/affine.h"
+#include "quantize/chance.h"
+#include "quantize/marks.h"
+#include "support/numbers.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    MOST_VALUES = 1 << 16, /* of one output that are compared */
+    MOST_JUDGED = 2048,    /* samples */
+    MOST_FOR_EFFECTS = 256,
+    VOCABULARY = 1000, /* a row of so many is taken for logits */
+};
+
+static const double effects_work = 0x1p38;
+static const double kept_values = 0x1p24;
+
+/* One tensor that is compared. */
+typedef struct Probe {
+    const Node *node;
+    bool is_centered;
+    int64_t count, start; /* of its values, among those of a sample */
+    int64_t *places;
+} Probe;
+
+struct Judge {
+    const Calibration *calibration;
+    SampleList samples;
+    LIST(Probe) probes;
+    int64_t value_count;
+    float *wanted; /* [samples, value_count] */
+};
+
+typedef struct Sums {
+    double noise, power;
+} Sums;
+
+static Probe probe_for(Job *job, Node *output, Measure measure)
+{
+    Probe probe = {.node = output};
+    Softmax softmax = match_softmax(node_behind_views(output));
+    if (measure == BY_MARGINS && softmax.scores) {
+        probe.node = softmax.scores;
+        probe.is_centered = softmax.axes == 1U << (softmax.logits->type.shape.rank - 1);
+    }
+    probe.is_centered |= measure == BY_MARGINS && shape_channels(output->type.shape) >= VOCABULARY;
+    int64_t count = shape_count(probe.node->type.shape);
+    probe.count = min64(count, MOST_VALUES);
+    probe.places = NEW_ARRAY(job, int64_t, probe.count);
+    uint64_t random = 0;
+    for (int64_t i = 0; i < probe.count; i++) {
+        int64_t first = i * count / probe.count;
+        probe.places[i] = first + next_below(&random, (i + 1) * count / probe.count - first);
+    }
+    return probe;
+}
+
+typedef struct Reading {
+    const Judge *judge;
+    Job *scratch;
+    float *values;
+} Reading;
+
+static double finite_mean(const float *row, int64_t length)
+{
+    double sum = 0;
+    for (int64_t i = 0; i < length; i++)
+        sum += isfinite(row[i]) ? row[i] : 0;
+    return sum / (double)length;
+}
+
+static void read_probe(const Probe *probe, const float *values, float *chosen)
+{
+    int64_t length = shape_channels(probe->node->type.shape);
+    int64_t row = -1;
+    double level = 0;
+    for (int64_t i = 0; i < probe->count; i++) {
+        if (probe->is_centered && probe->places[i] / length != row) {
+            row = probe->places[i] / length;
+            level = finite_mean(values + row * length, length);
+        }
+        chosen[i] = (float)(values[probe->places[i]] - level);
+    }
+}
+
+static void read_probes(const Node *node, const Tensor *value, void *argument)
+{
+    const Reading *reading = argument;
+    for (int i = 0; i < reading->judge->probes.count; i++) {
+        const Probe *probe = &reading->judge->probes.items[i];
+        if (probe->node == node)
+            read_probe(probe, floats_of(reading->scratch, value), reading->values + probe->start);
+    }
+}
+
+static void run_sample(Interpreter *interpreter, Reading reading, int position)
+{
+    const Calibration *calibration = reading.judge->calibration;
+    job_clear(reading.scratch);
+    interpreter->observe = read_probes;
+    interpreter->argument = &reading;
+    interpreter_run(interpreter, reading.scratch,
+                    take_sample(reading.scratch, calibration->model, calibration->options->calibration,
+                                reading.judge->samples.items[position]));
+    interpreter->argument = NULL;
+}
+
+/* A stream runs from its start. Otherwise the samples that are held back come first. */
+static SampleList choose_judged(Job *job, const Calibration *calibration, int64_t count)
+{
+    Split split = calibration->split;
+    SampleList samples = {0};
+    for (int64_t i = 0; i < min64(count, split.count); i++)
+        PUSH(job, samples,
+             calibration->model->states.count ? i
+             : i < split.held.count           ? split.held.items[i]
+                                              : split.fitted.items[i - split.held.count]);
+    return samples;
+}
+
+static Judge *start_judge(Job *job, const Calibration *calibration, Measure measure, int64_t sample_count)
+{
+    Judge *judge = NEW(job, Judge);
+    judge->calibration = calibration;
+    PortList outputs = calibration->model->outputs;
+    for (int i = 0; i < outputs.count; i++) {
+        Probe probe = probe_for(job, outputs.items[i].node, measure);
+        probe.start = judge->value_count;
+        judge->value_count += probe.count;
+        PUSH(job, judge->probes, probe);
+    }
+    judge->samples = choose_judged(
+        job, calibration, affordable_samples(kept_values, (double)judge->value_count, 1, sample_count));
+    judge->wanted = NEW_ARRAY(job, float, judge->samples.count * judge->value_count);
+    return judge;
+}
+
+Judge *judge_new(const Calibration *calibration, Measure measure, double budget)
+{
+    Job *job = calibration->model->job;
+    Judge *judge =
+        start_judge(job, calibration, measure, affordable_samples(budget, calibration->work, 2, MOST_JUDGED));
+    Job *running = job_temporary(job);
+    Interpreter *interpreter = float_interpreter_new(running, calibration);
+    Job *scratch = job_temporary(running);
+    for (int i = 0; i < judge->samples.count; i++)
+        run_sample(interpreter, (Reading){judge, scratch, judge->wanted + i * judge->value_count}, i);
+    job_free(running);
+    return judge;
+}
+
+/* Equal infinities, and NaN in both, do not differ. NaN in one is an infinite error. */
+static void add_errors(const Judge *judge, int position, const float *values, Sums *sums)
+{
+    const float *wanted = judge->wanted + position * judge->value_count;
+    for (int i = 0; i < judge->probes.count; i++) {
+        Probe probe = judge->probes.items[i];
+        for (int64_t at = probe.start; at < probe.start + probe.count; at++) {
+            double right = wanted[at];
+            double error =
+                values[at] == right || (isnan(values[at]) && isnan(right)) ? 0 : values[at] - right;
+            sums[i].noise += isnan(error) ? INFINITY : error * error;
+            sums[i].power += isfinite(right) ? right * right : 0;
+        }
+    }
+}
+
+/* It is capped, so that sums and ratios of errors stay finite. */
+static double worst_error(const Judge *judge, const Sums *sums)
+{
+    double worst = 0;
+    for (int i = 0; i < judge->probes.count; i++)
+        worst = fmax(worst, sums[i].noise ? sqrt(sums[i].noise / sums[i].power) : 0);
+    return fmin(worst, 1e3);
+}
+
+double judge_plan(const Judge *judge, const Plan *plan)
+{
+    Job *job = job_temporary(plan->job);
+    Interpreter *simulator = simulator_new(job, (Simulation){.plan = plan});
+    Reading reading = {judge, job_temporary(job), NEW_ARRAY(job, float, judge->value_count)};
+    Sums *held = NEW_ARRAY(job, Sums, judge->probes.count);
+    Sums *all = NEW_ARRAY(job, Sums, judge->probes.count);
+    for (int i = 0; i < judge->samples.count; i++) {
+        run_sample(simulator, reading, i);
+        add_errors(judge, i, reading.values, all);
+        if (judge->calibration->split.is_held[judge->samples.items[i]])
+            add_errors(judge, i, reading.values, held);
+        show_progress(judge->calibration->options, "measuring", i + 1, judge->samples.count);
+    }
+    double error = fmax(worst_error(judge, held), worst_error(judge, all));
+    job_free(job);
+    return error;
+}
+
+/* A concat of parts that are on its grid already rounds nothing more. */
+static bool rounds_value(const Plan *plan, Site *site)
+{
+    bool adds_error = site->node->op != OP_CONCAT;
+    for (int k = 0; k < site->node->input_count; k++)
+        adds_error = adds_error || grid_owner(site_of(plan, site->node->inputs[k])) != grid_owner(site);
+    return site->is_dynamic || (site->is_stored && adds_error);
+}
+
+static EffectList list_roundings(const Plan *plan)
+{
+    EffectList effects = {0};
+    for (int number = 0; number < plan->calibration->nodes.count; number++) {
+        Site *site = &plan->sites[number];
+        if (plan->weights[number].codes)
+            PUSH(plan->job, effects, (Effect){.place = {site->node, true}});
+        if (rounds_value(plan, site))
+            PUSH(plan->job, effects, (Effect){.place = {site->node, false}});
+    }
+    return effects;
+}
+
+/* The node of the model itself that is `node`, or has it in a body. */
+static int outermost_id(const Node *node)
+{
+    while (node->graph->parent) {
+        const Graph *body = node->graph;
+        Node *const *outer = body->parent->nodes.items;
+        while ((*outer)->bodies[0] != body && (*outer)->bodies[1] != body)
+            outer++;
+        node = *outer;
+    }
+    return node->id;
+}
+
+static double squared_distance(const float *a, const float *b, int64_t count)
+{
+    double sum = 0;
+    for (int64_t i = 0; i < count; i++)
+        sum += isfinite(a[i]) ? ((double)a[i] - b[i]) * ((double)a[i] - b[i]) : 0;
+    return sum;
+}
+
+static void add_noises(Job *scratch, const Plan *plan, const Tensor *value, Effect *effect)
+{
+    int64_t count = tensor_count(value);
+    const float *exact = floats_of(scratch, value);
+    float *rounded = memcpy(NEW_ARRAY(scratch, float, count), exact, (size_t)count * sizeof *exact);
+    round_to_grid(rounded, count, grid_owner(site_of(plan, effect->place.node))->grid);
+    effect->noise += squared_distance(exact, rounded, count);
+    round_rows(memcpy(rounded, exact, (size_t)count * sizeof *exact), count,
+               shape_channels(value->type.shape), false);
+    effect->dynamic_noise += squared_distance(exact, rounded, count);
+}
+
+typedef struct FloatRun {
+    const Plan *plan;
+    Workspace *workspace;
+    Effect **effects; /* by number, for the tensors on a grid */
+} FloatRun;
+
+static const Tensor *compute_and_note(Job *job, const Node *node, const Tensor *const *operands,
+                                      const Tensor *given, void *argument)
+{
+    const FloatRun *run = argument;
+    const Tensor *value = compute_quickly(job, node, operands, given, run->workspace);
+    Effect *effect = run->effects[number_of(run->plan->calibration, node)];
+    if (effect)
+        add_noises(job, run->plan, value, effect);
+    return value;
+}
+
+/* Without state, all that comes before a rounding is taken from the float run. */
+EffectList measure_effects(const Plan *plan, Measure measure, const char *stage)
+{
+    const Calibration *calibration = plan->calibration;
+    EffectList effects = list_roundings(plan);
+    Job *job = job_temporary(plan->job);
+    bool has_state = calibration->model->states.count;
+    double work = calibration->work * (effects.count + 1) * (has_state ? 1 : 0.6);
+    Judge *judge = start_judge(job, calibration, measure,
+                               affordable_samples(effects_work, work, has_state ? 4 : 1, MOST_FOR_EFFECTS));
+    FloatRun run = {plan, workspace_new(job, calibration->numbering, !has_state),
+                    NEW_ARRAY(job, Effect *, calibration->nodes.count)};
+    Interpreter *exact = interpreter_in(job, calibration->model);
+    exact->compute = compute_and_note;
+    exact->compute_argument = &run;
+    Interpreter **simulators = NEW_ARRAY(job, Interpreter *, effects.count);
+    for (int i = 0; i < effects.count; i++) {
+        Rounded place = effects.items[i].place;
+        simulators[i] = simulator_new(
+            job, (Simulation){plan, place, has_state ? NULL : run.workspace, outermost_id(place.node)});
+        if (!place.is_weights && site_of(plan, place.node)->is_stored)
+            run.effects[number_of(calibration, place.node)] = &effects.items[i];
+    }
+    int probe_count = judge->probes.count;
+    Sums *sums = NEW_ARRAY(job, Sums, effects.count * probe_count);
+    Reading reading = {judge, job_temporary(job), NEW_ARRAY(job, float, judge->value_count)};
+    for (int64_t position = 0, done = 0; position < judge->samples.count; position++) {
+        run_sample(exact, (Reading){judge, reading.scratch, judge->wanted + position * judge->value_count},
+                   (int)position);
+        for (int64_t i = 0; i < effects.count; i++) {
+            run_sample(simulators[i], reading, (int)position);
+            add_errors(judge, (int)position, reading.values, sums + i * probe_count);
+            show_progress(calibration->options, stage, ++done, (int64_t)judge->samples.count * effects.count);
+        }
+    }
+    for (int64_t i = 0; i < effects.count; i++)
+        effects.items[i].error = worst_error(judge, sums + i * probe_count);
+    job_free(job);
+    return effects;
+}

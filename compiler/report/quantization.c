@@ -1,0 +1,61 @@
+#include "report/quantization.h"
+
+#include "report/columns.h"
+#include "report/words.h"
+
+#include <inttypes.h>
+
+static const char *percent(Job *job, double fraction)
+{
+    return fraction ? format(job, "%.2f %%", 100 * fraction) : "";
+}
+
+/* "w4/32 a8d": weights of 4 bits in blocks of 32, and activations of 8 with dynamic scales. */
+static const char *scheme_text(Job *job, Scheme scheme)
+{
+    static const char *const activations[ACTIVATIONS_COUNT] = {
+        [STATIC_8] = "a8", [STATIC_16] = "a16", [DYNAMIC] = "a8d", [UNROUNDED] = ""};
+    if (!scheme.weight_bits)
+        return scheme.activations == UNROUNDED ? "float" : activations[scheme.activations];
+    return format(job, "w%d%s%s%s", scheme.weight_bits,
+                  scheme.block ? format(job, "/%" PRId64, scheme.block) : "",
+                  scheme.activations == UNROUNDED ? "" : " ", activations[scheme.activations]);
+}
+
+const char *quantization_text(Job *job, const QuantizedModel *quantized, const Accuracy *accuracy)
+{
+    Text text = {.job = job};
+    text_print(&text, "dots: %d in integers, %d in float", quantized->integer_dots, quantized->float_dots);
+    if (quantized->integer_dots)
+        text_print(&text, "; their sums are proven to fit %d bits", quantized->accumulator_bits);
+    text_line(&text, "\non %" PRId64 " sample%s %s:\n%s", accuracy->sample_count,
+              accuracy->sample_count == 1 ? "" : "s",
+              quantized->are_checks_held ? "held back from calibration"
+                                         : "of the calibration, too few to hold any back",
+              accuracy_text(job, accuracy));
+    Columns columns = {.job = job, .alignment = "rrrrlll"};
+    ADD_ROW(&columns, "effect", "weights", "input", "result", "scheme", "op", "layer");
+    for (int i = 0; i < quantized->layers.count; i++) {
+        LayerEffect effect = quantized->layers.items[i];
+        ADD_ROW(&columns, format(job, "%.2f %%", 100 * effect.total), percent(job, effect.weights),
+                percent(job, effect.input), percent(job, effect.result),
+                effect.has_scheme ? scheme_text(job, effect.scheme) : "", one_line(job, effect.layer->op),
+                one_line(job, effect.layer->name));
+    }
+    print_columns(&text, &columns);
+    return text_string(&text);
+}
+
+const char *cause_of_error(Job *job, const QuantizedModel *quantized, const Accuracy *accuracy)
+{
+    if (!quantized->layers.count || quantized->layers.items[0].total < worst_relative_error(accuracy) / 20)
+        return "no one layer explains it, so those samples may be unlike the rest; give more samples";
+    LayerEffect worst = quantized->layers.items[0];
+    bool is_weights = worst.weights >= worst.input && worst.weights >= worst.result;
+    const char *part = is_weights ? "weights" : worst.input >= worst.result ? "input" : "result";
+    return format(job,
+                  "the chief cause is the rounding of the %s of the layer '%s' (%s), which alone gives %.0f "
+                  "%%; give %s more bits, or name it with --keep-float",
+                  part, worst.layer->name, one_line(job, worst.layer->op), 100 * worst.total,
+                  is_weights ? "the weights" : "the activations");
+}
