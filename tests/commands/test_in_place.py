@@ -127,3 +127,14 @@ def test_attention_reads_its_cache_where_it_lies(plan):
     }
     """)
     assert size < 2.3 * (2 * 4 * 128 * 32 * 4)
+
+
+def test_a_cache_of_halves_is_not_widened_whole(plan):
+    context, _ = plan(f"""tenon 1
+model m(row: f32[1, 16], at: i32[1]) -> (y) {{
+    state rows: f16[{ROWS}, 16] = 1
+    rows = @scatter(rows, at, f16(row), replace)
+    y = @dot(@dot(row, f32(rows)), transpose(f32(rows), [1, 0]))
+}}
+""")
+    assert context < BYTES

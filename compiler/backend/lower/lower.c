@@ -98,6 +98,30 @@ static Node *narrow_parameters(Graph *graph, Node *node, void *unused)
     return node;
 }
 
+/* The halves that the node holds widened to f32, in its shape; or NULL. */
+static Node *as_halves(Graph *graph, Node *node)
+{
+    Node *cast = node->op == OP_VIEW ? node->inputs[0] : node;
+    if (!node_is_map(cast, FN_CAST) || !is_float(cast->inputs[0]->type.element) ||
+        element_bits(cast->inputs[0]->type.element) != 16)
+        return NULL;
+    return node == cast ? cast->inputs[0] : build_view(graph, cast->inputs[0], node->type.shape, node->view);
+}
+
+/* A few rows are not worth a widened copy of their weights, which may be a whole cache. */
+static Node *read_halves_in_place(Graph *graph, Node *node, void *unused)
+{
+    enum { MOST_ROWS = 16 };
+    (void)unused;
+    Shape shape = node->type.shape;
+    if (node->op != OP_DOT || node->type.element != F32 || node->inputs[1]->is_constant ||
+        shape_product(shape, node->dot.batch_rank, shape.rank - 1) > MOST_ROWS)
+        return node;
+    Node *halves = as_halves(graph, node->inputs[1]);
+    node->inputs[1] = halves ? halves : node->inputs[1];
+    return node;
+}
+
 /* A wide product is taken from its high word, so a short multiplier is moved up to fill 31 bits. */
 static Node *raise_multiplier(Graph *graph, Node *node, void *unused)
 {
@@ -124,6 +148,7 @@ static void lower_one_graph(Graph *graph, void *argument)
     graph_rewrite(graph, split_borders, NULL);
     graph_rewrite(graph, widen_long_scatters, NULL);
     graph_rewrite(graph, narrow_parameters, NULL);
+    graph_rewrite(graph, read_halves_in_place, NULL);
     suit_dot_inputs(graph, machine);
     fit_pairs(graph);
     fit_rescales(graph, machine);
