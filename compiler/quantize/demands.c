@@ -24,6 +24,7 @@ typedef struct Demands {
     const Scheme *schemes;
     Site *sites;
     History *histories;
+    bool *is_given; /* to the user or the next run, perhaps rearranged */
     bool integer_io;
 } Demands;
 
@@ -233,15 +234,25 @@ static void demand_for_operands(const Demands *demands, Site *site)
     }
 }
 
+/* What the user is given, or the next run, is not made coarser for the sake of a dot. */
+static bool stays_wide(const Demands *demands, const Site *site)
+{
+    const Node *node = site->node;
+    NodeList users = demands->calibration->users[site - demands->sites];
+    bool *is_given = &demands->is_given[site - demands->sites];
+    *is_given = node->use_count > users.count;
+    for (int i = 0; i < users.count; i++)
+        *is_given |= (users.items[i]->op == OP_VIEW || users.items[i]->op == OP_CONCAT) &&
+                     demands->is_given[number_of(demands->calibration, users.items[i])];
+    return !site->marked_bits && (history_of(demands, node)->has_fill || (*is_given && site->demand));
+}
+
 static void demand_in_graph(const Demands *demands, const Graph *graph)
 {
     for (int id = graph->nodes.count - 1; id >= 0; id--) {
         Site *site = site_for(demands, graph->nodes.items[id]);
         const Node *node = site->node;
-        /* What the user is given, or the next run, is not made coarser for the sake of a dot. */
-        bool is_given = node->use_count > demands->calibration->users[site - demands->sites].count;
-        if (!demands->integer_io && !site->marked_bits &&
-            (history_of(demands, node)->has_fill || (is_given && site->demand)))
+        if (!demands->integer_io && stays_wide(demands, site))
             site->demand = REAL_DEMAND;
         if (node->op == OP_DOT)
             demand_for_dot(demands, node);
@@ -266,8 +277,12 @@ Site *find_demands(Job *job, const Calibration *calibration, const Scheme *schem
 {
     const Graph *model = calibration->model;
     NodeList nodes = calibration->nodes;
-    Demands demands = {calibration, schemes, NEW_ARRAY(job, Site, nodes.count),
-                       NEW_ARRAY(job, History, nodes.count), calibration->options->integer_io};
+    Demands demands = {calibration,
+                       schemes,
+                       NEW_ARRAY(job, Site, nodes.count),
+                       NEW_ARRAY(job, History, nodes.count),
+                       NEW_ARRAY(job, bool, nodes.count),
+                       calibration->options->integer_io};
     for (int number = 0; number < nodes.count; number++) {
         demands.sites[number].node = nodes.items[number];
         demands.histories[number] = find_history(&demands, nodes.items[number]);

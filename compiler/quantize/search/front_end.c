@@ -11,11 +11,23 @@ static bool is_square(const Node *node)
            (node_is_map(node, FN_POW) && node->inputs[1]->is_constant) || node_is_map(node, FN_ABS);
 }
 
+/* As a bank of mel filters does. */
+static bool only_adds_up(const Node *dot)
+{
+    const Tensor *weights = node_value(dot->inputs[1]);
+    for (int64_t i = 0, count = weights ? tensor_count(weights) : 0; i < count; i++)
+        if (tensor_real(weights, i) < 0)
+            return false;
+    return weights;
+}
+
 static bool keeps_loudness(const Node *node, Loudness operands)
 {
+    if (node->op == OP_DOT)
+        return operands == SIGNAL || only_adds_up(node);
     if (node->op != OP_MAP)
         return node->op == OP_VIEW || node->op == OP_PAD || node->op == OP_CONCAT || node->op == OP_GATHER ||
-               node->op == OP_DOT || node->op == OP_REDUCE;
+               node->op == OP_REDUCE;
     switch (node->map.function) {
     case FN_MAX: /* of a power it is a floor, but of a signal it is a ReLU */
     case FN_SQRT: return operands == POWER;
