@@ -1,11 +1,13 @@
 #include "quantize/quantize.h"
 #include "cli/model.h"
+#include "export/onnx.h"
 #include "import/language/save.h"
 #include "ir/copy.h"
 #include "ir/data_set.h"
 #include "ir/quick/workspace.h"
 #include "report/quantization.h"
 #include "report/words.h"
+#include "support/outputs.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -135,18 +137,32 @@ static Accuracy compare_models(Graph *source, const QuantizedModel *quantized, c
     return accuracy;
 }
 
+/* The quantized model becomes what the file reads back as, so that the report is of the file. */
+static Bytes exported(Job *job, QuantizedModel *quantized, const Options *options)
+{
+    const char *target = target_name(one_target(job, options));
+    ExportOptions export = {.unsigned_weights = !strcmp(target, "x86-avx2") || !strcmp(target, "portable")};
+    round_ties_to_even(quantized->float_form);
+    Bytes file = export_onnx(quantized->float_form, &export);
+    quantized->model = import_onnx(job, options->output, file, &(ImportOptions){0});
+    run_default_passes(quantized->model, &default_pass_options);
+    return file;
+}
+
 static int quantize(Job *job, const Options *options)
 {
     if (!options->calibration.count)
         misuse("give --calibration X.npy: typical samples, a file per input");
-    if (!options->output || !path_has_extension(options->output, ".tenon"))
-        misuse("give -o with a name that ends in .tenon");
+    bool is_onnx = options->output && path_has_extension(options->output, ".onnx");
+    if (!is_onnx && (!options->output || !path_has_extension(options->output, ".tenon")))
+        misuse("give -o with a name that ends in .tenon or .onnx");
     QuantizeOptions chosen = quantize_options(job, options);
     Graph *source = load_model(job, options->operands.items[0], options);
-    check_model_path(job, options->output);
+    (is_onnx ? check_onnx_path : check_model_path)(job, options->output);
     run_passes(source, "", &default_pass_options);
     chosen.calibration = load_data_set(source, options->calibration).tensors;
     QuantizedModel quantized = quantize_model(graph_copy(job, source), &chosen);
+    Bytes onnx = is_onnx ? exported(job, &quantized, options) : (Bytes){0};
     Accuracy accuracy = compare_models(source, &quantized, chosen.calibration);
     const char *report = quantization_text(job, &quantized, &accuracy);
     double error = worst_relative_error(&accuracy);
@@ -158,7 +174,9 @@ static int quantize(Job *job, const Options *options)
                "error",
                100 * error, cause_of_error(job, &quantized, &accuracy));
     }
-    int64_t size = save_model(quantized.model, options->output);
+    if (is_onnx)
+        write_file(job, options->output, onnx);
+    int64_t size = is_onnx ? (int64_t)onnx.size : save_model(quantized.model, options->output);
     printf("%s: %s bytes with its weights\n%s", one_line(job, options->output), count_text(job, size),
            report);
     return STATUS_SUCCESS;
@@ -166,7 +184,7 @@ static int quantize(Job *job, const Options *options)
 
 const Command quantize_command = {
     .name = "quantize",
-    .usage = "MODEL --calibration X.npy... -o OUT.tenon",
+    .usage = "MODEL --calibration X.npy... -o OUT.tenon|OUT.onnx",
     .summary = "Turn a float model into an integer one",
     .details = "A hundred typical samples, prepared as for the model, are usually enough. What\n"
                "the options leave open is chosen layer by layer. It ends with the error on\n"

@@ -10,6 +10,7 @@
 #include "support/outputs.h"
 #include "support/text.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -34,14 +35,26 @@ static void take_port_names(DraftFile *file, const Graph *model)
     }
 }
 
+static const char *numbers_text(Job *job, const Tensor *tensor)
+{
+    Text text = {.job = job};
+    int digits = is_float(tensor->type.element) ? FLT_DECIMAL_DIG : DBL_DECIMAL_DIG;
+    for (int64_t i = 0; i < tensor_count(tensor); i++)
+        text_print(&text, "%s%.*g", i ? " " : "", digits, tensor_real(tensor, i));
+    return text_string(&text);
+}
+
 static void note_quantization(Draft *draft, Wire__Declaration *port, const Quantization *quantization)
 {
     Job *job = draft->file->job;
-    if (!quantization || tensor_count(quantization->scale) != 1)
+    if (!quantization)
         return;
-    draft_note(draft, port, NOTE_SCALE, format(job, "%.9g", tensor_real(quantization->scale, 0)));
-    draft_note(draft, port, NOTE_ZERO_POINT,
-               format(job, "%" PRId64, tensor_integer(quantization->zero_point, 0)));
+    draft_note(draft, port, NOTE_SCALE, numbers_text(job, quantization->scale));
+    draft_note(draft, port, NOTE_ZERO_POINT, numbers_text(job, quantization->zero_point));
+    if (!quantization->scale->type.shape.rank)
+        return;
+    draft_note(draft, port, NOTE_AXIS, format(job, "%d", quantization->axis));
+    draft_note(draft, port, NOTE_BLOCK_SIZE, format(job, "%" PRId64, quantization->block_size));
 }
 
 /* A state becomes an input that starts from its initializer, and an output. Returns the outputs' names. */

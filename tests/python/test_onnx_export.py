@@ -172,13 +172,16 @@ def test_state_becomes_ports_and_is_state_again_when_read(tenon, tmp_path):
 
 
 def test_ports_keep_their_names_and_scales(tenon, tmp_path):
-    ports = 'x as "constant": i8[2] quant(scale = 0.1, zero_point = -3)', 'y as "é/y:0": i8[2] quant(scale = 0.7)'
+    ports = (
+        'x as "constant": i8[2] quant(scale = 0.1, zero_point = -3)',
+        'y as "é/y:0": i8[2] quant(scale = [0.7, 3], zero_point = [2000000001, 0], axis = 0)',
+    )
     (tmp_path / "m.tenon").write_text(f"tenon 1\nmodel m({ports[0]}) -> ({ports[1]}) {{\ny = @xor(x, 1)\n}}\n")
     tenon("opt", "m.tenon", "-o", "m.onnx")
     session_for(tmp_path / "m.onnx")
     before, after = (json.loads(tenon("inspect", name, "--json").stdout) for name in ("m.tenon", "m.onnx"))
     assert (before["inputs"], before["outputs"]) == (after["inputs"], after["outputs"])
-    assert "zero_point = -3" in tenon("opt", "m.onnx").stdout
+    assert all(zero in tenon("opt", "m.onnx").stdout for zero in ("zero_point = -3", "[2000000001, 0]"))
 
 
 def test_only_an_unedited_export_is_replaced_and_by_the_same_bytes(tenon, tmp_path):
@@ -211,3 +214,54 @@ def test_what_onnx_cannot_say_is_refused(tenon, tmp_path, text, message):
     (tmp_path / "m.tenon").write_text(f"tenon 1\n{text}\n")
     assert message in tenon("opt", "m.tenon", "-o", "m.onnx", status=1).stderr
     assert not (tmp_path / "m.onnx").exists()
+
+
+NETWORK = """tenon 1
+model m(x: f32[1, 6, 6, 8]) -> (y) {
+    const a: f32[16, 3, 3, 8] = %s
+    const b: f32[32, 256] = %s
+    const c: f32[10, 32] = %s
+    y = linear(relu(linear(reshape(relu(conv(x, a)), [1, 256]), b)), c)
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("options", "wanted"),
+    [
+        ("", {"QLinearConv": 1, "QGemm": 2}),
+        ("--integer-io", {"QLinearConv": 1, "QGemm": 2}),
+        ("--per-tensor --weight-bits 6 --activation-bits 8", {"QLinearConv": 1, "QGemm": 2}),
+        ("--accumulator-bits 16", {"QLinearConv": 1, "QGemm": 2}),
+        ("--target x86-avx2", {"QLinearConv": 1, "QGemm": 2}),
+        ("--activation-bits 16", {}),
+        ("--weights-only", {"QuantizeLinear": 0}),
+        ("--weights-only --weight-bits 4 --block-size 32", {"MatMulNBits": 2}),
+        ("--dynamic", {"MatMulInteger": 2}),
+        ("--dynamic --weight-bits 5 --block-size 32", {"MatMulNBits": 1}),
+    ],
+)
+def test_quantize_writes_what_onnx_runtime_runs_to_the_same_result(tenon, tmp_path, options, wanted):
+    random = np.random.default_rng(4)
+    weights = [random.normal(0, 0.1, shape).round(3).tolist() for shape in ((16, 3, 3, 8), (32, 256), (10, 32))]
+    (tmp_path / "m.tenon").write_text(NETWORK % tuple(weights))
+    x = random.normal(size=(64, 1, 6, 6, 8)).astype(f32)
+    np.save(tmp_path / "x.npy", x)
+    errors = []
+    for name in "q.tenon", "q.onnx":
+        tenon("quantize", "m.tenon", "--calibration", "x.npy", "-o", name, *options.split())
+        judged = tenon("eval", name, "--inputs", "x.npy", "--against", "m.tenon", "--interpret", "--json").stdout
+        errors.append(json.loads(judged)["outputs"][0]["relative_error"])
+    assert errors[1] == pytest.approx(errors[0], rel=0.05)
+    session = session_for(tmp_path / "q.onnx")
+    if "--integer-io" in options:
+        x = np.clip(x * 30, -128, 127).astype(np.int8)
+        np.save(tmp_path / "x.npy", x)
+    tenon("run", "q.onnx", "x.npy", "--interpret", "-o", "out")
+    got = np.array([session.run(["y"], {"x": sample})[0] for sample in x])
+    assert relative_error(got, np.load(tmp_path / "out/output_0.npy")) < errors[0] / 5
+    optimized = operators(tmp_path / "optimized.onnx")
+    assert {op: optimized[op] for op in wanted} == wanted
+    if "--target" in options:
+        stored = {tensor.data_type for tensor in onnx.load(tmp_path / "q.onnx").graph.initializer}
+        assert onnx.TensorProto.INT8 not in stored

@@ -90,8 +90,9 @@ static Node *quantize_to_16_bits(Graph *graph, Quantized x, Codes codes)
     Codes all = all_codes(codes.element, ROUND_HALF_EVEN);
     bool is_whole = codes.low == all.low && codes.high == all.high;
     if (!is_whole && is_one_modest_scale(x.scale)) {
-        x.codes = build_binary(graph, FN_MAX, x.codes, real_of_code(graph, x, codes.low));
+        /* In this order they make no Clip, which would keep a Gemm before it from being fused. */
         x.codes = build_binary(graph, FN_MIN, x.codes, real_of_code(graph, x, codes.high));
+        x.codes = build_binary(graph, FN_MAX, x.codes, real_of_code(graph, x, codes.low));
         is_whole = true;
     }
     Node *y = build_quantize(graph, x.codes, x.scale, x.zero, all);
@@ -190,6 +191,36 @@ static Node *absorb_clamps(Graph *graph, Node *node)
     return x == node->inputs[0] ? node : build_quantize(graph, x, node->inputs[1], node->inputs[2], codes);
 }
 
+static bool has_one_grid(const Node *node)
+{
+    return !node->inputs[1]->type.shape.rank && !node->inputs[2]->type.shape.rank;
+}
+
+static bool only_rearranges(const Node *node)
+{
+    return node->op == OP_VIEW && shape_count(node->type.shape) == shape_count(node->inputs[0]->type.shape);
+}
+
+static Node *rounded_before_views(Graph *graph, const Node *dequantize, Node *x, int depth)
+{
+    if (only_rearranges(x) && depth < MAX_NESTING)
+        return build_view(graph, rounded_before_views(graph, dequantize, x->inputs[0], depth + 1),
+                          x->type.shape, x->view);
+    const Node *quantize = dequantize->inputs[0];
+    Codes codes = {quantize->type.element, quantize->map.rounding, quantize->map.low, quantize->map.high};
+    Node *y = absorb_clamps(graph, build_quantize(graph, x, quantize->inputs[1], quantize->inputs[2], codes));
+    return build_dequantize(graph, y, dequantize->inputs[1], dequantize->inputs[2]);
+}
+
+/* A reshape or a transpose must not part a product from its quantizer either. */
+static Node *round_early(Graph *graph, Node *node)
+{
+    const Node *codes = node->inputs[0];
+    bool can_move = node_is_map(codes, FN_QUANTIZE) && has_one_grid(node) && has_one_grid(codes) &&
+                    only_rearranges(codes->inputs[0]);
+    return can_move ? rounded_before_views(graph, node, codes->inputs[0], 0) : node;
+}
+
 /* The rows of a table are looked up as codes, or a runtime would dequantize all of it each time. */
 static Node *gather_codes(Graph *graph, Node *node)
 {
@@ -214,5 +245,7 @@ Node *prepare_quantizer(Graph *graph, Node *node, void *unused)
     (void)unused;
     if (node->op == OP_GATHER)
         return gather_codes(graph, node);
+    if (node_is_map(node, FN_DEQUANTIZE))
+        return round_early(graph, node);
     return node_is_map(node, FN_QUANTIZE) ? absorb_clamps(graph, node) : node;
 }

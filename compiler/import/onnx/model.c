@@ -39,7 +39,7 @@ static Node *settle_input(Import *import, Graph *graph)
     const Wire__Declaration *port = import->port;
     Type type = is_adjusted(import, port->name) ? onnx_decode_type(reader->job, port)
                                                 : onnx_declared_type(reader, port);
-    type.quantization = onnx_noted_quantization(reader->job, port, type.element);
+    type.quantization = onnx_noted_quantization(reader->job, port, type);
     Node *node =
         import_input(graph, reader->options, (PortNames){.name = port->name}, import->position, type);
     for (int axis = 0; axis < type.shape.rank; axis++) {
@@ -113,7 +113,7 @@ static void add_output(void *argument)
         return;
     }
     graph_add_output(graph, port->name, value->tensor);
-    const Quantization *quantization = onnx_noted_quantization(job, port, value->tensor->type.element);
+    const Quantization *quantization = onnx_noted_quantization(job, port, value->tensor->type);
     if (quantization)
         graph->outputs.items[graph->outputs.count - 1].quantization = quantization;
 }

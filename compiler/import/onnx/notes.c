@@ -2,8 +2,8 @@
 #include "import/onnx/onnx.h"
 #include "import/onnx/reader.h"
 #include "ir/interpret.h"
+#include "ir/quantization.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,24 +15,45 @@ const char *onnx_note(const Wire__Declaration *port, const char *key)
     return NULL;
 }
 
-static double noted_number(const Wire__Declaration *port, const char *key)
+static const Tensor *noted_numbers(Job *job, const Wire__Declaration *port, const char *key, Element element,
+                                   Shape shape)
 {
     const char *text = onnx_note(port, key);
-    char *end = NULL;
-    double number = text && *text ? strtod(text, &end) : NAN;
-    return end && !*end ? number : NAN;
+    bool is_sound = text && (int64_t)strlen(text) >= shape_count(shape);
+    Tensor *numbers = is_sound ? tensor_new(job, element, shape) : NULL;
+    for (int64_t i = 0; is_sound && i < shape_count(shape); i++) {
+        char *end = NULL;
+        double number = strtod(text, &end);
+        tensor_set_real(numbers, i, number);
+        is_sound = end != text && (is_float(element) || tensor_real(numbers, i) == number);
+        text = end;
+    }
+    if (!is_sound || *text)
+        refuse(job, "its note %s must be the numbers of %s", key,
+               type_text(job, (Type){element, shape, NULL}));
+    return numbers;
 }
 
-const Quantization *onnx_noted_quantization(Job *job, const Wire__Declaration *port, Element element)
+const Quantization *onnx_noted_quantization(Job *job, const Wire__Declaration *port, Type type)
 {
-    if (!onnx_note(port, NOTE_SCALE) || !is_integer(element))
+    if (!onnx_note(port, NOTE_SCALE) || !is_integer(type.element))
         return NULL;
-    float scale = (float)noted_number(port, NOTE_SCALE);
-    double zero = noted_number(port, NOTE_ZERO_POINT);
-    if (!(scale > 0) || isinf(scale) || zero != rint(zero) || fabs(zero) > INT32_MAX)
-        refuse(job, "its notes %s and %s must be a positive number and an integer", NOTE_SCALE,
-               NOTE_ZERO_POINT);
-    return quantization_per_tensor(job, scale, (int32_t)zero);
+    Quantization *noted = NEW(job, Quantization);
+    Shape shape = SCALAR_SHAPE;
+    if (onnx_note(port, NOTE_AXIS)) {
+        shape_check(job, type.shape);
+        noted->axis =
+            shape_axis(job, type.shape, tensor_integer(noted_numbers(job, port, NOTE_AXIS, I32, shape), 0));
+        noted->block_size = tensor_integer(noted_numbers(job, port, NOTE_BLOCK_SIZE, U32, shape), 0);
+        shape = quantization_shape(type.shape, noted->axis, noted->block_size);
+    }
+    noted->scale = noted_numbers(job, port, NOTE_SCALE, F32, shape);
+    noted->zero_point = noted_numbers(job, port, NOTE_ZERO_POINT, I32, shape);
+    type.quantization = noted;
+    const char *fault = quantization_fault(job, type);
+    if (fault)
+        refuse(job, "its notes do not suit it: %s", fault);
+    return noted;
 }
 
 void onnx_add_noted_state(OnnxScope *scope, const Wire__Declaration *port)

@@ -14,7 +14,9 @@ int onnx_encode_element(Element element);
 /* The keys of the notes on an input or output that say what ONNX itself cannot. An input with NOTE_NEXT is a
  * state: its initializer is its first value, and the output of that name is its next. */
 #define NOTE_NEXT "tenon.next"
-#define NOTE_SCALE "tenon.scale"
+#define NOTE_SCALE "tenon.scale" /* numbers with spaces between them, as is the next */
 #define NOTE_ZERO_POINT "tenon.zero_point"
+#define NOTE_AXIS "tenon.axis" /* these two as in a Quantization, unless it has one scale */
+#define NOTE_BLOCK_SIZE "tenon.block_size"
 
 #endif

@@ -36,7 +36,7 @@ OnnxValueList onnx_expand_body(OnnxNode *node, const char *name, Graph *graph, O
 
 /* notes.c. The first two give NULL if the port has no such note. */
 const char *onnx_note(const Wire__Declaration *port, const char *key);
-const Quantization *onnx_noted_quantization(Job *job, const Wire__Declaration *port, Element element);
+const Quantization *onnx_noted_quantization(Job *job, const Wire__Declaration *port, Type type);
 void onnx_add_noted_state(OnnxScope *scope, const Wire__Declaration *port);
 
 /* operators.c */
