@@ -187,3 +187,11 @@ def test_rotation_serves_outliers_of_any_channel(errors, tmp_path, kind):
     Transformer(1, 1, 20, heads=4, depth=12, **KINDS[kind]).write(tmp_path)
     plain, equalized, rotated, both = errors()
     assert (rotated < plain * [0.95, 0.7, 0.9]).all() and (both < equalized * 0.9).all()
+
+
+def test_a_huge_weight_does_not_enlarge_the_largest_channel(tenon, tmp_path):
+    model = "tenon 1\nmodel m(x: f32[1, 8]) -> (y) { y = @dot(x, f32([[256, 1, 1, 1, 1, 1, 1, 1]])) }"
+    (tmp_path / "m.tenon").write_text(model)
+    np.save(tmp_path / "x.npy", np.float32([[16, 1, 1, 1, 1, 1, 1, 1]]))
+    text = tenon("opt", "m.tenon", "--pass", "equalize-activations", "--calibration", "x.npy").stdout
+    assert "f32[8] = [0.5, 1, 1, 1, 1, 1, 1, 1]" in text

@@ -9,6 +9,7 @@
 
 enum { MAX_SWEEPS = 10 };
 static const double settled_change = 0.05;
+static const double ordinary_spread = 2; /* of a column's largest weight, above their geometric mean */
 static const double dead_magnitude = 1e-9;
 
 /* What a float type can hold. A factor keeps each channel's largest constant normal and well short of
@@ -248,19 +249,47 @@ void balance_weights(const Regions *regions, bool exact)
     apply(&balance);
 }
 
+static bool is_alive(const Balance *balance, const double *ranges, int channel)
+{
+    return ranges[channel] > dead_magnitude && balance->magnitudes[channel].sink > dead_magnitude;
+}
+
+/* A channel's range ends as a power of range * sink. A few huge weights, which spoil only their own rows,
+ * must not make it the largest of its tensor. So the product is bounded by the largest that ordinary weights
+ * give. */
+static double largest_product(const Balance *balance, const Region *region, const double *ranges)
+{
+    double logarithms = 0;
+    int count = 0;
+    for (int i = 0; i < region->channels.count; i++) {
+        int channel = region->channels.items[i];
+        logarithms += is_alive(balance, ranges, channel) ? log(balance->magnitudes[channel].sink) : 0;
+        count += is_alive(balance, ranges, channel);
+    }
+    double ordinary = count ? ordinary_spread * exp(logarithms / count) : 0;
+    double largest = 0;
+    for (int i = 0; i < region->channels.count; i++) {
+        int channel = region->channels.items[i];
+        largest = fmax(largest, ranges[channel] * fmin(balance->magnitudes[channel].sink, ordinary));
+    }
+    return largest;
+}
+
 void balance_activations(const Regions *regions, const double *ranges, double alpha, bool exact)
 {
     Balance balance = start_balance(regions, exact);
     for (int k = 0; k < regions->regions.count; k++) {
         const Region *region = &regions->regions.items[k];
         measure(&balance, region);
+        double product = largest_product(&balance, region, ranges);
         for (int i = 0; i < region->channels.count; i++) {
             int channel = region->channels.items[i];
             double other = ranges[inverse_of(channel)];
             if (other > 0) /* both are activations, and suffer alike */
                 adjust(&balance, channel, ranges[channel], other, 0.5);
-            else
-                adjust(&balance, channel, ranges[channel], balance.magnitudes[channel].sink, alpha);
+            else if (is_alive(&balance, ranges, channel))
+                adjust(&balance, channel, ranges[channel],
+                       fmin(balance.magnitudes[channel].sink, product / ranges[channel]), alpha);
         }
     }
     apply(&balance);
