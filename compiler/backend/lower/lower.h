@@ -4,8 +4,8 @@
 
 #include "backend/target/machine.h"
 
-/* The next seven and some smaller ones, in order, in the bodies too. It needs intervals, and leaves them up to
- * date. Dots, windows and reductions are changed in place, so they can be recognized afterwards. */
+/* The next seven and some smaller ones, in order, in the bodies too. It needs intervals, and leaves them up
+ * to date. Dots, windows and reductions are changed in place, so they can be recognized afterwards. */
 void lower_graph(Graph *graph, const Machine *machine);
 
 /* Gives each integer dot the activations that the machine multiplies, by shifting their producers' codes. */
