@@ -131,12 +131,12 @@ static bool find_bias_codes(Draft *draft, Value x, Value weights, Value *bias)
     return true;
 }
 
-/* ONNX Runtime rounds the float weights and biases of an operator that stands between two quantizers. It does
- * not look through a Sum of one term. */
-static const char *input_name(Draft *draft, const char *name, Value x, Value weights)
+/* ONNX Runtime rounds the float weights of an operator that stands between two quantizers, and looks for
+ * those through pools, casts and the like. It does not look through a Sum of one term. */
+static const char *input_name(Draft *draft, const char *name, const Node *dot, Value weights)
 {
-    return x.scale && !weights.scale ? draft_add(draft, (Operator){.op = "Sum", .inputs = INPUTS(name)})
-                                     : name;
+    bool is_at_risk = draft->file->has_dequantizers && dot->type.element == F32 && is_plain_constant(weights);
+    return is_at_risk ? draft_add(draft, (Operator){.op = "Sum", .inputs = INPUTS(name)}) : name;
 }
 
 static void add_zero_points(Draft *draft, const Node *dot, Value weights, const char **inputs)
@@ -153,7 +153,7 @@ static Value write_convolution(Draft *draft, const Node *dot, Value x, Value wei
     for (int k = 0; k < sliding.rank; k++)
         kernel.dims[kernel.rank++] = sliding.sizes[k];
     kernel.dims[kernel.rank++] = shape_channels(weights.shape);
-    const char *inputs[5] = {input_name(draft, image_name(draft, x, sliding.input), x, weights)};
+    const char *inputs[5] = {input_name(draft, image_name(draft, x, sliding.input), dot, weights)};
     inputs[1] = image_name(draft, weights, kernel);
     if (dot->type.element == I32)
         add_zero_points(draft, dot, weights, inputs);
@@ -178,7 +178,7 @@ static Value write_matrix_product(Draft *draft, const Node *dot, Value x, Value 
 {
     int batch_rank = dot->dot.batch_rank;
     const char *rows = plain_name(draft, reshaped(draft, x, as_matrices(x.shape, batch_rank)));
-    const char *inputs[5] = {input_name(draft, rows, x, weights)};
+    const char *inputs[5] = {input_name(draft, rows, dot, weights)};
     Operator product = {.op = dot->type.element == I32 ? "MatMulInteger" : "MatMul", .inputs = inputs};
     AxisOrder order = plain_order();
     if (!batch_rank && dot->type.element == F32) {

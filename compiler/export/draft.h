@@ -17,7 +17,7 @@ typedef struct DraftFile {
     Table needed;       /* names that finished graphs read */
     Table constants_by_contents;
     LIST(Wire__Tensor *) constants;
-    bool has_microsoft_operators;
+    bool has_microsoft_operators, has_dequantizers;
 } DraftFile;
 
 typedef struct Draft {

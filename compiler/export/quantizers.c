@@ -105,6 +105,7 @@ Value write_dequantize(Draft *draft, const Node *node, const Value *values)
     Value zero = operand_value(node, 2, values);
     int64_t count = shape_count(scale.shape);
     codes.axis = only_axis(node);
+    draft->file->has_dequantizers = true;
     if (!is_plain_constant(scale) || !is_plain_constant(zero) || (count > 1 && codes.axis < 0))
         return write_conversion(draft, "DequantizeLinear", node, values);
     Shape shape = count > 1 ? SHAPE(count) : SCALAR_SHAPE;

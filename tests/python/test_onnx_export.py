@@ -104,9 +104,10 @@ def test_a_product_of_two_activations_is_fused(export):
 
 
 @pytest.mark.parametrize("geometry", [(), (1, 1)])
-def test_float_weights_between_quantizers_stay_float(export, geometry):
+@pytest.mark.parametrize("between", ["a", "@fma(a, 1, -0.0)", "max_pool(a, 2)"])
+def test_float_weights_between_quantizers_stay_float(export, geometry, between):
     weights = "f32", np.random.default_rng(3).normal(size=(5, *geometry, 8))
-    lines = f"a = {rounded('x', 0.03125)}\ny = {rounded('@dot(a, w)', 0.0501)}"
+    lines = f"a = {rounded('x', 0.03125)}\ny = {rounded(f'@dot({between}, w)', 0.0501)}"
     export((1, 4, 3, 8), lines, w=weights)
 
 
