@@ -62,10 +62,10 @@ def in_onnx_runtime(model: Any, inputs: list[Any], optimizes: bool) -> list[Any]
     names = [port.name for port in model.graph.input]
     count = len(model.graph.output) - (len(names) - len(inputs))
     runs: list[Any] = []
-    for run in range(RUNS):
+    for run in range(RUNS if inputs else 1):
         given = [np.array(stream[run]) for stream in inputs] + (runs[-1][count:] if runs else [])
         runs.append(session.run(None, dict(zip(names, given))))
-    return [np.stack(values) for values in zip(*runs)][:count]
+    return [np.stack(values) if inputs else values[0] for values in zip(*runs)][:count]
 
 
 def difference(names: list[str], wanted: list[Any], actual: list[Any]) -> str:
@@ -101,6 +101,8 @@ def judge(folder: Path, optimizes: bool = False) -> str:
         if fault := difference(names, wanted, interpreted(exported, files, folder / "read_back")):
             return f"read back: {fault}"
         return difference(names, wanted, in_onnx_runtime(model, [np.load(file) for file in files], optimizes))
+    except Crash as error:
+        return "refused" if "could overflow 64 bits" in str(error) else str(error)
     except Exception as error:
         return "no kernel" if LACKS in str(error) and "double" in onnx.printer.to_text(model) else str(error)[:400]
 

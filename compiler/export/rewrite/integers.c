@@ -200,7 +200,7 @@ Node *rewrite_rescale(Graph *graph, Node *node)
     Node *operands[MAX_OPERANDS];
     for (int k = 0; k < MAX_OPERANDS; k++)
         operands[k] = build_cast(graph, node->inputs[k], I64);
-    Node *y = as_unsigned(graph, FN_MUL, operands[X], operands[MULTIPLIER]); /* it may wrap */
+    Node *y = build_binary(graph, FN_MUL, operands[X], operands[MULTIPLIER]);
     Node *count = clamped(graph, operands[SHIFT], 0, 62);
     Rounding rounding = node->map.rounding;
     if (rounding == ROUND_TWICE) {
