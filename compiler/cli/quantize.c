@@ -149,6 +149,17 @@ static Bytes exported(Job *job, QuantizedModel *quantized, const Options *option
     return file;
 }
 
+/* Reading a file leaves several times its size behind. */
+static Graph *load_bare_model(Job *job, const Options *options)
+{
+    Job *loading = job_temporary(job);
+    Graph *loaded = load_model(loading, options->operands.items[0], options);
+    run_passes(loaded, "", &default_pass_options);
+    Graph *model = graph_detached(job, loaded);
+    job_free(loading);
+    return model;
+}
+
 static int quantize(Job *job, const Options *options)
 {
     if (!options->calibration.count)
@@ -157,11 +168,10 @@ static int quantize(Job *job, const Options *options)
     if (!is_onnx && (!options->output || !path_has_extension(options->output, ".tenon")))
         misuse("give -o with a name that ends in .tenon or .onnx");
     QuantizeOptions chosen = quantize_options(job, options);
-    Graph *source = load_model(job, options->operands.items[0], options);
+    Graph *source = load_bare_model(job, options);
     (is_onnx ? check_onnx_path : check_model_path)(job, options->output);
-    run_passes(source, "", &default_pass_options);
     chosen.calibration = load_data_set(source, options->calibration).tensors;
-    QuantizedModel quantized = quantize_model(graph_copy(job, source), &chosen);
+    QuantizedModel quantized = quantize_model(source, &chosen);
     Bytes onnx = is_onnx ? exported(job, &quantized, options) : (Bytes){0};
     Accuracy accuracy = compare_models(source, &quantized, chosen.calibration);
     const char *report = quantization_text(job, &quantized, &accuracy);

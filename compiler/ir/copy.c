@@ -1,5 +1,9 @@
 #include "ir/copy.h"
 
+#include "support/table.h"
+
+#include <string.h>
+
 static PortList copy_ports(Graph *copy, PortList ports)
 {
     PortList copies = {0};
@@ -46,4 +50,93 @@ static Graph *copy_graph(Job *job, const Graph *graph, Graph *parent)
 Graph *graph_copy(Job *job, const Graph *model)
 {
     return copy_graph(job, model, NULL);
+}
+
+static const char *own_string(Job *job, const char *text)
+{
+    return text ? copy_string(job, text, strlen(text)) : NULL;
+}
+
+static const Tensor *own_tensor(Job *job, const Tensor *tensor);
+
+static const Quantization *own_quantization(Job *job, const Quantization *quantization)
+{
+    if (!quantization)
+        return NULL;
+    Quantization *copy = NEW(job, Quantization);
+    *copy = *quantization;
+    copy->scale = own_tensor(job, copy->scale);
+    copy->zero_point = own_tensor(job, copy->zero_point);
+    return copy;
+}
+
+static const Tensor *own_tensor(Job *job, const Tensor *tensor)
+{
+    Tensor *copy = tensor_from_data(job, tensor->type.element, tensor->type.shape, tensor->data);
+    copy->type.quantization = own_quantization(job, tensor->type.quantization);
+    return copy;
+}
+
+/* Nodes that shared a layer still do. */
+static const Layer *own_layer(Job *job, Table *copies, const Layer *layer)
+{
+    struct Copy {
+        const Layer *original;
+        Layer layer;
+    } *copy = table_get_bytes(copies, (const void *)&layer, sizeof(Layer *));
+    if (!copy) {
+        copy = NEW(job, struct Copy);
+        *copy = (struct Copy){layer, {own_string(job, layer->name), own_string(job, layer->op)}};
+        table_set_bytes(job, copies, (const void *)&copy->original, sizeof(Layer *), copy);
+    }
+    return &copy->layer;
+}
+
+static Call own_call(Job *job, Call call)
+{
+    Type *results = NEW_ARRAY(job, Type, call.result_count);
+    for (int i = 0; i < call.result_count; i++) {
+        results[i] = call.results[i];
+        results[i].quantization = own_quantization(job, results[i].quantization);
+    }
+    return (Call){own_string(job, call.symbol), own_string(job, call.header), results, call.result_count};
+}
+
+static void own_ports(Job *job, PortList ports)
+{
+    for (int i = 0; i < ports.count; i++) {
+        ports.items[i].name = own_string(job, ports.items[i].name);
+        ports.items[i].alias = own_string(job, ports.items[i].alias);
+        ports.items[i].quantization = own_quantization(job, ports.items[i].quantization);
+    }
+}
+
+static void own_contents(Graph *graph, void *layers)
+{
+    Job *job = graph->job;
+    graph->name = own_string(job, graph->name);
+    graph->layer = own_layer(job, layers, graph->layer);
+    for (int id = 0; id < graph->nodes.count; id++) {
+        Node *node = graph->nodes.items[id];
+        node->layer = own_layer(job, layers, node->layer);
+        node->type.quantization = own_quantization(job, node->type.quantization);
+        node->value = NULL;
+        if (node->op == OP_CONST)
+            node->value = node->constant = own_tensor(job, node->constant);
+        if (node->op == OP_CALL)
+            node->call = own_call(job, node->call);
+    }
+    own_ports(job, graph->inputs);
+    own_ports(job, graph->outputs);
+    for (int i = 0; i < graph->states.count; i++) {
+        graph->states.items[i].name = own_string(job, graph->states.items[i].name);
+        graph->states.items[i].initial = own_tensor(job, graph->states.items[i].initial);
+    }
+}
+
+Graph *graph_detached(Job *job, const Graph *model)
+{
+    Graph *copy = graph_copy(job, model);
+    graph_visit_nested(copy, own_contents, &(Table){0});
+    return copy;
 }

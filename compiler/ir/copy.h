@@ -7,4 +7,7 @@
 /* The same nodes in the same order, in `job`. Constants, layers and names are shared with the original. */
 Graph *graph_copy(Job *job, const Graph *model);
 
+/* A copy that shares nothing, so that the original's job can be freed with all that passes left in it. */
+Graph *graph_detached(Job *job, const Graph *model);
+
 #endif

@@ -3,6 +3,8 @@
 #include "ir/data_set.h"
 #include "ir/quick/dot.h"
 #include "ir/view.h"
+#include "passes/constants.h"
+#include "passes/integers/affine.h"
 #include "quantize/demands.h"
 #include "quantize/marks.h"
 #include "quantize/names.h"
@@ -139,6 +141,19 @@ static void run_samples(Job *job, Calibration *calibration)
     }
 }
 
+/* A mask may leave a single score, whatever the samples' masks did. */
+static void make_room_for_certainty(const Calibration *calibration)
+{
+    for (int number = 0; number < calibration->nodes.count; number++) {
+        Node *node = calibration->nodes.items[number];
+        Histogram *histogram = calibration->histograms[number];
+        if (histogram && match_softmax(node_behind_views(node)).shown) {
+            histogram->most = 1;
+            histogram->must_fit = true;
+        }
+    }
+}
+
 Calibration *calibrate(Graph *model, ScaledInputList scaled_inputs, Split split,
                        const QuantizeOptions *options)
 {
@@ -172,5 +187,6 @@ Calibration *calibrate(Graph *model, ScaledInputList scaled_inputs, Split split,
     Job *running = job_temporary(job);
     run_samples(running, calibration);
     job_free(running);
+    make_room_for_certainty(calibration);
     return calibration;
 }

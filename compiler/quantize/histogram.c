@@ -198,6 +198,8 @@ Grid whole_grid(const Histogram *histogram, int bits)
 
 Grid choose_grid(const Histogram *histogram, int bits, RangeMethod method, double percentile)
 {
+    if (histogram->must_fit)
+        return grid_spanning(histogram->least, histogram->most, bits);
     if (method == RANGE_LEAST_ERROR)
         return least_error_grid(histogram, bits);
     double share = 1 - percentile / 100;

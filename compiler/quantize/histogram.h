@@ -11,6 +11,7 @@ enum { BIN_BITS = 13, BIN_COUNT = 1 << BIN_BITS };
 typedef struct Histogram {
     double least, most; /* they span 0 */
     double sum_of_squares;
+    bool must_fit; /* fresh values may well reach the ends, though few that were seen did */
     int64_t count;
     int64_t bins[BIN_COUNT]; /* without the zeros, which every grid holds exactly */
 } Histogram;

@@ -57,23 +57,29 @@ static void equalize_channels(Graph *model, Split split, const QuantizeOptions *
     job_free(job);
 }
 
-static ScaledInputList prepare_model(Graph *model, Split split, const QuantizeOptions *options)
+/* Each pass leaves copies of the weights behind, so the model moves out of their job. */
+static Graph *prepared_copy(const Graph *source, Split split, const QuantizeOptions *options)
 {
+    Job *job = job_temporary(source->job);
+    Graph *model = graph_copy(job, source);
     run_integer_passes(model, options);
     check_float_model(model, options);
     run_passes(model, "select-masks,fold",
                &(PassOptions){.calibration = options->calibration, .keep_dots_apart = true});
     if (options->equalize)
         equalize_channels(model, split, options);
-    return scale_inputs_by_samples(model, options->calibration);
+    model = graph_detached(source->job, model);
+    job_free(job);
+    return model;
 }
 
-QuantizedModel quantize_model(Graph *model, const QuantizeOptions *options)
+QuantizedModel quantize_model(const Graph *source, const QuantizeOptions *options)
 {
-    Job *job = model->job;
-    check_samples(model, options->calibration);
-    Split split = split_samples(model, options->calibration);
-    ScaledInputList scaled_inputs = prepare_model(model, split, options);
+    Job *job = source->job;
+    check_samples(source, options->calibration);
+    Split split = split_samples(source, options->calibration);
+    Graph *model = prepared_copy(source, split, options);
+    ScaledInputList scaled_inputs = scale_inputs_by_samples(model, options->calibration);
     const Calibration *calibration = calibrate(model, scaled_inputs, split, options);
     const Plan *plan = choose_plan(calibration);
     QuantizedModel quantized = {

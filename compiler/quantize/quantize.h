@@ -70,8 +70,8 @@ typedef struct QuantizedModel {
     int accumulator_bits; /* of the widest integer dot, as proven */
 } QuantizedModel;
 
-/* Rewrites `model`, which the result shares constants with. */
-QuantizedModel quantize_model(Graph *model, const QuantizeOptions *options);
+/* The source is swept, and stays as it is. */
+QuantizedModel quantize_model(const Graph *source, const QuantizeOptions *options);
 
 static inline void show_progress(const QuantizeOptions *options, const char *stage, int64_t done,
                                  int64_t total)

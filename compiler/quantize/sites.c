@@ -294,6 +294,11 @@ static Kind plan_result(const Plan *plan, Site *site)
         !is_float(site->node->type.element))
         return KIND_REAL;
     store_anew(site);
+    for (int side = 0; side < 2 && control->op == OP_BRANCH; side++) {
+        Site *given = site_of(plan, control->bodies[side]->outputs.items[index].node);
+        if (given->is_stored && !given->owner && given->node->use_count == 1 && given->node->input_count)
+            given->owner = site;
+    }
     if (control->op == OP_LOOP)
         move_from(site, site_of(plan, index < count_carried(control)
                                           ? input_for_operand(control, index)

@@ -7,88 +7,12 @@ import re
 import struct
 
 import pytest
-
-FORMATS = {"<f4": "f", "<f2": "e", "<i8": "q"}
-SAMPLES = 48
-
-
-def save(path, shape, values, kind="<f4"):
-    header = repr({"descr": kind, "fortran_order": False, "shape": tuple(shape)}).ljust(117) + "\n"
-    path.write_bytes(b"\x93NUMPY\1\0\x76\0" + header.encode() + struct.pack(f"<{len(values)}{FORMATS[kind]}", *values))
-
-
-class Draft:
-    """Writes m.tenon and its samples, x.npy."""
-
-    def __init__(self, folder):
-        self.folder, self.random, self.lines = folder, random.Random(1), []
-
-    def constant(self, shape, values, element="f32"):
-        name = f"w{len(self.lines)}"
-        self.lines.append(f"const {name}: {element}{list(shape)} = {[round(value, 7) for value in values]}")
-        return name
-
-    def dot(self, x, shape, attributes="", rows=None, columns=None, element="f32"):
-        """`rows` and `columns` multiply the output and the input channels."""
-        length = math.prod(shape[1:])
-        rows, columns = rows or [1] * shape[0], columns or [1] * shape[-1]
-        gain = math.sqrt(2 / length)
-        values = [self.random.gauss(0, gain) * row * columns[k % shape[-1]] for row in rows for k in range(length)]
-        weights = self.constant(shape, values, element)
-        bias = self.constant(shape[:1], [self.random.gauss(0, 0.2) * row for row in rows], element)
-        return f"@dot({x}, {weights}, {bias}{attributes})"
-
-    def layer(self, name, expression):
-        self.lines.append(f'layer "{name}" "Step" {{\n{name} = {expression}\n}}')
-
-    def write(self, shape, element="f32"):
-        body = "\n".join(self.lines)
-        (self.folder / "m.tenon").write_text(f"tenon 1\nmodel m(x: {element}{shape}) -> (y) {{\n{body}\n}}\n")
-        values = [self.random.gauss(0.3, 1) for _ in range(SAMPLES * math.prod(shape))]
-        save(self.folder / "x.npy", [SAMPLES, *shape[1:]], values)
+from drafts import SAMPLES, Draft, error_of, quantize, quantized_error, save, text_of, write_network, write_skewed
 
 
 @pytest.fixture
 def draft(tmp_path):
     return Draft(tmp_path)
-
-
-def write_network(draft):
-    same = ", before = 1, after = 1"
-    draft.layer("stem", f"@min(@max({draft.dot('x', [8, 3, 3, 2], same)}, 0), 6)")
-    draft.layer("deep", f"@max({draft.dot('stem', [8, 3, 3, 1], same + ', groups = 8')}, 0)")
-    draft.layer("join", f"@max(@add({draft.dot('deep', [8, 1, 1, 8])}, stem), 0)")
-    draft.layer("side", draft.dot("join", [4, 3, 3, 8], same))
-    draft.layer("swish", "@mul(side, @sigmoid(side))")
-    draft.layer("pool", "@window(@concat(join, swish, axis = 3), max, size = [2, 2], stride = 2)")
-    draft.layer("mean", "@reshape(@div(@reduce(pool, sum, axes = [1, 2]), 9), shape = [1, 12])")
-    draft.layer("y", draft.dot("mean", [5, 12]))
-    draft.write([1, 6, 6, 2])
-
-
-def write_skewed(draft, element="f32", skew=2.5):
-    rows = [skew ** (channel - 4) for channel in range(8)]
-    draft.layer("first", f"@max({draft.dot('x', [8, 6], rows=rows, element=element)}, 0)")
-    draft.layer("y", draft.dot("first", [4, 8], columns=[1 / row for row in rows], element=element))
-    draft.write([1, 6], element)
-
-
-def error_of(tenon, model, *options):
-    done = tenon("eval", model, "--inputs", "x.npy", "--against", "m.tenon", "--json", *(options or ["--interpret"]))
-    return json.loads(done.stdout)["outputs"][0]["relative_error"]
-
-
-def quantize(tenon, *options, status=0):
-    return tenon("quantize", "m.tenon", "--calibration", "x.npy", "-o", "q.tenon", *options, status=status)
-
-
-def quantized_error(tenon, *options):
-    quantize(tenon, *options)
-    return error_of(tenon, "q.tenon")
-
-
-def text_of(tenon):
-    return tenon("opt", "q.tenon").stdout
 
 
 @pytest.mark.parametrize(
