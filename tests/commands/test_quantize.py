@@ -285,8 +285,7 @@ STEPS = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_equalization_keeps_the_function_of_random_graphs(tenon, draft, seed):
+def write_random_graph(draft, seed, steps):
     chance = draft.random = random.Random(seed)
     names = ["x"]
     for step in range(10):
@@ -295,9 +294,21 @@ def test_equalization_keeps_the_function_of_random_graphs(tenon, draft, seed):
             rows = [2 ** chance.uniform(-2, 2) for _ in range(4)]
             expression = draft.dot(names[-1], [4, 2, 4 // groups], f", after = 1, groups = {groups}", rows)
         else:
-            expression = chance.choice(STEPS).format(names[-1], chance.choice(names[-4:]))
+            expression = chance.choice(steps).format(names[-1], chance.choice(names[-4:]))
         names.append("y" if step == 9 else f"t{step}")
         draft.layer(names[-1], expression)
     draft.write([1, 4, 4])
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_equalization_keeps_the_function_of_random_graphs(tenon, draft, seed):
+    write_random_graph(draft, seed, STEPS)
     for name in "equalize", "equalize-activations":
         assert error_of(tenon, "m.tenon", "--interpret", "--pass", name, "--calibration", "x.npy") < 1e-5
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_random_graphs_are_quantized_by_every_scheme(tenon, draft, seed):
+    options = ["", "--integer-io", "--dynamic", "--weights-only", "--max-error 0.01", "--integer-io --activation-bits 16"]
+    write_random_graph(draft, seed, [step for step in STEPS if "@div" not in step and "@select" not in step])
+    assert quantized_error(tenon, *options[seed % len(options)].split()) < 0.12
