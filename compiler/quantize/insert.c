@@ -1,5 +1,6 @@
 #include "quantize/insert.h"
 
+#include "export/onnx.h"
 #include "ir/build.h"
 #include "ir/copy.h"
 #include "ops/dynamic.h"
@@ -269,4 +270,12 @@ void run_integer_passes(Graph *model, const QuantizeOptions *options)
         model, &(PassOptions){.keep_dots_apart = true,
                               .keeps_softmaxes = options->integer_io,
                               .sum_bits = options->accumulator_bits < 32 ? options->accumulator_bits : 0});
+}
+
+/* A rescale is cheapest if ties go up. A quantizer of floats is cheapest if they go to even, as processors
+ * do. */
+void finish_model(Graph *model, const QuantizeOptions *options)
+{
+    run_integer_passes(model, options);
+    round_ties_to_even(model);
 }

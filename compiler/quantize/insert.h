@@ -10,6 +10,9 @@ Graph *insert_quantizers(Job *job, const Plan *plan);
 /* The default passes, as the quantizer runs them. */
 void run_integer_passes(Graph *model, const QuantizeOptions *options);
 
+/* Those, on a graph with quantizers in it. */
+void finish_model(Graph *model, const QuantizeOptions *options);
+
 /* The pieces, for graphs of a single layer. */
 Node *build_codes(Graph *graph, Node *x, Grid grid);
 Node *build_reals_of_codes(Graph *graph, Node *codes, Grid grid);

@@ -91,7 +91,7 @@ QuantizedModel quantize_model(const Graph *source, const QuantizeOptions *option
     };
     quantized.layers = layer_effects(plan);
     quantized.model = graph_copy(job, quantized.float_form);
-    run_integer_passes(quantized.model, options);
+    finish_model(quantized.model, options);
     check_quantized(&quantized, options);
     return quantized;
 }

@@ -309,6 +309,13 @@ def test_equalization_keeps_the_function_of_random_graphs(tenon, draft, seed):
 
 @pytest.mark.parametrize("seed", range(24))
 def test_random_graphs_are_quantized_by_every_scheme(tenon, draft, seed):
-    options = ["", "--integer-io", "--dynamic", "--weights-only", "--max-error 0.01", "--integer-io --activation-bits 16"]
+    options = [
+        "",
+        "--integer-io",
+        "--dynamic",
+        "--weights-only",
+        "--max-error 0.01",
+        "--integer-io --activation-bits 16",
+    ]
     write_random_graph(draft, seed, [step for step in STEPS if "@div" not in step and "@select" not in step])
     assert quantized_error(tenon, *options[seed % len(options)].split()) < 0.12

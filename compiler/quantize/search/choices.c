@@ -79,10 +79,11 @@ static Scheme plain_scheme(const Node *node, FrontEnd role, const QuantizeOption
 static bool is_allowed(const Node *node, Scheme scheme, Scheme plain, const QuantizeOptions *options)
 {
     bool is_free = has_limit(options);
+    bool are_activations_chosen = options->has_activations && plain.activations == options->activations;
     bool has_own_weights = scheme.weight_bits != plain.weight_bits;
     bool has_own_activations = scheme.activations != plain.activations;
     if ((has_own_weights && (options->weight_bits || !is_free || !has_weights(node))) ||
-        (has_own_activations && (options->has_activations || node->op != OP_DOT)) ||
+        (has_own_activations && (are_activations_chosen || node->op != OP_DOT)) ||
         (scheme.block != plain.block && (options->block || !takes_blocks(node, scheme.block))))
         return false;
     if (node->op != OP_DOT)

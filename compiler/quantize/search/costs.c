@@ -15,7 +15,7 @@ enum { MOST_WEIGHTS = 1 << 19, ROW_MULTIPLE = 256 }; /* a larger layer is judged
 
 static Cost cost_of_graph(Graph *graph, bool takes_codes, const QuantizeOptions *options)
 {
-    run_integer_passes(graph, options);
+    finish_model(graph, options);
     const Emitted *emitted = plan_model(graph, &(EmitOptions){.name = "model", .target = options->target});
     Cost cost = {emitted->cycles, (double)emitted->weight_bytes, false};
     /* In a whole model, the layer before gives its codes in the form that the dot takes. */
