@@ -10,7 +10,7 @@
 
 enum { HELD_ONE_IN = 5, MOST_HELD = 256, GUESSED_TRIPS = 8 };
 
-/* The work of the quick evaluation, as measured: for a node, an element, and a weight that is read. */
+/* The work of the quick evaluation, roughly: for a node, an element, and a weight that is read. */
 enum { NODE_WORK = 8000, ELEMENT_WORK = 80, WEIGHT_WORK = 8 };
 
 enum { HIGHEST, LOWEST, LOUDEST, EXTREME_COUNT };

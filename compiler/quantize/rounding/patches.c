@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-/* More than these gave no gain on the speech, image and text models that were tried. */
+/* Enough for the covariance of a span of inputs, within a few megabytes. */
 enum { PATCHES_PER_INPUT = 64, FEWEST_PATCHES = 512, MOST_PATCHES = 4096, MOST_VALUES = 1 << 22 };
 
 static int64_t pixel_count(const Node *dot)

@@ -9,8 +9,8 @@ enum { BLOCK = 32 }; /* the smallest that the integer kernels take */
 
 static const int weight_widths[] = {8, 6, 5, 4, 3, 2};
 
-/* Shares of a noise, as measured on speech, image and text models: of the weights', which is left once they
- * are rounded with care; of a grid's, with 8 more bits; and of a row's, once it is cut into blocks. */
+/* Rough shares of a noise, which only put plans in order: of the weights', which is left once they are
+ * rounded with care; of a grid's, with 8 more bits; and of a row's, once it is cut into blocks. */
 static const double careful_share = 0.5;
 static const double wide_share = 1e-3;
 static const double block_share = 0.4;
