@@ -48,6 +48,12 @@ TN_INLINE tn_floats tn_round_half_away(tn_floats x)
     return tn_with_sign_of(tn_round_floor(tn_abs(x) + 0.49999997f), x);
 }
 
+TN_INLINE tn_floats tn_round_ties_up(tn_floats x)
+{
+    tn_floats below = tn_round_floor(x);
+    return tn_choose_floats(tn_less(x - below, tn_floats_of(0.5f)), below, -tn_round_floor(-x));
+}
+
 /* Whole numbers into a range of at most 24 bits. NaN gives `low`. */
 TN_INLINE tn_ints tn_codes(tn_floats x, float low, float high)
 {

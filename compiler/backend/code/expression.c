@@ -49,7 +49,7 @@ static const Patterns patterns[FUNCTION_COUNT] = {
 static const Patterns roundings[ROUNDING_COUNT] = {
     [ROUND_HALF_EVEN] = {.real = "rint$f($0)", .reals = "tn_round_half_even($0)"},
     [ROUND_HALF_AWAY] = {.real = "round$f($0)", .reals = "tn_round_half_away($0)"},
-    [ROUND_HALF_UP] = {.real = "tn_round_half_up($0)"},
+    [ROUND_HALF_UP] = {.real = "tn_round_half_up($0)", .reals = "tn_round_ties_up($0)"},
     [ROUND_HALF_TOWARD_ZERO] = {.real = "tn_round_half_toward_zero($0)"},
     [ROUND_FLOOR] = {.real = "floor$f($0)", .reals = "tn_round_floor($0)"},
     [ROUND_CEILING] = {.real = "ceil$f($0)", .reals = "-tn_round_floor(-($0))"},
