@@ -15,8 +15,10 @@ enum { FEWEST_TRIALS = 2, MOST_TRIALS = 8 };
 static const double good_error = 0.035;
 static const double costly_error = 0.1;
 
-/* With weights at their nearest codes. Rounding them with care would not bring it down to a good one. */
+/* With weights at their nearest codes. Rounding them with care would not bring the first down to a good one,
+ * and seldom the second, which is the limit where a trial is dear. */
 static const double hopeless_error = 0.1;
+static const double unpromising_error = 0.05;
 
 /* A plan is measured in simulation, where ties may round the other way. */
 static const double error_margin = 0.98;
@@ -199,7 +201,8 @@ Plan *choose_plan(const Calibration *calibration)
     search.judge = judge_new(calibration, measure, has_limit ? 4 * judging_work : judging_work);
     Plan *plain = plan_sites(calibration, schemes_of(calibration, search.menu, NULL));
     round_to_nearest(plain);
-    if (!has_limit && judge_plan(search.judge, plain) <= hopeless_error) {
+    double worth_a_trial = search.trial_count > FEWEST_TRIALS ? hopeless_error : unpromising_error;
+    if (!has_limit && judge_plan(search.judge, plain) <= worth_a_trial) {
         Trial trial = try_point(&search, (Point){0});
         if (trial.error <= good_error) {
             job_free(plain->job);
