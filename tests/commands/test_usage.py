@@ -55,7 +55,7 @@ def test_every_option_is_documented(tenon):
         ("compile m.tenon --calibration x.npy", "run 'tenon quantize' first"),
         ("opt m.tenon --pass fuse", "no pass 'fuse'"),
         ("test m.tenon --absolute nan", "a number from 0"),
-        ("opt m.tenon -o m.onnx", ".tenon"),
+        ("opt m.tenon -o m.tflite", ".tenon"),
     ],
 )
 def test_wrong_usage(tenon, tmp_path, line, message):
