@@ -92,7 +92,7 @@ def test_float_layers_on_a_big_endian_processor(tenon, tmp_path, dtype):
 @pytest.mark.parametrize(("weights", "activations"), [(8, 8), (4, 8), (3, 8), (2, 8), (8, 16)])
 def test_integer_layers_on_a_big_endian_processor(tenon, tmp_path, weights, activations):
     write_layers(tmp_path)
-    bits = ["--weight-bits", weights, "--activation-bits", activations]
+    bits = ["--weight-bits", weights, "--activation-bits", activations, "--max-error", 0.5]
     tenon("quantize", "m.tenon", "--calibration", "x.npy", "--integer-io", *bits, "-o", "q.tenon")
     pass_on_big_endian(tmp_path, compile_with_self_test(tenon, tmp_path, "q.tenon"))
 

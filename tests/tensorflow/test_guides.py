@@ -46,4 +46,4 @@ def test_from_tflite_micro(follow_page, tmp_path):
 
 def test_the_guide_to_quantizing(follow_page, tmp_path):
     shutil.copytree(Path(__file__).resolve().parents[2] / "examples/fashion", tmp_path, dirs_exist_ok=True)
-    assert follow_page("guide-quantizing.md") == 12
+    assert follow_page("guide-quantizing.md") == 14
