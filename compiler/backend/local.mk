@@ -113,13 +113,17 @@ libcompiler_a_SOURCES += \
 	compiler/backend/select/blocks.c \
 	compiler/backend/select/depthwise.c \
 	compiler/backend/select/dot.c \
+	compiler/backend/select/dot.h \
 	compiler/backend/select/indexing.c \
+	compiler/backend/select/joined_pixels.c \
 	compiler/backend/select/kernel.h \
 	compiler/backend/select/layout.c \
 	compiler/backend/select/layout.h \
 	compiler/backend/select/map.c \
 	compiler/backend/select/nest.c \
 	compiler/backend/select/nest.h \
+	compiler/backend/select/panel.c \
+	compiler/backend/select/prefetch.c \
 	compiler/backend/select/reduce.c \
 	compiler/backend/select/requantize.c \
 	compiler/backend/select/sections.c \

@@ -1,42 +1,19 @@
 /* Sees any convolution or matrix product as pixels by channels, over a depth of taps and one run. */
-#include "backend/select/selector.h"
+#include "backend/select/dot.h"
+
 #include "ir/view.h"
 #include "support/numbers.h"
 
 #include <math.h>
 
 enum {
-    MOST_JOINED_PIXELS = 16,
     MOST_OUTPUTS_ALONG_DEPTH = 4, /* whose lanes are added up together */
     /* With this many rows, unpacking a block of codes once costs less than a tenth of their products. */
     LEAST_ROWS_FOR_UNPACKING = 32,
     LEAST_ROWS_FOR_INTERLEAVING = 8, /* fewer are one tile, which interleaves as it goes */
     /* A lone pixel's input is quicker to widen once if more than two blocks of channels use it. */
     MOST_CHANNELS_FROM_BYTES = 16,
-    /* Smaller weights stay in the second cache from run to run. */
-    LEAST_PREFETCHED_BYTES = 128 << 10,
 };
-
-typedef struct DepthAxis {
-    int64_t size, input_stride, weight_stride;
-} DepthAxis;
-
-typedef struct DotChoice {
-    Selector *s;
-    Tiling *tiling;
-    Instruction *instruction;
-    bool packs;    /* the weights; else it reads them where they lie */
-    Place weights; /* if it packs them, dense in their own shape */
-    Layout *layout;
-    DepthAxis depth[MAX_SPATIAL_RANK + 1]; /* taps, then the run */
-    int run_axis;
-    int64_t taps;
-    int64_t blocks; /* of a step with a total: each has the whole of that depth */
-
-    /* Each channel stands for one of `true_outputs` of one of several pixels, whose runs are `pixel_stride`
-     * apart. */
-    int64_t true_outputs, true_run, pixel_stride;
-} DotChoice;
 
 static void arrange_axes(DotChoice *d)
 {
@@ -150,83 +127,14 @@ static void take_factors(DotChoice *d)
     d->depth[++d->run_axis] = (DepthAxis){d->true_run, run.input_stride, run.weight_stride};
 }
 
-static bool has_long_sums(const DotChoice *d)
+bool has_long_sums(const DotChoice *d)
 {
     return is_long_sum(d->instruction->sum,
                        d->taps * d->true_run / (d->instruction->is_along_depth ? d->instruction->k : 1),
                        DOT_BLOCK);
 }
 
-static bool may_join_pixels(const DotChoice *d, int64_t stride)
-{
-    const Selector *s = d->s;
-    const Instruction *instruction = d->instruction;
-    DepthAxis run = d->depth[d->run_axis];
-    if (!d->packs || s->sharing != OWN_LAYOUT || d->tiling->scales || instruction->n == 1 ||
-        instruction->streams || d->layout->form.step > 1 || d->tiling->first_pixel_axis || s->step->total)
-        return false;
-    /* Joining moves the places where a long sum carries, and so its rounding. */
-    if (is_float(instruction->sum) &&
-        (!s->step->anchor->dot.geometry.rank || (has_long_sums(d) && s->whole->sums_in_order)))
-        return false;
-    return run.input_stride == 1 && stride > 0 && stride <= run.size &&
-           (stride % instruction->k == 0 || run.size % instruction->k);
-}
-
-/* With few outputs, neighbouring pixels share a vector: the run grows to cover them all, and each has gaps
- * for the others' inputs. A factor must save a twelfth of the work, since it lengthens the weights. */
-static void join_pixels(DotChoice *d)
-{
-    Nest *nest = d->s->nest;
-    Tiling *tiling = d->tiling;
-    DepthAxis *run = &d->depth[d->run_axis];
-    int columns = tiling->channel_axis - 1;
-    int64_t stride = tiling->input->strides[columns];
-    if (!may_join_pixels(d, stride))
-        return;
-    Access input = *tiling->input;
-    Access weights = *tiling->weights;
-    tiling->input->strides[columns] = tiling->weights->strides[tiling->channel_axis] = 0;
-    int64_t best = 1;
-    double least = INFINITY;
-    for (int64_t factor = 1; factor <= MOST_JOINED_PIXELS && nest_can_widen(nest); factor++) {
-        int64_t steps = d->taps * divide_up(run->size + (factor - 1) * stride, d->instruction->k);
-        double cost = (double)divide_up(factor * d->true_outputs, layout_unit(tiling)) / (double)factor *
-                      (double)(steps + 3 + d->s->step->epilogue.nodes.count);
-        bool fills_tile = nest_product(nest, columns - 1, columns + 1) / factor >= d->instruction->m;
-        if (nest->axes[columns].size % factor == 0 && fills_tile && cost < 0.92 * least) {
-            least = cost;
-            best = factor;
-        }
-    }
-    nest_widen_by(nest, best);
-    *tiling->input = input;
-    *tiling->weights = weights;
-    tiling->input->strides[columns] *= best;
-    d->pixel_stride = stride;
-    d->layout->form.phases = best;
-    d->layout->form.phase_channels = d->true_outputs;
-    if (best > 1 && is_float(d->instruction->sum) && !d->layout->form.gaps)
-        d->layout->form.gaps = GAPS_IN_TABLES;
-    run->size += (best - 1) * stride;
-}
-
-/* Short runs are gathered if that saves more multiplies than the copies take. */
-static void choose_input_form(DotChoice *d)
-{
-    DepthAxis run = d->depth[d->run_axis];
-    int64_t k = d->instruction->k;
-    int64_t direct = d->taps * divide_up(run.size, k);
-    int64_t gathered = divide_up(d->taps * run.size, k);
-    /* A call for each run costs a channel about as much as three of its inputs cost to copy. */
-    direct += d->instruction->multiply_run ? 3 * (d->taps - 1) : 0;
-    if (d->instruction->input_form == INPUT_GATHERED && run.input_stride == 1 &&
-        (run.size % k == 0 || may_overread(d->s)) && (direct - gathered) * d->true_outputs <= direct + 2)
-        d->instruction->input_form = INPUT_IN_PLACE;
-}
-
-/* Elements that each tap takes in the depth that the multiplies see. */
-static int64_t padded_run(const DotChoice *d)
+int64_t padded_run(const DotChoice *d)
 {
     const Instruction *instruction = d->instruction;
     int64_t size = d->depth[d->run_axis].size;
@@ -264,48 +172,6 @@ static void add_depth_axes(DotChoice *d)
     nest->axes[nest->run_axis].step = d->instruction->k;
 }
 
-/* A panel is filled a run at a time. A whole vector is the cheapest thing to gather, and what it writes past
- * a run, the next run overwrites. Runs that are widened go four bytes at a time. */
-static void add_panel(DotChoice *d)
-{
-    enum { LONGEST_UNROLLED = 16 }; /* of taps and runs whose loop would cost as much as their copies */
-    Nest *nest = d->s->nest;
-    Tiling *tiling = d->tiling;
-    int run_axis = tiling->first_depth_axis - 1;
-    Axis *run = &nest->axes[run_axis];
-    bool is_contiguous = tiling->input->strides[run_axis] == 1;
-    bool saves_flash = d->s->favor == FAVOR_FLASH;
-    bool widens = d->instruction->input_form == INPUT_WIDENED;
-    int64_t pixels = tiling->columns;
-    int64_t stride = widens ? 2 * pixels : 1;
-    int64_t size = nest->axes[nest->run_axis].size;
-    if (widens) {
-        run->step = is_contiguous ? 4 : 2;
-        int64_t pieces = run->size / run->step;
-        run->unroll = saves_flash ? 1 : pixels == 1 ? 8 : pieces % 4 ? 2 : 4;
-        run->unroll *= pieces / run->unroll > 1 || saves_flash;
-    } else if (is_contiguous) {
-        tiling->input->reach =
-            may_overread(d->s) && run->size != 4 ? round_up(run->size, d->instruction->k) - run->size : 0;
-        size = round_up(max64(size, d->taps * run->size + tiling->input->reach), 4);
-        *run = (Axis){.size = run->size, .step = run->size};
-    }
-    if (d->run_axis && !saves_flash && run->size <= LONGEST_UNROLLED && run[-1].size <= LONGEST_UNROLLED)
-        run[-1].unroll = 0;
-
-    tiling->panel = add_scratch(d->s, "panel", I8, widens ? size * stride : size * pixels);
-    tiling->source = nest_access(nest, "panel", tiling->panel->place, false);
-    clear_strides(tiling->source);
-    for (int64_t axis = run_axis, distance = stride; axis > tiling->channel_axis; axis--) {
-        tiling->panel->strides[axis] = distance;
-        distance *= axis == run_axis ? padded_run(d) : nest->axes[axis].size;
-    }
-    tiling->source->strides[nest->run_axis] = stride;
-    tiling->panel->pixel_stride = tiling->source->pixel_stride = widens ? 4 : size;
-    tiling->source->reach = widens ? stride - 1 : (pixels - 1) * size;
-    tiling->panel->reach = tiling->source->reach + tiling->input->reach;
-}
-
 /* Which weight of an output is at that slot of the depth, for the pixel at `lead`. */
 static int64_t weight_at_slot(const DotChoice *d, int64_t slot, int64_t per_tap, int64_t lead)
 {
@@ -337,46 +203,6 @@ static void lay_out_weights(const DotChoice *d)
         first_weights[i] =
             (i / outputs * d->true_outputs + i % outputs % d->true_outputs) * d->taps * d->true_run;
     pack_weights_as(s, d->layout, first_weights);
-}
-
-/* Large weights come from memory. While the tiles work through one block, they fetch the next, and the
- * fewer tiles a run has, the more each fetches. */
-static void choose_prefetching(const DotChoice *d)
-{
-    const Nest *nest = d->s->nest;
-    Tiling *tiling = d->tiling;
-    Axis run = nest->axes[nest->run_axis];
-    int64_t step_bytes =
-        nest->axes[tiling->channel_axis].step * run.step * element_size(access_element(tiling->weights));
-    if (d->packs && tiling->channels_outside && !tiling->unpacked && d->s->machine->cache_bytes &&
-        d->layout->form.per_element == 1 && tiling->weights->place.buffer->size >= LEAST_PREFETCHED_BYTES &&
-        step_bytes <= count_pixel_tiles(d->s)->high * CACHE_LINE && run.size / run.step >= CACHE_LINE &&
-        run.unroll)
-        tiling->prefetch_step = length_times(d->s->job, prefetch_pace(d->s, step_bytes), run.unroll);
-}
-
-/* Of weights that nobody packed, a tile reads a piece of each row, which processors fail to fetch ahead. So
- * it asks for a later row, or for a later piece if the rows are few. Along the depth it reads whole rows, but
- * short ones such as a cache's keys are no better. */
-static void choose_row_prefetching(const DotChoice *d)
-{
-    enum { ROWS_AHEAD = 16, PIECES_AHEAD = 2, LONGEST_WHOLE_ROW = 1024 };
-    const Nest *nest = d->s->nest;
-    Tiling *tiling = d->tiling;
-    int64_t rows = nest->axes[nest->run_axis].size;
-    int64_t size = element_size(access_element(tiling->weights));
-    int64_t row_bytes = tiling->weights->strides[nest->run_axis] * size;
-    int64_t piece_bytes = nest->axes[tiling->channel_axis].step * size;
-    int64_t output_bytes = tiling->weights->strides[tiling->channel_axis] * size;
-    if (d->packs || !d->s->machine->cache_bytes || d->instruction->is_scalar)
-        return;
-    if (d->instruction->is_along_depth && !nest->axes[nest->run_axis].length &&
-        rows * size <= LONGEST_WHOLE_ROW &&
-        nest->axes[tiling->channel_axis].size * output_bytes >= LEAST_PREFETCHED_BYTES)
-        tiling->prefetch_distance = ROWS_AHEAD * output_bytes;
-    if (d->instruction->k == 1 && row_bytes > piece_bytes && rows * row_bytes >= LEAST_PREFETCHED_BYTES)
-        tiling->prefetch_distance =
-            rows >= 8 * ROWS_AHEAD ? ROWS_AHEAD * row_bytes : PIECES_AHEAD * piece_bytes;
 }
 
 static void choose_loops(DotChoice *d)
@@ -446,7 +272,6 @@ static bool try_dot(Selector *s, const Instruction *instruction, void *transform
     if (packs)
         lay_out_weights(&d);
     choose_prefetching(&d);
-    choose_row_prefetching(&d);
     if (wants_sections(s))
         add_sections(s);
     return true;
