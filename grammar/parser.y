@@ -75,7 +75,7 @@ static Syntax *range(Reader *reader, Span span, Syntax *start, Syntax *stop, Syn
 %token <text> NAME "a name" PRIMITIVE "a primitive" NUMBER "a number" STRING "a string"
 %token <text> COMPARISON "an operator" '+' '-' '*' '/'
 %token NEWLINE "the end of the line" ARROW "'->'" DOTS "'..'"
-%token TENON "'tenon 1'" WEIGHTS "'weights'" DEF "'def'" EXTERN "'extern'" MODEL "'model'"
+%token TENON "'tenon 1'" WEIGHTS "'weights'" DEF "'def'" EXTERN "'extern'" IMPORT "'import'" MODEL "'model'"
 %token CONST "'const'" STATE "'state'" LAYER "'layer'" RETURN "'return'"
 %token SIZE "'size'" ARCHITECTURE "'architecture'" ALIAS "'alias'" IGNORE "'ignore'"
 %token ASSUME "'assume'" REQUIRE "'require'" FOR "'for'" IN "'in'" IF "'if'" FINAL "'final'"
@@ -125,6 +125,7 @@ declaration:
   | EXTERN NAME parameters ARROW parameters header {
         $$ = NODE(SYNTAX_EXTERN, @2, $2, $6, .items = $3, .results = $5);
     }
+  | IMPORT NAME FROM STRING             { $$ = NODE(SYNTAX_IMPORT, @2, $2, $4); }
   | MODEL model_name ports ARROW ports block {
         $$ = NODE(SYNTAX_MODEL, @2, $2, .items = $3, .results = $5, .body = $6);
     }

@@ -43,6 +43,7 @@ typedef enum SyntaxKind {
     SYNTAX_WEIGHTS, /* weights "text" from value */
     SYNTAX_DEF,     /* def text(items) { body } */
     SYNTAX_EXTERN,  /* extern text(items) -> (results) from "label" */
+    SYNTAX_IMPORT,  /* import text from "label" */
     SYNTAX_MODEL,   /* model text(items) -> (results) { body } */
     SYNTAX_FILE,    /* tenon text, and the declarations in body */
 } SyntaxKind;

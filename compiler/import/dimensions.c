@@ -48,6 +48,9 @@ static const Setting *size_setting(Job *job, ImportOptions *options, const char 
 
 const Length *import_size(Job *job, ImportOptions *options, const char *name)
 {
+    const Length *given = options->caller ? table_get(&options->caller->sizes, name) : NULL;
+    if (given)
+        return given;
     const Setting *setting = size_setting(job, options, name);
     if (!setting)
         return NULL;

@@ -5,7 +5,10 @@
 #include "import/file_kinds.h"
 #include "import/noise.h"
 #include "ir/entries.h"
+#include "support/spelling.h"
 #include "support/text.h"
+
+#include <string.h>
 
 /* It has one of the two readers. */
 typedef struct Format {
@@ -138,4 +141,42 @@ Graph *import_contents(Job *job, const char *path, Bytes contents, ImportOptions
 Graph *import_model(Job *job, const char *path, ImportOptions *options)
 {
     return only_entry(job, path, import_entries(job, (StringList){&path, 1, 1}, options));
+}
+
+static void count_called_model(Job *job, const char *path, const Caller *caller)
+{
+    const char *identity = file_identity(job, path);
+    for (int depth = 1; caller; caller = caller->options->caller, depth++) {
+        const char *outer = file_identity(job, caller->path);
+        if (identity && outer && !strcmp(identity, outer))
+            refuse(job, "'%s' uses itself, so it would expand without end", path);
+        if (depth > MAX_IMPORT_DEPTH)
+            refuse(job, "imports nest past the limit of %d", MAX_IMPORT_DEPTH);
+        if (++caller->options->called_models > MAX_IMPORT_USES)
+            refuse(job, "imported models are read past the limit of %d times", MAX_IMPORT_USES);
+    }
+}
+
+Graph *import_called_model(Job *job, const char *path, const char *entry, Caller *caller)
+{
+    count_called_model(job, path, caller);
+    ImportOptions *outer = caller->options;
+    ImportOptions options = {.sizes = outer->sizes,
+                             .custom_operators = outer->custom_operators,
+                             .include_folders = outer->include_folders,
+                             .expands_blocks = outer->expands_blocks,
+                             .caller = caller};
+    if (entry)
+        PUSH(job, options.entries, entry);
+    GraphList entries =
+        read_entries(job, path, path_is_folder(path) ? (Bytes){0} : read_file(job, path), &options);
+    for (int i = 0; i < options.size_names.count; i++)
+        if (!has_string(outer->size_names, options.size_names.items[i]))
+            PUSH(job, outer->size_names, options.size_names.items[i]);
+    if (entries.count != 1)
+        refuse(job, "%s: choose its function with entry = \"NAME\"; use %s", path,
+               alternatives_text(job, options.offered));
+    graph_sweep(entries.items[0]);
+    drop_unused_noise(entries.items[0]);
+    return entries.items[0];
 }

@@ -4,6 +4,7 @@
 
 #include "ir/graph.h"
 #include "support/files.h"
+#include "support/table.h"
 
 /* INPUT=TEXT, from --shape or --set. */
 typedef struct Setting {
@@ -20,6 +21,8 @@ typedef struct CustomOperator {
     const char *symbol, *header; /* as in Call */
 } CustomOperator;
 
+typedef struct Caller Caller;
+
 typedef struct ImportOptions {
     StringList entries; /* the functions that --entry chooses */
     bool keeps_models;  /* without it, all those of a .tenon file, even beside a serving_default */
@@ -33,12 +36,14 @@ typedef struct ImportOptions {
     const char *array;          /* that holds the model, in a C source; may be NULL */
     const char *architecture;   /* the .tenon file for a checkpoint; NULL for one that is built in */
     bool expands_blocks;        /* a checkpoint's block weights become floats */
+    Caller *caller;             /* NULL unless another model uses this one */
 
     /* Kept by import_entries(). */
     const char *file_stem; /* of the file at hand, if there are several */
     StringList offered;    /* the entries' names in the files so far, chosen or not */
     StringList taken;      /* the words of `entries` that have chosen something */
     StringList size_names; /* that the readers have asked for */
+    int called_models;     /* how many were read for this one, at any depth */
 } ImportOptions;
 
 /* Reads models of any kind, and gives the functions that the options choose. Each graph is swept and
@@ -66,6 +71,20 @@ typedef struct PortNames {
 } PortNames;
 
 bool port_is_called(PortNames names, const char *word);
+
+/* A model that uses another as a part of itself. */
+struct Caller {
+    const char *path;
+    ImportOptions *options;
+    /* Fills in the symbolic dimensions of an input. Gives its values if it is to be a constant, else NULL. */
+    const Tensor *(*describe_input)(void *self, PortNames names, int position, Type *type);
+    void *self;
+    Table sizes; /* lengths by their names; they come before --size */
+};
+
+/* One function of a file, swept. `entry` may be NULL. The caller's --size, --kernel and -I apply to it too.
+ */
+Graph *import_called_model(Job *job, const char *path, const char *entry, Caller *caller);
 
 /* How every reader declares the model's input at `position`. A negative dimension is symbolic, and a negative
  * rank unknown. Applies --shape and --size, and gives a constant instead if --set names the input. */

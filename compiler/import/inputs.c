@@ -127,6 +127,13 @@ static const Tensor *load_values(Job *job, const Setting *setting, Type type)
 Node *import_input(Graph *graph, ImportOptions *options, PortNames names, int position, Type type)
 {
     Job *job = graph->job;
+    const Caller *caller = options->caller;
+    const Tensor *given = caller ? caller->describe_input(caller->self, names, position, &type) : NULL;
+    if (given) {
+        Tensor *tensor = NEW(job, Tensor);
+        *tensor = (Tensor){type, given->data};
+        return build_const(graph, tensor);
+    }
     const Setting *shape = take_setting(options->shapes, names);
     const Setting *value = take_setting(options->values, names);
     bool is_one_value = value && !is_tensor_file(value->text) && !strchr(value->text, ',');

@@ -1,5 +1,6 @@
 #include "ir/copy.h"
 
+#include "ir/build.h"
 #include "support/table.h"
 
 #include <string.h>
@@ -165,4 +166,37 @@ Graph *graph_detached(Job *job, const Graph *model)
     Graph *copy = graph_copy(job, model);
     graph_visit_nested(copy, own_contents, &(Table){0});
     return copy;
+}
+
+Node **graph_inline(Graph *graph, const Graph *part, Node *const *arguments)
+{
+    Job *job = graph->job;
+    Graph *model = graph_model(graph);
+    Node **copies = NEW_ARRAY(job, Node *, part->nodes.count);
+    for (int i = 0; i < part->inputs.count; i++)
+        copies[part->inputs.items[i].node->id] = arguments[i];
+    for (int id = 0; id < part->nodes.count; id++) {
+        const Node *node = part->nodes.items[id];
+        if (node->op == OP_INPUT)
+            continue;
+        Node **operands = NEW_ARRAY(job, Node *, node->input_count);
+        for (int k = 0; k < node->input_count; k++)
+            operands[k] = copies[node->inputs[k]->id];
+        copies[id] = build_like(graph, node, operands);
+        copies[id]->type.quantization = node->type.quantization;
+    }
+    for (int i = 0; i < part->states.count; i++) {
+        State state = part->states.items[i];
+        state.node = copies[state.node->id];
+        state.next = copies[state.next->id];
+        PUSH(job, graph->states, state);
+    }
+    for (int i = 0; i < part->requirements.count; i++)
+        PUSH(job, model->requirements, part->requirements.items[i]);
+    model->nested_nodes += part->nested_nodes;
+    model->is_open = model->is_open || part->is_open;
+    Node **outputs = NEW_ARRAY(job, Node *, part->outputs.count);
+    for (int i = 0; i < part->outputs.count; i++)
+        outputs[i] = copies[part->outputs.items[i].node->id];
+    return outputs;
 }

@@ -4,6 +4,8 @@ libcompiler_a_SOURCES += \
 	compiler/ops/activation.h \
 	compiler/ops/arithmetic.c \
 	compiler/ops/arithmetic.h \
+	compiler/ops/audio.c \
+	compiler/ops/audio.h \
 	compiler/ops/block_scales.c \
 	compiler/ops/block_scales.h \
 	compiler/ops/blocks.c \

@@ -18,9 +18,6 @@ Node *build_open_reshape(Graph *graph, Node *x, Shape shape); /* `shape` has its
 /* Loops, branches and their results. `inlined` starts empty, and lasts for one walk over the graph. */
 Node *simplify_control(Graph *graph, Node *node, Table *inlined);
 
-/* Copies the body's nodes into `graph`, and gives its outputs there. The body must not be used again. */
-Node **inline_body(Graph *graph, const Graph *body, Node *const *arguments);
-
 /* Drops the results of loops and branches that nothing reads, and tells whether there were any. */
 bool drop_unread_results(Graph *graph);
 

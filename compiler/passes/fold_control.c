@@ -2,31 +2,10 @@
 #include "passes/fold.h"
 
 #include "ir/build.h"
+#include "ir/copy.h"
 #include "ir/infer.h"
 #include "ir/interpret.h"
 #include "passes/constants.h"
-
-Node **inline_body(Graph *graph, const Graph *body, Node *const *arguments)
-{
-    Job *job = graph->job;
-    Node **copies = NEW_ARRAY(job, Node *, body->nodes.count);
-    for (int i = 0; i < body->inputs.count; i++)
-        copies[body->inputs.items[i].node->id] = arguments[i];
-    for (int id = 0; id < body->nodes.count; id++) {
-        const Node *node = body->nodes.items[id];
-        if (node->op == OP_INPUT)
-            continue;
-        Node **operands = NEW_ARRAY(job, Node *, node->input_count);
-        for (int k = 0; k < node->input_count; k++)
-            operands[k] = copies[node->inputs[k]->id];
-        copies[id] = build_like(graph, node, operands);
-        copies[id]->type.quantization = node->type.quantization;
-    }
-    Node **outputs = NEW_ARRAY(job, Node *, body->outputs.count);
-    for (int i = 0; i < body->outputs.count; i++)
-        outputs[i] = copies[body->outputs.items[i].node->id];
-    return outputs;
-}
 
 static Node **inline_branch(Graph *graph, const Node *node)
 {
@@ -34,8 +13,8 @@ static Node **inline_branch(Graph *graph, const Node *node)
     if (!condition)
         return NULL;
     int side = !tensor_integer(condition, 0);
-    return inline_body(graph, node->bodies[side],
-                       node->inputs + 1 + (side ? node->bodies[0]->inputs.count : 0));
+    return graph_inline(graph, node->bodies[side],
+                        node->inputs + 1 + (side ? node->bodies[0]->inputs.count : 0));
 }
 
 static bool is_known(Node *condition, bool value)
@@ -62,7 +41,7 @@ static Node **inline_loop(Graph *graph, const Node *node)
     arguments[0] = build_integer(graph, I64, 0);
     for (int k = 0; k < node->input_count; k++)
         arguments[1 + k] = node->inputs[k];
-    return inline_body(graph, body, arguments);
+    return graph_inline(graph, body, arguments);
 }
 
 static void remove_port(PortList *ports, int index)

@@ -14,6 +14,8 @@ enum {
     MAX_SPATIAL_RANK = 3,
     MAX_NODES = 200000 >> WORK_SHIFT, /* in one model, bodies included */
     MAX_NESTING = 64,                 /* of bodies, functions, blocks and expressions */
+    MAX_IMPORT_DEPTH = 8,
+    MAX_IMPORT_USES = 1024 >> WORK_SHIFT, /* by one file, and by those that it imports */
 };
 
 /* Of an ONNX file without its external data, as protocol buffers have it. */

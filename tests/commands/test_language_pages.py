@@ -12,7 +12,7 @@ EXAMPLE = ROOT / "examples/fashion"
 
 def test_the_examples_of_the_language(follow_page, tmp_path):
     shutil.copy(EXAMPLE / "weights.npz", tmp_path)
-    assert follow_page("language.md") == 8
+    assert follow_page("language.md") == 9
     assert follow_page("language-operators.md") == 1
 
 

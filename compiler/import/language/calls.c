@@ -9,7 +9,7 @@ static const Operator *const tables[] = {
     primitive_operators,  control_operators,   constant_operators,  elementwise_operators,
     activation_operators, dot_operators,       reduction_operators, normalization_operators,
     sequence_operators,   attention_operators, shape_operators,     plain_operators,
-    setting_operators,    size_operators,
+    setting_operators,    size_operators,      audio_operators,
 };
 
 void list_operators(Translator *translator)
@@ -145,6 +145,8 @@ Value apply_operator(Translator *translator, const char *name, const Syntax *syn
 Value evaluate_call(Translator *translator, const Syntax *syntax, Demand demand)
 {
     const Syntax *definition = table_get(&translator->functions, syntax->text);
+    if (definition && definition->kind == SYNTAX_IMPORT)
+        return call_import(translator, definition, syntax);
     if (definition)
         return (definition->kind == SYNTAX_DEF ? expand_block : call_extern)(translator, definition, syntax,
                                                                              demand);

@@ -4,6 +4,7 @@ libcompiler_a_SOURCES += \
 	compiler/import/language/architectures.h \
 	compiler/import/language/arguments.c \
 	compiler/import/language/attention.c \
+	compiler/import/language/audio.c \
 	compiler/import/language/blocks.c \
 	compiler/import/language/calls.c \
 	compiler/import/language/control.c \
@@ -13,6 +14,7 @@ libcompiler_a_SOURCES += \
 	compiler/import/language/exact.h \
 	compiler/import/language/expressions.c \
 	compiler/import/language/externs.c \
+	compiler/import/language/imports.c \
 	compiler/import/language/literals.c \
 	compiler/import/language/model.c \
 	compiler/import/language/normalizations.c \

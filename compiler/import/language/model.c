@@ -170,6 +170,8 @@ static void declare_function(Translator *translator, const Syntax *definition, v
     PUSH(translator->job, translator->function_list, definition);
     if (definition->kind == SYNTAX_EXTERN)
         check_extern(translator, definition, unused);
+    if (definition->kind == SYNTAX_IMPORT)
+        check_import(translator, definition);
 }
 
 static void require_version(Source *source, const Syntax *file)
@@ -206,7 +208,8 @@ static void declare_blocks_and_files(Translator *translator, SyntaxList declarat
         const Syntax *declaration = declarations.items[i];
         if (declaration->kind == SYNTAX_WEIGHTS && !try_part(translator, declare_file, declaration, NULL))
             translator->lacks_weights = true;
-        if (declaration->kind == SYNTAX_DEF || declaration->kind == SYNTAX_EXTERN)
+        if (declaration->kind == SYNTAX_DEF || declaration->kind == SYNTAX_EXTERN ||
+            declaration->kind == SYNTAX_IMPORT)
             try_part(translator, declare_function, declaration, NULL);
     }
 }

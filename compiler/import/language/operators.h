@@ -44,6 +44,7 @@ extern const Operator reduction_operators[];
 extern const Operator normalization_operators[];
 extern const Operator sequence_operators[];
 extern const Operator attention_operators[];
+extern const Operator audio_operators[];
 extern const Operator shape_operators[];
 
 /* calls.c */

@@ -56,7 +56,7 @@ typedef struct Translator {
     Span span;         /* what a refusal is blamed on */
     bool is_follow_up; /* the refusal stems from an error that was reported already */
     Scope globals;
-    Table functions; /* the file's blocks and externs */
+    Table functions; /* the file's blocks, externs and imports */
     LIST(const Syntax *) function_list;
     Table operators;
     Table layers, made_up_names;
@@ -165,6 +165,10 @@ ValueList enter_function(Translator *translator, const Syntax *definition, const
 /* externs.c */
 void check_extern(Translator *translator, const Syntax *definition, void *unused);
 Value call_extern(Translator *translator, const Syntax *definition, const Syntax *call, Demand demand);
+
+/* imports.c */
+void check_import(Translator *translator, const Syntax *definition);
+Value call_import(Translator *translator, const Syntax *definition, const Syntax *call);
 
 /* weights.c */
 void declare_weights(Translator *translator, const Syntax *syntax, void *unused);

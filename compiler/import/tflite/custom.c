@@ -7,7 +7,7 @@
 #include <string.h>
 
 static const Builtin *const families[] = {tflite_detection_customs, tflite_list_customs,
-                                          tflite_mediapipe_customs};
+                                          tflite_mediapipe_customs, tflite_speech_customs};
 
 FlatVector custom_bytes(const Operation *op)
 {

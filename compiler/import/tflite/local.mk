@@ -45,6 +45,7 @@ libcompiler_a_SOURCES += \
 	compiler/import/tflite/signatures.c \
 	compiler/import/tflite/signatures.h \
 	compiler/import/tflite/sparse.c \
+	compiler/import/tflite/speech.c \
 	compiler/import/tflite/subgraph.c \
 	compiler/import/tflite/subgraph.h \
 	compiler/import/tflite/tensor_lists.c \

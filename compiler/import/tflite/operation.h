@@ -57,6 +57,7 @@ extern const Builtin tflite_stablehlo_builtins[];
 extern const Builtin tflite_detection_customs[];
 extern const Builtin tflite_list_customs[];
 extern const Builtin tflite_mediapipe_customs[];
+extern const Builtin tflite_speech_customs[];
 
 Node *operation_input(Operation *op, int index);
 Node *operation_optional_input(Operation *op, int index); /* NULL if it is left out */

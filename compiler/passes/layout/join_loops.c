@@ -3,8 +3,9 @@
 #include "passes/passes.h"
 
 #include "ir/build.h"
-#include "passes/fold.h"
+#include "ir/copy.h"
 #include "support/numbers.h"
+#include "support/table.h"
 
 enum { MOST_MEMBERS = 4, MOST_BODY_NODES = 64, MOST_BODY_WORK = 4096 };
 
@@ -82,7 +83,7 @@ static void inline_members(Graph *body, const Bundle *bundle, NodeList *operands
         }
     }
     for (int m = 0; m < bundle->count; m++)
-        outputs[m] = inline_body(body, bundle->members[m]->bodies[0], arguments[m].items);
+        outputs[m] = graph_inline(body, bundle->members[m]->bodies[0], arguments[m].items);
 }
 
 static void join_bundle(Graph *graph, const Bundle *bundle, const NodeList *users)

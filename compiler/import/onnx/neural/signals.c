@@ -1,7 +1,7 @@
 #include "import/onnx/neural/windows.h"
+#include "ops/audio.h"
 #include "ops/common.h"
 #include "ops/fourier.h"
-#include "support/numbers.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -46,13 +46,7 @@ static Node *lower_stft(OnnxNode *node)
     fixed_dim(node->job, shape, 2, "the parts of a sample");
     if (!window && !onnx_has_input(node, 3))
         fixed_dim(node->job, shape, 1, "a signal that is one frame");
-    Shape framed = SHAPE(0, 0, length, shape.dims[2]);
-    shape_copy_axis(&framed, 0, &shape, 0);
-    shape_set_length(node->job, &framed, 1,
-                     slide_output_length(node->job, (Slide){length, step, 1, 0, 0}, axis_length(x, 1)));
-    View view = {.strides = {shape.dims[1] * shape.dims[2], framed.dims[1] > 1 ? step * shape.dims[2] : 0,
-                             shape.dims[2], 1}};
-    Node *frames = build_view(graph, op_widen(graph, x), framed, view);
+    Node *frames = op_frames(graph, build_reshape(graph, op_widen(graph, x), shape), 1, length, step);
     if (window) {
         onnx_expect_shape(node, "window", window, SHAPE(length));
         frames = build_binary(graph, FN_MUL, frames, op_along_axis(graph, op_widen(graph, window), 2, 4));
@@ -66,15 +60,10 @@ enum { HANN, HAMMING, BLACKMAN };
 static Node *lower_window(OnnxNode *node)
 {
     static const double terms[][3] = {{0.5, 0.5, 0}, {25.0 / 46, 21.0 / 46, 0}, {0.42, 0.5, 0.08}};
-    const double *term = terms[node->variant];
     int64_t size = positive_input(node, 0, "size", 0);
-    double period = (double)max64(size - !onnx_flag(node, "periodic", true), 1);
-    Tensor *window = table_tensor(node->job, onnx_element(node, "output_datatype", F32), SHAPE(size));
-    for (int64_t i = 0; i < size; i++) {
-        double angle = 2 * M_PI * (double)i / period;
-        tensor_set_real(window, i, term[0] - term[1] * cos(angle) + term[2] * cos(2 * angle));
-    }
-    return build_const(node->graph, window);
+    int64_t period = size - !onnx_flag(node, "periodic", true);
+    return op_cosine_window(node->graph, onnx_element(node, "output_datatype", F32), size, period,
+                            terms[node->variant]);
 }
 
 static double to_mel(double hertz)
