@@ -7,8 +7,9 @@
 enum { STATUS_SUCCESS, STATUS_FAILURE, STATUS_MISUSE };
 
 /* Options that several commands share. */
-#define MODEL_OPTIONS \
-    " entry from to shape size set state kernel array architecture include dtype pass calibration alpha "
+#define MODEL_OPTIONS                                                                                     \
+    " entry from to shape size set state pulse kernel array architecture include dtype pass calibration " \
+    "alpha "
 #define CODE_OPTIONS " target threads favor overlay-io max-ram weights-file updatable constants "
 #define BUILD_OPTIONS " cc on source "
 

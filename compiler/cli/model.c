@@ -3,6 +3,7 @@
 #include "host/cases.h"
 #include "import/kernels.h"
 #include "ir/entries.h"
+#include "passes/pulse/pulse.h"
 #include "support/text.h"
 
 #include <ctype.h>
@@ -28,9 +29,23 @@ GraphList load_entries(Job *job, StringList paths, const Options *options)
     return import_entries(job, paths, &import);
 }
 
-Graph *load_model(Job *job, const char *path, const Options *options)
+static void pulse(GraphList entries, const char *path, const Options *options, bool runs_whole)
+{
+    pulse_entries(entries, path,
+                  (PulseOptions){copy_settings(entries.items[0]->job, options->pulses),
+                                 .saves_ram = !strcmp(options->favor, "ram"), .runs_whole = runs_whole});
+}
+
+static Graph *load_one_entry(Job *job, const char *path, const Options *options)
 {
     return only_entry(job, path, load_entries(job, (StringList){&path, 1, 1}, options));
+}
+
+Graph *load_model(Job *job, const char *path, const Options *options)
+{
+    Graph *graph = load_one_entry(job, path, options);
+    pulse(one_entry(graph), path, options, true);
+    return graph;
 }
 
 StringList calibration_files(GraphList entries, int index, const Options *options)
@@ -49,7 +64,7 @@ StringList calibration_files(GraphList entries, int index, const Options *option
     return files;
 }
 
-void run_passes_on_entries(GraphList entries, const char *names, const Options *options)
+void run_passes_on_entries(GraphList entries, const char *path, const char *names, const Options *options)
 {
     for (int i = 0; i < entries.count; i++) {
         PassOptions passes = default_pass_options;
@@ -61,27 +76,28 @@ void run_passes_on_entries(GraphList entries, const char *names, const Options *
                 load_data_set(entries.items[i], calibration_files(entries, i, options)).tensors;
         run_passes(entries.items[i], names, &passes);
     }
+    pulse(entries, path, options, false);
 }
 
-static void prepare(Job *job, GraphList entries, const Options *options)
+static void prepare(Job *job, GraphList entries, const char *path, const Options *options)
 {
     const char *named = options->passes ? options->passes : "";
     bool has_defaults = !options->passes || !options->interpret;
     run_passes_on_entries(
-        entries, has_defaults ? format(job, "%s%sdefault", named, *named ? "," : "") : named, options);
+        entries, path, has_defaults ? format(job, "%s%sdefault", named, *named ? "," : "") : named, options);
 }
 
 GraphList prepare_entries(Job *job, StringList paths, const Options *options)
 {
     GraphList entries = load_entries(job, paths, options);
-    prepare(job, entries, options);
+    prepare(job, entries, paths.items[0], options);
     return entries;
 }
 
 Graph *prepare_model(Job *job, const char *path, const Options *options)
 {
-    Graph *graph = load_model(job, path, options);
-    prepare(job, one_entry(graph), options);
+    Graph *graph = load_one_entry(job, path, options);
+    prepare(job, one_entry(graph), path, options);
     return graph;
 }
 

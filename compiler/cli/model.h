@@ -8,13 +8,16 @@
 
 /* With --shape and --set; no pass has run. */
 GraphList load_entries(Job *job, StringList paths, const Options *options);
-Graph *load_model(Job *job, const char *path, const Options *options); /* refuses several entries */
+
+/* The same as a reference: with --pulse it keeps the window, and runs whole on it. Refuses several entries.
+ */
+Graph *load_model(Job *job, const char *path, const Options *options);
 
 /* Of the files of --calibration, those of one entry: each has a file per input, in the entries' order. */
 StringList calibration_files(GraphList entries, int index, const Options *options);
 
-/* With --dtype, --alpha and --calibration. */
-void run_passes_on_entries(GraphList entries, const char *names, const Options *options);
+/* With --dtype, --alpha and --calibration; and then --pulse. `path` is for messages. */
+void run_passes_on_entries(GraphList entries, const char *path, const char *names, const Options *options);
 
 /* Loads it, and runs the passes of --pass and then the default ones. With both --pass and --interpret, the
  * default ones are left out. */

@@ -23,7 +23,8 @@ static int opt(Job *job, const Options *options)
     keeping.import.keeps_models = !is_onnx;
     GraphList entries = load_entries(job, options->operands, &keeping);
     Graph *exported = is_onnx ? only_entry(job, options->output, entries) : NULL;
-    run_passes_on_entries(entries, options->passes ? options->passes : "", options);
+    run_passes_on_entries(entries, options->operands.items[0], options->passes ? options->passes : "",
+                          options);
     if (exported)
         write_file(job, options->output, export_onnx(exported, &(ExportOptions){0}));
     else if (options->output)

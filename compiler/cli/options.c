@@ -31,6 +31,7 @@ static const Option all_options[] = {
     OPTION("set", "INPUT=VALUE", SOME_SETTINGS, import.values, "make an input constant: numbers or FILE.npy"),
     OPTION("state", "OUTPUT=INPUT", SOME_SETTINGS, import.states,
            "keep that output for the next run's input"),
+    OPTION("pulse", "INPUT=1x2x10", SOME_SETTINGS, pulses, "take a sliding window a few frames at a time"),
     OPTION("kernel", "OP=FUNCTION[:FILE.h]", SOME_SETTINGS, kernels,
            "call your C function for a custom operator"),
     OPTION("array", "NAME", ONE_TEXT, import.array, "the model's array, if a C source has several"),

@@ -24,7 +24,7 @@ typedef struct Options {
     bool force;
 
     ImportOptions import;
-    SettingList kernels;
+    SettingList kernels, pulses;
     const char *dtype;
     const char *passes;
     StringList calibration;

@@ -9,7 +9,8 @@ static const char file_name[] = "tenon.options";
 
 /* Those that describe the model and its results, not one machine or one call. */
 static const char storable[] =
-    " entry from to shape size set state kernel array dtype pass calibration alpha target threads favor "
+    " entry from to shape size set state pulse kernel array dtype pass calibration alpha target threads "
+    "favor "
     "overlay-io"
     " max-ram weights-file updatable constants architecture source include absolute relative ";
 

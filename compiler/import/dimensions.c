@@ -106,18 +106,18 @@ const char *dimension_name(Job *job, PortNames names, int position, int axis)
     return own && *own ? own : format(job, "input_%d_dim_%d", position, axis);
 }
 
-Shape parse_shape(Job *job, const Setting *setting, PortNames names, int position)
+Shape parse_shape(Job *job, const char *option, const Setting *setting, PortNames names, int position)
 {
     Shape shape = SCALAR_SHAPE;
     for (const char *at = setting->text; *at;) {
         Interval range;
         const char *end = parse_range(at, &range);
         if (!end || (*end && (!strchr("xX,", *end) || !end[1])))
-            refuse(job, "--shape %s=%s: give whole numbers or ranges joined by x, such as 1x3x48x16..320",
+            refuse(job, "%s %s=%s: give whole numbers or ranges joined by x, such as 1x3x48x16..320", option,
                    setting->input, setting->text);
         shape_append_length(
             job, &shape,
-            length_in(job, "--shape", setting, dimension_name(job, names, position, shape.rank), range));
+            length_in(job, option, setting, dimension_name(job, names, position, shape.rank), range));
         at = end + (*end != '\0');
     }
     return shape;

@@ -105,8 +105,8 @@ const Length *import_dimension(Job *job, ImportOptions *options, PortNames names
 /* The model's name for an input's axis, or else input_K_dim_A. */
 const char *dimension_name(Job *job, PortNames names, int position, int axis);
 
-/* Of --shape. A range becomes a size with the dimension's name. */
-Shape parse_shape(Job *job, const Setting *setting, PortNames names, int position);
+/* Of --shape or --pulse. A range becomes a size with the dimension's name. */
+Shape parse_shape(Job *job, const char *option, const Setting *setting, PortNames names, int position);
 
 void refuse_unused_sizes(Job *job, const char *place, const ImportOptions *options);
 
@@ -132,6 +132,9 @@ const char *input_fed_by(Job *job, SettingList pairs, const char *output);
 
 /* The output's value goes into the state, whose codes mean what `quantization` says. That may be NULL. */
 void set_next_state(Graph *graph, const char *name, const Quantization *quantization, Port output);
+
+/* Those of an option that no input has taken. */
+void refuse_unused_inputs(GraphList entries, const char *place, const char *option, SettingList settings);
 
 void refuse_unused_settings(GraphList entries, const char *place, const ImportOptions *options);
 

@@ -144,7 +144,8 @@ Node *import_input(Graph *graph, ImportOptions *options, PortNames names, int po
             shape_set_length(job, &type.shape, axis, length);
     }
     if (shape)
-        type.shape = fit_shape(job, "--shape", shape, type.shape, parse_shape(job, shape, names, position));
+        type.shape =
+            fit_shape(job, "--shape", shape, type.shape, parse_shape(job, "--shape", shape, names, position));
     if (value) {
         Tensor *tensor = NEW(job, Tensor);
         Shape open = type.shape;
@@ -185,7 +186,7 @@ const char *port_list_text(Job *job, PortList ports)
     return text_string(&names);
 }
 
-static void refuse_unused(GraphList entries, const char *place, const char *option, SettingList settings)
+void refuse_unused_inputs(GraphList entries, const char *place, const char *option, SettingList settings)
 {
     Job *job = entries.items[0]->job;
     for (int i = 0; i < settings.count; i++)
@@ -196,7 +197,7 @@ static void refuse_unused(GraphList entries, const char *place, const char *opti
 
 void refuse_unused_settings(GraphList entries, const char *place, const ImportOptions *options)
 {
-    refuse_unused(entries, place, "--shape", options->shapes);
+    refuse_unused_inputs(entries, place, "--shape", options->shapes);
     refuse_unused_sizes(entries.items[0]->job, place, options);
-    refuse_unused(entries, place, "--set", options->values);
+    refuse_unused_inputs(entries, place, "--set", options->values);
 }

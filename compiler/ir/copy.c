@@ -25,6 +25,7 @@ static Graph *copy_graph(Job *job, const Graph *graph, Graph *parent)
                     .is_open = graph->is_open,
                     .is_rewritten = graph->is_rewritten,
                     .nested_nodes = graph->nested_nodes,
+                    .pulse = graph->pulse,
                     .folding = graph->folding};
     for (int id = 0; id < graph->nodes.count; id++) {
         const Node *original = graph->nodes.items[id];

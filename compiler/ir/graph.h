@@ -9,6 +9,7 @@
 
 typedef struct Graph Graph;
 typedef struct Node Node;
+typedef struct Pulse Pulse;
 typedef LIST(Node *) NodeList;
 typedef LIST(Graph *) GraphList;
 
@@ -285,9 +286,10 @@ typedef struct Port {
 
 typedef struct State {
     const char *name;
-    const Tensor *initial; /* it fills the room of open axes */
-    Node *node;            /* OP_STATE */
-    Node *next;            /* its value for the next run; starts as `node` */
+    const Tensor *initial;    /* it fills the room of open axes */
+    Node *node;               /* OP_STATE */
+    Node *next;               /* its value for the next run; starts as `node` */
+    bool starts_from_weights; /* so retraining changes `initial`, whatever it looks like */
 
     /* From ir/entries.h. Other entries use it too, so its type and layout are fixed, and a run may find any
      * integers of `shared_range` in it. */
@@ -319,6 +321,7 @@ struct Graph {
     bool is_rewritten;            /* of the model: it has been read, and what it requires is final */
     int nested_nodes;             /* of the model: how many nodes its bodies were given */
     bool is_lowered;              /* of the model: the backend has it */
+    const Pulse *pulse;           /* of the model: see ir/pulse.h; NULL without --pulse */
     BlockRange read_blocks;       /* of a model just read: large tensors that it alone holds */
     struct {
         int64_t given_bytes, bytes, steps;

@@ -49,6 +49,7 @@ libcompiler_a_SOURCES += \
 	compiler/ir/print_literals.c \
 	compiler/ir/print_parts.h \
 	compiler/ir/print_sizes.c \
+	compiler/ir/pulse.h \
 	compiler/ir/quantization.c \
 	compiler/ir/quantization.h \
 	compiler/ir/quick/dot.c \

@@ -1,4 +1,5 @@
 include compiler/passes/layout/local.mk
+include compiler/passes/pulse/local.mk
 
 libcompiler_a_SOURCES += \
 	compiler/passes/equalize/equalize.c \

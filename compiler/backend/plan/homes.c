@@ -12,7 +12,7 @@ void make_state(Job *job, Place home, State state)
     buffer->values = state.initial;
     /* A small state's start may be learned, and so is a zero point. No one trains the start of a cache. */
     enum { MOST_LEARNED_ELEMENTS = 1024 };
-    buffer->is_literal = tensor_count(state.initial) > MOST_LEARNED_ELEMENTS &&
+    buffer->is_literal = tensor_count(state.initial) > MOST_LEARNED_ELEMENTS && !state.starts_from_weights &&
                          !state.node->type.quantization && tensor_real(state.initial, 0) == 0;
     if (place_is_whole_buffer(home))
         return;

@@ -228,7 +228,7 @@ static const Length *length_from_shapes(Translator *translator, const Syntax *mo
                 continue;
             const char *names[MAX_RANK] = {0};
             names[axis] = name;
-            Shape shape = parse_shape(translator->job, setting,
+            Shape shape = parse_shape(translator->job, "--shape", setting,
                                       (PortNames){.dim_names = names, .dim_count = MAX_RANK}, 0);
             return axis < shape.rank ? shape_length(translator->job, shape, axis) : NULL;
         }

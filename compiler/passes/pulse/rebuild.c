@@ -1,0 +1,237 @@
+/* Builds the stream: each node's strips, and the states that keep its rows. */
+#include "ir/build.h"
+#include "ir/learned.h"
+#include "passes/pulse/stream.h"
+#include "support/table.h"
+
+/* Some rows of a node of the windowed model, and the new node that has them. */
+typedef struct Piece {
+    RowRange rows;
+    Node *node;
+} Piece;
+
+typedef LIST(Piece) PieceList;
+
+/* Where a node's rows come from. */
+typedef struct Supply {
+    PieceList strips;
+    PieceList joined; /* so that users of the same rows share them */
+    Node *kept;       /* with this run's rows in it */
+    Node *cursor;     /* of a ring: the slot of its oldest row */
+} Supply;
+
+typedef struct Builder {
+    const Streaming *stream;
+    Job *job;
+    Graph *graph;
+    Supply *supplies; /* by the ids of the windowed model */
+    Table state_names;
+} Builder;
+
+static Node *slice_of(Graph *graph, Piece piece, int axis, RowRange rows)
+{
+    return build_slice(graph, piece.node, axis, rows.first - piece.rows.first, range_count(rows), 1);
+}
+
+static const Piece *piece_holding(PieceList pieces, RowRange rows)
+{
+    for (int i = 0; i < pieces.count; i++)
+        if (range_holds(pieces.items[i].rows, rows))
+            return &pieces.items[i];
+    return NULL;
+}
+
+/* A negative index counts from the end, so counting back from the cursor takes no remainder. */
+static Node *build_slots(Graph *graph, Node *cursor, RowRange kept, RowSet rows)
+{
+    Tensor *ages = tensor_new(graph->job, I32, SHAPE(rows_count(rows)));
+    int64_t at = 0;
+    for (int i = 0; i < rows.count; i++)
+        for (int64_t row = rows.items[i].first; row < rows.items[i].end; row++)
+            tensor_set_integer(ages, at++, row - kept.end);
+    return build_binary(graph, FN_ADD, as_literal(build_const(graph, ages)), cursor);
+}
+
+static void add_kept_rows(const Builder *builder, NodeList *parts, const Node *node, RowSet rows)
+{
+    Graph *graph = builder->graph;
+    const Track *track = &builder->stream->tracks[node->id];
+    const Supply *supply = &builder->supplies[node->id];
+    for (int i = 0; i < rows.count && !track->has_ring; i++)
+        PUSH(builder->job, *parts,
+             slice_of(graph, (Piece){track->kept, supply->kept}, track->drift.axis, rows.items[i]));
+    if (!rows.count || !track->has_ring)
+        return;
+    Node *gathered =
+        build_gather(graph, supply->kept, build_slots(graph, supply->cursor, track->kept, rows), 0, 0);
+    PUSH(builder->job, *parts, build_move_axis(graph, gathered, 0, track->drift.axis));
+}
+
+/* Rows that are all kept come in one piece from the state. Others come from the strips where they can, since
+ * a strip can be computed straight into the join. */
+static Node *join_rows(const Builder *builder, const Node *node, RowSet rows)
+{
+    Job *job = builder->job;
+    const Track *track = &builder->stream->tracks[node->id];
+    PieceList strips = builder->supplies[node->id].strips;
+    NodeList parts = {0};
+    bool are_all_kept = range_holds(track->kept, rows_hull(rows));
+    for (int i = 0; i < strips.count && !are_all_kept; i++) {
+        RowRange strip = strips.items[i].rows;
+        add_kept_rows(builder, &parts, node, rows_within(job, rows, (RowRange){0, strip.first}));
+        RowSet fresh = rows_within(job, rows, strip);
+        for (int k = 0; k < fresh.count; k++)
+            PUSH(job, parts, slice_of(builder->graph, strips.items[i], track->drift.axis, fresh.items[k]));
+        rows = rows_without(job, rows, (RowRange){0, strip.end});
+    }
+    add_kept_rows(builder, &parts, node, rows);
+    return parts.count == 1 ? parts.items[0]
+                            : build_concat(builder->graph, parts.items, parts.count, track->drift.axis);
+}
+
+/* Of a node that drifts, along its time axis. */
+static Node *rows_of(const Builder *builder, const Node *node, RowSet rows)
+{
+    Supply *supply = &builder->supplies[node->id];
+    RowRange hull = rows_hull(rows);
+    const Piece *known = piece_holding(supply->strips, hull);
+    known = known ? known : piece_holding(supply->joined, hull);
+    if (known && rows.count == 1)
+        return slice_of(builder->graph, *known, builder->stream->tracks[node->id].drift.axis, hull);
+    Node *joined = join_rows(builder, node, rows);
+    if (rows.count == 1)
+        PUSH(builder->job, supply->joined, (Piece){hull, joined});
+    return joined;
+}
+
+static Node *whole_of(const Builder *builder, const Node *node)
+{
+    Drift drift = builder->stream->tracks[node->id].drift;
+    return drift.axis == NO_AXIS ? builder->supplies[node->id].strips.items[0].node
+                                 : rows_of(builder, node, rows_in(builder->job, all_rows(node, drift)));
+}
+
+static Node *operand_of(const Builder *builder, Strip strip, int index)
+{
+    const Node *operand = strip.node->inputs[index];
+    int axis = strip.reaches[index].axis;
+    if (axis == NO_AXIS)
+        return whole_of(builder, operand);
+    RowSet rows = strip_reads(strip, index);
+    if (!rows.count)
+        return NULL;
+    if (axis == builder->stream->tracks[operand->id].drift.axis)
+        return rows_of(builder, operand, rows);
+    return slice_of(builder->graph, (Piece){.node = whole_of(builder, operand)}, axis, rows_hull(rows));
+}
+
+/* States of one name in two entries would be one state. */
+static State *add_state(Builder *builder, const char *owner, const char *role, const Tensor *start)
+{
+    const char *stem = format(builder->job, "%s/%s/%s", builder->graph->name, owner, role);
+    const char *name = stem;
+    for (int number = 2; table_get(&builder->state_names, name); number++)
+        name = format(builder->job, "%s_%d", stem, number);
+    table_set(builder->job, &builder->state_names, name, builder);
+    int index = graph_add_state(builder->graph, name, start);
+    return &builder->graph->states.items[index];
+}
+
+static Node *advance_cursor(Builder *builder, const char *owner, int64_t step, int64_t slots)
+{
+    Graph *graph = builder->graph;
+    State *cursor = add_state(builder, owner, "cursor", tensor_new(builder->job, I32, SCALAR_SHAPE));
+    Node *last_fitting = as_literal(build_integer(graph, I32, slots - step));
+    Node *onward = build_binary(graph, FN_ADD, cursor->node, as_literal(build_integer(graph, I32, step)));
+    cursor->next = build_select(graph, build_binary(graph, FN_LESS, cursor->node, last_fitting), onward,
+                                build_binary(graph, FN_SUB, cursor->node, last_fitting));
+    return cursor->next;
+}
+
+/* The backend does both kinds of update in place. */
+static void keep_rows(Builder *builder, const Node *node, const char *owner)
+{
+    Graph *graph = builder->graph;
+    const Track *track = &builder->stream->tracks[node->id];
+    Supply *supply = &builder->supplies[node->id];
+    Drift drift = track->drift;
+    int64_t count = range_count(track->kept);
+    RowSet latest = rows_in(builder->job, new_rows(track));
+    Node *fresh = rows_of(builder, node, latest);
+    supply->cursor = track->has_ring ? advance_cursor(builder, owner, drift.shift, count) : NULL;
+    State *state = add_state(builder, owner, "rows", track->start);
+    state->starts_from_weights = true;
+    if (track->has_ring) {
+        state->next =
+            build_scatter(graph, state->node, build_slots(graph, supply->cursor, track->kept, latest),
+                          build_move_axis(graph, fresh, drift.axis, 0), REDUCE_REPLACE);
+    } else {
+        Node *older = build_slice(graph, state->node, drift.axis, drift.shift, count - drift.shift, 1);
+        state->next = build_concat(graph, (Node *[]){older, fresh}, 2, drift.axis);
+    }
+    supply->kept = state->next;
+}
+
+static void rebuild_input(Builder *builder, PulsedInput input)
+{
+    Port *port = &builder->graph->inputs.items[input.port];
+    const Node *window = port->node;
+    Type type = window->type;
+    type.shape.dims[input.axis] = input.frames;
+    builder->graph->layer = window->layer;
+    port->node = graph_add(builder->graph, (Node){.op = OP_INPUT, .type = type});
+    PUSH(builder->job, builder->supplies[window->id].strips,
+         (Piece){{input.window - input.frames, input.window}, port->node});
+    if (range_count(builder->stream->tracks[window->id].kept))
+        keep_rows(builder, window, port->name);
+}
+
+/* A node that runs whole stays, and has its old id until the graph is swept. */
+static Node *rebuild_strip(const Builder *builder, Node *node, RowRange rows)
+{
+    Strip strip = strip_of(builder->stream, node, rows);
+    bool stays = !strip.reaches || (node->op == OP_VIEW && strip.reaches->axis == NO_AXIS);
+    Node **operands = NEW_ARRAY(builder->job, Node *, node->input_count);
+    for (int k = 0; k < node->input_count; k++)
+        operands[k] = stays ? whole_of(builder, node->inputs[k]) : operand_of(builder, strip, k);
+    if (!stays)
+        return build_strip(builder->graph, strip, operands);
+    node->inputs = operands;
+    PUSH(builder->job, builder->graph->nodes, node);
+    return node;
+}
+
+static void rebuild_node(Builder *builder, Node *node)
+{
+    const Track *track = &builder->stream->tracks[node->id];
+    builder->graph->layer = node->layer;
+    for (int i = 0; i < track->computed.count; i++) {
+        RowRange rows = track->computed.items[i];
+        PUSH(builder->job, builder->supplies[node->id].strips,
+             (Piece){rows, rebuild_strip(builder, node, rows)});
+    }
+    if (range_count(track->kept))
+        keep_rows(builder, node, node->layer->name);
+}
+
+void rebuild_as_stream(const Streaming *stream)
+{
+    Graph *graph = stream->graph;
+    Builder builder = {stream, stream->job, graph, NEW_ARRAY(stream->job, Supply, stream->nodes.count), {0}};
+    int own_states = graph->states.count;
+    for (int i = 0; i < own_states; i++)
+        table_set(stream->job, &builder.state_names, graph->states.items[i].name, &builder);
+    graph->nodes = (NodeList){0};
+    for (int i = 0; i < stream->pulse->inputs.count; i++)
+        rebuild_input(&builder, stream->pulse->inputs.items[i]);
+    for (int id = 0; id < stream->nodes.count; id++)
+        if (!builder.supplies[id].strips.count)
+            rebuild_node(&builder, stream->nodes.items[id]);
+    for (Port *output = graph->outputs.items; output < LIST_END(graph->outputs); output++) {
+        graph->layer = output->node->layer;
+        output->node = whole_of(&builder, output->node);
+    }
+    for (int i = 0; i < own_states; i++)
+        graph->states.items[i].next = whole_of(&builder, graph->states.items[i].next);
+    graph_sweep(graph);
+}
