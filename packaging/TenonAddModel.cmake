@@ -6,18 +6,27 @@
 cmake_policy(PUSH)
 cmake_policy(VERSION 3.20)
 
-# Asks the program for the C flags of a target, and whether this machine can run its code.
-function(_tenon_describe_cpu tenon cpu flags_variable runs_variable)
-  execute_process(COMMAND "${tenon}" targets "${cpu}" --json
-    OUTPUT_VARIABLE answer ERROR_VARIABLE problem RESULT_VARIABLE status)
-  if(NOT status EQUAL 0)
-    message(FATAL_ERROR "tenon_add_model: ${problem}")
+include("${CMAKE_CURRENT_LIST_DIR}/TenonCpu.cmake")
+
+# Gives the CMake target that will hold a model's C, and makes it if need be.
+function(_tenon_library_for variable target name)
+  set(library ${target})
+  if(TARGET ${target})
+    get_target_property(type ${target} TYPE)
+    if(NOT type STREQUAL "INTERFACE_LIBRARY")
+      set(${variable} ${target} PARENT_SCOPE)
+      return()
+    endif()
+    # Such as a component of ESP-IDF with no sources of its own.
+    set(library ${target}_${name})
+    set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES ${library})
   endif()
-  string(JSON flags GET "${answer}" 0 flags)
-  string(JSON runs GET "${answer}" 0 runs)
-  separate_arguments(flags UNIX_COMMAND "${flags}")
-  set(${flags_variable} "${flags}" PARENT_SCOPE)
-  set(${runs_variable} "${runs}" PARENT_SCOPE)
+  add_library(${library} STATIC)
+  if(TARGET zephyr_interface) # which holds all of Zephyr's flags
+    set_property(TARGET ${library} APPEND PROPERTY LINK_LIBRARIES zephyr_interface)
+    add_dependencies(${library} zephyr_generated_headers)
+  endif()
+  set(${variable} ${library} PARENT_SCOPE)
 endfunction()
 
 function(tenon_add_model target model)
@@ -39,14 +48,12 @@ function(tenon_add_model target model)
   elseif(NOT arg_NAME)
     string(MAKE_C_IDENTIFIER "${target}" arg_NAME)
   endif()
-  if(NOT arg_CPU AND TENON_CPU)
-    set(arg_CPU "${TENON_CPU}")
-  elseif(NOT arg_CPU AND CMAKE_CROSSCOMPILING)
-    set(arg_CPU portable)
-  elseif(NOT arg_CPU)
-    set(arg_CPU native)
-  endif()
-  _tenon_describe_cpu("${tenon}" "${arg_CPU}" flags runs)
+  _tenon_library_for(library ${target} ${arg_NAME})
+  foreach(default IN ITEMS "${TENON_CPU}" "${CONFIG_TENON_CPU}")
+    if(NOT arg_CPU)
+      set(arg_CPU "${default}")
+    endif()
+  endforeach()
 
   # The stamp stands for the C, which keeps its time stamp while its contents stay the same.
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/tenon/${target}")
@@ -61,7 +68,8 @@ function(tenon_add_model target model)
   add_custom_command(
     OUTPUT "${stem}.stamp"
     BYPRODUCTS "${stem}.c" "${stem}.h" ${weights}
-    COMMAND "${tenon}" compile ${models} -o "${folder}" --name "${arg_NAME}" --target "${arg_CPU}" --single-file
+    COMMAND "${tenon}" compile ${models} -o "${folder}" --name "${arg_NAME}" --single-file
+            --target "$<TARGET_PROPERTY:${library},_TENON_CPU_${arg_NAME}>"
             --depfile "${stem}.d" --stamp "${stem}.stamp" ${options}
     DEPENDS ${models} "${tenon}"
     DEPFILE "${stem}.d"
@@ -69,25 +77,31 @@ function(tenon_add_model target model)
     COMMENT "Compiling the model ${arg_NAME}"
     VERBATIM)
 
-  if(NOT TARGET ${target})
-    add_library(${target} STATIC)
+  # A rule belongs to the folder that gave it, so a target of another folder needs one of this folder to run it.
+  get_target_property(library_folder ${library} SOURCE_DIR)
+  if(library_folder STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+    target_sources(${library} PRIVATE "${stem}.stamp")
+  else()
+    add_custom_target(tenon_${library}_${arg_NAME} DEPENDS "${stem}.stamp")
+    add_dependencies(${library} tenon_${library}_${arg_NAME})
   endif()
   set_property(TARGET ${target} APPEND PROPERTY TENON_WEIGHTS_FILES ${weights})
   get_filename_component(model_folder "${model}" DIRECTORY)
-  target_sources(${target} PRIVATE "${stem}.stamp" "${stem}.c" "${stem}.h" ${arg_SOURCES})
-  target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${folder}>" PRIVATE "${model_folder}")
-  # Firmware names its own core, such as an M7 or M33. If that cannot run the code, the code's #error says so.
-  get_target_property(own_options ${target} COMPILE_OPTIONS)
-  if("${CMAKE_C_FLAGS};${own_options}" MATCHES "-mcpu=")
-    list(FILTER flags EXCLUDE REGEX "^-mcpu=")
-  endif()
-  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND NOT CMAKE_C_FLAGS MATCHES "(^| )-O")
-    list(APPEND flags -O2)
-  endif()
+  target_sources(${library} PRIVATE "${stem}.c" "${stem}.h" ${arg_SOURCES})
+  target_include_directories(${library} PUBLIC "$<BUILD_INTERFACE:${folder}>" PRIVATE "${model_folder}")
+  set_source_files_properties("${stem}.c" "${stem}.h" TARGET_DIRECTORY ${library} PROPERTIES GENERATED TRUE)
   string(TOUPPER "${arg_NAME}_WEIGHTS_FOLDER" folder_macro)
-  set_source_files_properties("${stem}.c" PROPERTIES COMPILE_OPTIONS "${flags}"
-    COMPILE_DEFINITIONS "${folder_macro}=\"${folder}\"")
+  set_property(SOURCE "${stem}.c" TARGET_DIRECTORY ${library} PROPERTY COMPILE_DEFINITIONS "${folder_macro}=\"${folder}\"")
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND NOT CMAKE_C_FLAGS MATCHES "(^| )-O")
+    set_property(SOURCE "${stem}.c" TARGET_DIRECTORY ${library} PROPERTY COMPILE_OPTIONS -O2)
+  endif()
+  cmake_language(EVAL CODE "cmake_language(DEFER DIRECTORY [==[${CMAKE_SOURCE_DIR}]==] CALL _tenon_settle_cpu
+    [==[${tenon}]==] ${library} ${arg_NAME} [==[${stem}.c]==] [==[${arg_CPU}]==])")
+
   set(libraries -lm) # a bare m would mean a target of that name
+  if(TARGET zephyr_interface) # Zephyr links the C library that was configured, and no other may come in
+    set(libraries "")
+  endif()
   if(arg_OPTIONS MATCHES "(^|;)--threads")
     find_package(OpenMP COMPONENTS C) # a program with a pool of its own needs none
     if(OpenMP_C_FOUND)
@@ -95,18 +109,15 @@ function(tenon_add_model target model)
     endif()
   endif()
   # As properties, because target_link_libraries() would force one of its two signatures on the caller.
-  set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES ${libraries})
-  set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES ${libraries})
+  set_property(TARGET ${library} APPEND PROPERTY LINK_LIBRARIES ${libraries})
+  set_property(TARGET ${library} APPEND PROPERTY INTERFACE_LINK_LIBRARIES ${libraries})
 
   file(GLOB cases_beside_model LIST_DIRECTORIES true "${model_folder}/test_*/output_0.*")
   if(NOT arg_NO_TEST AND (arg_CASES OR cases_beside_model))
-    if(NOT runs)
-      set(arg_CPU portable)
-    endif()
     list(TRANSFORM arg_SOURCES PREPEND "--source=")
     add_test(NAME "tenon.${target}.${arg_NAME}"
-      COMMAND "${tenon}" test "${model}" ${arg_CASES} --target "${arg_CPU}" ${arg_SOURCES} ${arg_OPTIONS}
-              ${arg_TEST_OPTIONS}
+      COMMAND "${tenon}" test "${model}" ${arg_CASES} ${arg_SOURCES} ${arg_OPTIONS} ${arg_TEST_OPTIONS}
+              --target "$<TARGET_PROPERTY:${library},_TENON_TESTED_CPU_${arg_NAME}>"
       WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
     if(CMAKE_CROSSCOMPILING) # $CC and $CFLAGS are then not for this machine
       set_tests_properties("tenon.${target}.${arg_NAME}" PROPERTIES ENVIRONMENT "CC=;CFLAGS=")

@@ -2,7 +2,7 @@ cmakedir = $(libdir)/cmake/Tenon
 completiondir = $(datadir)/bash-completion/completions
 pkgconfigdir = $(libdir)/pkgconfig
 
-dist_cmake_DATA = packaging/TenonAddModel.cmake
+dist_cmake_DATA = packaging/TenonAddModel.cmake packaging/TenonCpu.cmake
 dist_completion_DATA = packaging/completion/tenon
 cmake_DATA = packaging/TenonConfig.cmake packaging/TenonConfigVersion.cmake
 pkgconfig_DATA = packaging/tenon.pc
@@ -15,6 +15,17 @@ $(cmake_DATA) $(pkgconfig_DATA): FORCE
 		-e 's|[@]libdir@|$(libdir)|' -e 's|[@]includedir@|$(includedir)|' $(srcdir)/$@.in >$@.tmp && \
 		if cmp -s $@.tmp $@; then rm $@.tmp; else mv $@.tmp $@; fi
 FORCE:
+
+# What firmware's build systems read. The folder stands alone, so that a project can keep a copy of it.
+zephyrdir = $(pkgdatadir)/zephyr
+espidfdir = $(pkgdatadir)/esp-idf/tenon
+platformiodir = $(pkgdatadir)/platformio
+dist_pkgdata_DATA = packaging/Tenon.cmake $(dist_cmake_DATA)
+dist_zephyr_DATA = packaging/zephyr/CMakeLists.txt packaging/zephyr/Kconfig packaging/zephyr/module.yml
+dist_espidf_DATA = packaging/esp-idf/tenon/CMakeLists.txt packaging/esp-idf/tenon/Kconfig \
+	packaging/esp-idf/tenon/project_include.cmake
+dist_platformio_DATA = packaging/platformio/library.json packaging/platformio/compile_models.py
+EXTRA_DIST += zephyr/module.yml
 
 EXTRA_DIST += packaging/deb.sh packaging/wheel_hook.py
 .PHONY: deb

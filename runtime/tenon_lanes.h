@@ -7,8 +7,13 @@
 enum { TN_VECTOR_BYTES = 4 * TN_LANES };
 
 typedef float tn_floats __attribute__((vector_size(4 * TN_LANES)));
+#if defined(__ARM_NEON) /* whose lanes are ints, even on bare metal, where int32_t is a long */
+typedef int tn_ints __attribute__((vector_size(4 * TN_LANES)));
+typedef unsigned tn_uints __attribute__((vector_size(4 * TN_LANES)));
+#else
 typedef int32_t tn_ints __attribute__((vector_size(4 * TN_LANES)));
 typedef uint32_t tn_uints __attribute__((vector_size(4 * TN_LANES)));
+#endif
 typedef uint8_t tn_bytes __attribute__((vector_size(4 * TN_LANES)));
 
 TN_INLINE tn_ints tn_ints_of(int32_t x)

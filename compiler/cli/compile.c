@@ -1,5 +1,6 @@
 #include "cli/model.h"
 #include "cli/self_test.h"
+#include "cli/stored_options.h"
 #include "host/depfile.h"
 #include "host/earlier_run.h"
 #include "host/packaging.h"
@@ -59,8 +60,10 @@ static void write_code(Job *job, const Options *options, const char *name, Outpu
         touch_file(job, options->stamp);
 }
 
-static int compile(Job *job, const Options *options)
+static int compile(Job *job, const Options *given)
 {
+    Options all = with_named_stored_options(job, given);
+    const Options *options = &all;
     if (options->calibration.count && !options->passes)
         misuse("--calibration is for --pass equalize-activations; to quantize, run 'tenon quantize' first");
     const char *path = options->operands.items[0];
@@ -95,7 +98,7 @@ const Command compile_command = {
                "--absolute and --relative are its tolerances.\n",
     .example = "tenon compile kws.tflite -o out --name kws",
     .options = "output name force" CODE_OPTIONS MODEL_OPTIONS
-               "single-file arduino depfile stamp self-test absolute relative",
+               "single-file arduino depfile stamp stored-options self-test absolute relative",
     .several_operands = true,
     .run = compile,
 };

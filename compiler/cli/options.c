@@ -86,6 +86,7 @@ static const Option all_options[] = {
     OPTION("self-test", "DIR", SOME_PATHS, self_test, "add NAME_self_test, which runs these golden cases"),
     OPTION("depfile", "FILE", ONE_TEXT, depfile, "list every file read, for Make and Ninja"),
     OPTION("stamp", "FILE", ONE_TEXT, stamp, "touch this file, and make it the depfile's target"),
+    OPTION("stored-options", "DIR", ONE_TEXT, stored_options, "take further options from DIR/tenon.options"),
 
     OPTION("interpret", NULL, NO_VALUE, interpret, "use the interpreter; needs no C compiler"),
     OPTION("cc", "COMMAND", ONE_TEXT, build.compiler, "the C compiler ($CC, or cc); $CFLAGS is added"),
@@ -109,6 +110,7 @@ static const Option all_options[] = {
     OPTION("seconds", "S", ONE_REAL, seconds, "how long to measure (1)", .high = 3600),
 
     OPTION("no-float", NULL, NO_VALUE, no_float, "fail on floating point too"),
+    OPTION("for-compiler", NULL, NO_VALUE, for_compiler, "name the best target for the C compiler after --"),
 
     OPTION("json", NULL, NO_VALUE, json, "print JSON"),
     OPTION("plan", NULL, NO_VALUE, plan, "print every buffer, constant, step and kernel"),

@@ -50,7 +50,7 @@ typedef struct Options {
     bool single_file, arduino, weights_file, updatable;
     const char *constants;
     StringList self_test;
-    const char *depfile, *stamp;
+    const char *depfile, *stamp, *stored_options;
 
     bool interpret;
     BuildOptions build;
@@ -62,7 +62,7 @@ typedef struct Options {
     const char *format;
     double seconds;
 
-    bool no_float;
+    bool no_float, for_compiler;
 
     bool json, plan;
     const char *html, *worst_input;

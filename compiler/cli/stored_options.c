@@ -152,6 +152,17 @@ Options with_stored_options(Job *job, const char *folder, const Options *given)
     return apply_choices(job, choices);
 }
 
+Options with_named_stored_options(Job *job, const Options *given)
+{
+    if (!given->stored_options)
+        return *given;
+    if (!path_exists(path_join(job, given->stored_options, file_name)))
+        refuse(job, "%s: there is no %s in this folder", given->stored_options, file_name);
+    Options options = with_stored_options(job, given->stored_options, given);
+    options.operands = given->operands;
+    return options;
+}
+
 typedef struct Lookup {
     Job *job;
     const char *folder;

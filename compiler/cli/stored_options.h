@@ -8,6 +8,9 @@
  * remain is wrong usage. */
 Options with_stored_options(Job *job, const char *folder, const Options *given);
 
+/* The same for the folder of --stored-options, if that was given. Refuses if the file is not there. */
+Options with_named_stored_options(Job *job, const Options *given);
+
 /* Ends with that wrong usage now, so that no report is cut short. It leaves any other fault for later. */
 void reject_stored_conflicts(Job *job, const char *folder, const Options *given);
 

@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "host/compiler_targets.h"
 #include "host/platform.h"
 #include "report/columns.h"
 #include "report/json.h"
@@ -47,8 +48,24 @@ static void look_up(void *argument)
     target_named(lookup->job, lookup->name);
 }
 
+static int targets_that_suit(Job *job, const Options *options)
+{
+    if (!options->operands.count)
+        misuse("--for-compiler needs a command, as in: --for-compiler -- arm-none-eabi-gcc -mcpu=cortex-m33");
+    StringList names = targets_for_compiler(job, options->operands);
+    if (options->json)
+        print_json(job, names);
+    else
+        puts(names.items[0]);
+    return STATUS_SUCCESS;
+}
+
 static int targets(Job *job, const Options *options)
 {
+    if (options->for_compiler)
+        return targets_that_suit(job, options);
+    if (options->operands.count > 1)
+        misuse("usage: tenon targets %s", targets_command.usage);
     StringList names = options->operands.count ? options->operands : target_names(job);
     const char *problem = attempt(job, look_up, &(Lookup){job, names.items[0]});
     if (problem)
@@ -64,11 +81,15 @@ static int targets(Job *job, const Options *options)
 
 const Command targets_command = {
     .name = "targets",
-    .usage = "[TARGET] [--json]",
+    .usage = "[--json] [TARGET | --for-compiler -- CC FLAG...]",
     .summary = "List the processors that code can be generated for",
-    .details = "Given one, it prints just the C flags that its code needs.\n",
+    .details = "Given one, it prints just the C flags that its code needs.\n"
+               "\n"
+               "With --for-compiler it prints the best target that a C compiler builds with\n"
+               "the given flags and no others. --json then lists all such, the best first.\n",
     .example = "cc -O2 $(tenon targets x86-avx2) -c out/kws.c",
-    .options = "json",
+    .options = "json for-compiler",
+    .several_operands = true,
     .operands_optional = true,
     .run = targets,
 };

@@ -30,6 +30,8 @@ libcompiler_a_SOURCES += \
 	compiler/host/cases.h \
 	compiler/host/compare.c \
 	compiler/host/compare.h \
+	compiler/host/compiler_targets.c \
+	compiler/host/compiler_targets.h \
 	compiler/host/counter.c \
 	compiler/host/counter.h \
 	compiler/host/depfile.c \

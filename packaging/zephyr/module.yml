@@ -1,0 +1,4 @@
+name: tenon
+build:
+  cmake: zephyr
+  kconfig: zephyr/Kconfig

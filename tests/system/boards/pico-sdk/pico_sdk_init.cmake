@@ -1,0 +1,11 @@
+include("${CMAKE_CURRENT_LIST_DIR}/../board.cmake")
+set(CMAKE_C_FLAGS_INIT "$ENV{BOARD_FLAGS}")
+set(CMAKE_BUILD_TYPE Release)
+set(CMAKE_FIND_ROOT_PATH "${CMAKE_CURRENT_LIST_DIR}")
+set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM BOTH)
+
+macro(pico_sdk_init)
+  add_library(pico_stdlib INTERFACE)
+  cmake_language(DEFER CALL add_start_up firmware)
+endmacro()

@@ -1,0 +1,5 @@
+"""Runs the SCons that pip installed."""
+
+import SCons.Script
+
+SCons.Script.main()

@@ -1,0 +1,1 @@
+#define __ZEPHYR__ 1
