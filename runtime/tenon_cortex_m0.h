@@ -54,6 +54,8 @@ TN_DEFINE_SATURATION(tn_saturate_u8,
                      "lsrs %1, %0, #8\n beq 1f\n mvns %0, %0\n asrs %0, %0, #31\n uxtb %0, %0")
 TN_DEFINE_SATURATION(tn_saturate_i8,
                      "sxtb %1, %0\n cmp %1, %0\n beq 1f\n asrs %0, %0, #31\n movs %1, #127\n eors %0, %0, %1")
+TN_DEFINE_SATURATION(tn_saturate_i16, "sxth %1, %0\n cmp %1, %0\n beq 1f\n asrs %0, %0, #31\n movs %1, #128\n"
+                                      "lsls %1, %1, #8\n subs %1, #1\n eors %0, %0, %1")
 
 /* Two channels, whose weights are the bytes of a half word. */
 

@@ -35,10 +35,25 @@
 
 /* From any address. Device memory and CCR.UNALIGN_TRP forbid that, and -mno-unaligned-access says so. */
 #if defined(__ARM_FEATURE_UNALIGNED)
-#define tn_next_loose_word(pointer, step) tn_next_words(pointer, 1, step).first
+#define tn_next_loose_word(pointer, step)                                     \
+    __extension__({                                                           \
+        int32_t tn_word;                                                      \
+        __asm__ volatile("ldr %0, [%1], %2"                                   \
+                         : "=r"(tn_word), "+r"(pointer)                       \
+                         : "n"(TN_NEAR(step, 127) * (int)sizeof *(pointer))); \
+        (pointer) += (step) - TN_NEAR(step, 127);                             \
+        tn_word;                                                              \
+    })
 #else
 #define tn_next_loose_word(pointer, step) tn_load_word(((pointer) += (step)) - (step))
 #endif
+
+#define tn_next_long_pair(pointer, step)                                \
+    __extension__({                                                     \
+        tn_long_pair tn_sums = {.first = tn_next_words(pointer, 2, 8)}; \
+        tn_sums.second = tn_next_words(pointer, 2, (step) - 8);         \
+        tn_sums;                                                        \
+    })
 
 #define tn_put_word(pointer, word, step) \
     __asm__ volatile("str %1, [%0], %2" : "+&r"(pointer) : "r"((int32_t)(word)), "n"(step))
@@ -116,6 +131,39 @@ TN_DEFINE_PAIR(add_packed, tn_add_both, weights)
 TN_DEFINE_PAIR(start_packed, tn_start_both, weights)
 TN_DEFINE_PAIR(add_split, tn_add_both, tn_odd_bytes(weights))
 TN_DEFINE_PAIR(start_split, tn_start_both, tn_odd_bytes(weights))
+
+/* As tn_tops_of_bytes, but at the tops of halves: a word for the even bytes, and one for the odd. */
+#define tn_tops_of_halves(packed, bits, position)               \
+    tn_pair_of(TN_TOPS(packed, bits, 16 - (bits) - (position)), \
+               TN_TOPS(packed, bits, 8 - (bits) - (position)))
+#define TN_TOPS(packed, bits, shift)                                                                       \
+    __extension__({                                                                                        \
+        int32_t tn_tops;                                                                                   \
+        __asm__ volatile("and %0, %1, %2, lsl %3"                                                          \
+                         : "=r"(tn_tops)                                                                   \
+                         : "r"(0x00010001U * (0xFFFF0000U >> (bits) & 0xFFFFU)), "r"(packed), "n"(shift)); \
+        tn_tops;                                                                                           \
+    })
+
+TN_INLINE tn_pair tn_add_each(tn_pair sums, int32_t x, tn_pair weights)
+{
+    sums.second = tn_add_both(sums.second, x, weights.second);
+    sums.first = tn_add_both(sums.first, x, weights.first);
+    return sums;
+}
+
+TN_INLINE tn_pair tn_add_both_long(tn_pair sum, int32_t x, int32_t weights)
+{
+    __asm__ volatile("smlald %0, %1, %2, %3" : "+r"(sum.first), "+r"(sum.second) : "r"(x), "r"(weights));
+    return sum;
+}
+
+TN_INLINE tn_long_pair tn_add_long_split(tn_long_pair sums, int32_t x, int32_t weights)
+{
+    sums.second = tn_add_both_long(sums.second, x, tn_odd_bytes(weights));
+    sums.first = tn_add_both_long(sums.first, x, tn_even_bytes(weights));
+    return sums;
+}
 
 /* What the float depends on is computed by here. */
 #if defined(__ARM_FP)

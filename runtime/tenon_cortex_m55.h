@@ -103,6 +103,16 @@ TN_INLINE void tn_store_words(void *to, tn_ints x, int count)
             ((uint16_t *)to)[lane] = (uint16_t)x[lane];
 }
 
+/* Each byte holds several signed weights of `bits` bits. This leaves the one at `position`, at the byte's
+ * top. */
+TN_INLINE tn_ints tn_tops_of_lanes(tn_ints packed, int bits, int position)
+{
+    tn_bytes raised = (tn_bytes)packed << (8 - bits - position);
+    return (tn_ints)(position ? raised & (uint8_t)(0xFF00 >> bits) : raised);
+}
+
+#define tn_next_long(pointer, step) tn_long_of(tn_next_sums(pointer, step))
+
 /* Eight channels' sums. Products are added in 16-bit lanes, and then flushed to the even and the odd
  * channels'. */
 typedef struct tn_wide_sums {
@@ -132,6 +142,14 @@ TN_INLINE tn_wide_sums tn_flush_partial(tn_wide_sums sums)
 {
     sums.odd = tn_add_scaled(sums.odd, sums.partial, 1 << 15);
     sums.even = tn_add_low_halves(sums.even, sums.partial);
+    return sums;
+}
+
+/* Products of 16-bit inputs are too large for a partial sum. */
+TN_INLINE tn_wide_sums tn_add_wide_products(tn_wide_sums sums, tn_ints x, tn_ints weights)
+{
+    sums.even = tn_add_lanes(sums.even, tn_even_products(x, weights));
+    sums.odd = tn_add_lanes(sums.odd, tn_odd_products(x, weights));
     return sums;
 }
 

@@ -41,31 +41,56 @@ TN_DEFINE_BINARY(high_product, , "vmulh.s32")
 TN_DEFINE_BINARY(q31_product, , "vqrdmulh.s32")
 TN_DEFINE_BINARY(q31_floor_product, , "vqdmulh.s32")
 TN_DEFINE_BINARY(rounding_shift, , "vrshl.s32")
+TN_DEFINE_BINARY(saturating_add, , "vqadd.s32")
 TN_DEFINE_BINARY(min_halves, , "vmin.s16")
 TN_DEFINE_BINARY(max_halves, , "vmax.s16")
 TN_DEFINE_BINARY(multiply_halves, volatile, "vmul.i16")
 TN_DEFINE_BINARY(add_halves, volatile, "vadd.i16")
+TN_DEFINE_BINARY(even_products, volatile, "vmullb.s16")
+TN_DEFINE_BINARY(odd_products, volatile, "vmullt.s16")
+TN_DEFINE_BINARY(add_lanes, volatile, "vadd.i32")
+
+/* VRSHL takes ties up, so one that should go down starts a little lower. */
+#define TN_HAS_SHIFT_NEAREST
+TN_INLINE tn_ints tn_shift_nearest_lanes(tn_ints x, tn_ints shift, tn_ints ties_go_up)
+{
+    return tn_rounding_shift(tn_saturating_add(x, (ties_go_up - 1) & -shift >> 31), -shift);
+}
 
 /* Sums of products need all the even registers, so a tile's three pointers have their homes in odd ones. */
 #define TN_HOME_w "r1"
 #define TN_HOME_x0 "r3"
 #define TN_HOME_x1 "r5"
 
-/* An instruction moves its pointer by at most 127 bytes. */
-#define TN_NEXT(instruction, pointer, home, step)                       \
-    __extension__({                                                     \
-        tn_ints tn_loaded;                                              \
-        register const int8_t *tn_at __asm__(TN_HOME_##home) = pointer; \
-        __asm__ volatile(instruction " %q0, [%1], %2"                   \
-                         : "=w"(tn_loaded), "+r"(tn_at)                 \
-                         : "n"(TN_NEAR(step, 127)));                    \
-        (pointer) = tn_at + ((step) - TN_NEAR(step, 127));              \
-        tn_loaded;                                                      \
+/* An instruction moves its pointer by at most 127 elements. */
+#define TN_STREAM(instruction, pointer, step)                                 \
+    __extension__({                                                           \
+        tn_ints tn_loaded;                                                    \
+        __asm__ volatile(instruction " %q0, [%1], %2"                         \
+                         : "=w"(tn_loaded), "+r"(pointer)                     \
+                         : "n"(TN_NEAR(step, 127) * (int)sizeof *(pointer))); \
+        tn_loaded;                                                            \
+    })
+
+#define TN_NEXT(instruction, pointer, home, step)                                 \
+    __extension__({                                                               \
+        register __typeof__(&*(pointer)) tn_at __asm__(TN_HOME_##home) = pointer; \
+        tn_ints tn_next = TN_STREAM(instruction, tn_at, step);                    \
+        (pointer) = tn_at + ((step) - TN_NEAR(step, 127));                        \
+        tn_next;                                                                  \
     })
 
 #define tn_next_bytes(pointer, home, step) TN_NEXT("vldrb.8", pointer, home, step)
 #define tn_next_halves(pointer, home, step) TN_NEXT("vldrb.s16", pointer, home, step)
 #define tn_next_lanes(pointer, home, step) TN_NEXT("vldrb.s32", pointer, home, step)
+#define tn_next_eight(pointer, home, step) TN_NEXT("vldrh.16", pointer, home, step)
+
+#define tn_next_eight_anywhere(pointer, step)                   \
+    __extension__({                                             \
+        tn_ints tn_next = TN_STREAM("vldrh.16", pointer, step); \
+        (pointer) += (step) - TN_NEAR(step, 127);               \
+        tn_next;                                                \
+    })
 
 #define tn_next_sums(pointer, step)                                       \
     __extension__({                                                       \
@@ -82,11 +107,27 @@ TN_DEFINE_BINARY(add_halves, volatile, "vadd.i16")
     __asm__ volatile("vstrb.16 %q1, [%0], %2" : "+l"(pointer) : "w"(x), "n"(step))
 #define tn_put_lanes(pointer, x, step) \
     __asm__ volatile("vstrb.32 %q1, [%0], %2" : "+l"(pointer) : "w"(x), "n"(step))
+#define tn_put_wide_halves(pointer, x, step) \
+    __asm__ volatile("vstrh.16 %q1, [%0], %2" : "+r"(pointer) : "w"(x), "n"(2 * (step)))
+#define tn_put_wide_lanes(pointer, x, step) \
+    __asm__ volatile("vstrh.32 %q1, [%0], %2" : "+l"(pointer) : "w"(x), "n"(2 * (step)))
 
 /* The sum must be in an even register. */
 TN_INLINE int32_t tn_add_products(int32_t sum, tn_ints x, tn_ints weights)
 {
     __asm__ volatile("vmlava.s8 %0, %q1, %q2" : "+Te"(sum) : "w"(x), "w"(weights));
+    return sum;
+}
+
+TN_INLINE int32_t tn_add_half_products(int32_t sum, tn_ints x, tn_ints weights)
+{
+    __asm__ volatile("vmlava.s16 %0, %q1, %q2" : "+Te"(sum) : "w"(x), "w"(weights));
+    return sum;
+}
+
+TN_INLINE int64_t tn_add_long_products(int64_t sum, tn_ints x, tn_ints weights)
+{
+    __asm__ volatile("vmlalva.s16 %Q0, %R0, %q1, %q2" : "+r"(sum) : "w"(x), "w"(weights));
     return sum;
 }
 

@@ -39,6 +39,9 @@ TN_DEFINE_LANES(rounding_shift, (tn_ints x, tn_ints count), tn_shift_nearest32(x
 TN_DEFINE_LANES(join_sums, (int32_t a, int32_t b, int32_t c, int32_t d), ((tn_ints){a, b, c, d})[i])
 TN_DEFINE_LANES(low_halves, (tn_ints halves), (int16_t)halves[i])
 TN_DEFINE_LANES(add_low_halves, (tn_ints sum, tn_ints halves), (int64_t)sum[i] + (int16_t)halves[i])
+TN_DEFINE_LANES(even_products, (tn_ints a, tn_ints b), (int16_t)a[i] * (int16_t)b[i])
+TN_DEFINE_LANES(odd_products, (tn_ints a, tn_ints b), (a[i] >> 16) * (b[i] >> 16))
+TN_DEFINE_LANES(add_lanes, (tn_ints a, tn_ints b), (int64_t)a[i] + b[i])
 /* The result must fit. */
 TN_DEFINE_LANES(add_scaled, (tn_ints sum, tn_ints x, int32_t q31_factor),
                 sum[i] + ((int64_t)x[i] * q31_factor >> 31))
@@ -63,6 +66,15 @@ TN_PLAIN int32_t tn_add_products(int32_t sum, tn_ints x, tn_ints weights)
         sum = (int32_t)((int64_t)sum + ((tn_signed_bytes)x)[i] * ((tn_signed_bytes)weights)[i]);
     return sum;
 }
+
+TN_PLAIN int64_t tn_add_long_products(int64_t sum, tn_ints x, tn_ints weights)
+{
+    for (int i = 0; i < 8; i++)
+        sum = (int64_t)((uint64_t)sum + (uint64_t)(TN_HALF(x) * TN_HALF(weights)));
+    return sum;
+}
+
+#define tn_add_half_products(sum, x, weights) ((int32_t)tn_add_long_products(sum, x, weights))
 
 /* Every `stride`th byte of the vector. */
 TN_PLAIN void tn_store_every(void *to, tn_ints x, int stride)
@@ -97,8 +109,14 @@ TN_INLINE tn_pair tn_load_pair(const int8_t *from)
 #define tn_next_bytes(pointer, home, step) ((tn_ints) * (const tn_loose_bytes *)tn_step_on(&(pointer), step))
 #define tn_next_halves(pointer, home, step) tn_widen_to_halves(tn_step_on(&(pointer), step))
 #define tn_next_lanes(pointer, home, step) tn_widen_i8(tn_step_on(&(pointer), step))
+#define tn_next_eight(pointer, home, step) \
+    ((tn_ints) * (const tn_loose_bytes *)(((pointer) += (step)) - (step)))
+#define tn_next_eight_anywhere(pointer, step) tn_next_eight(pointer, x0, step)
 #define tn_next_sums(pointer, step) tn_load_pair(tn_step_on(&(pointer), step))
 #define tn_put_halves(pointer, x, step) (tn_store_every(pointer, x, 2), (pointer) += (step))
 #define tn_put_lanes(pointer, x, step) (tn_store_every(pointer, x, 4), (pointer) += (step))
+#define tn_put_wide_halves(pointer, x, step) \
+    (*(tn_loose_bytes *)(pointer) = (tn_bytes)(x), (pointer) += (step))
+#define tn_put_wide_lanes(pointer, x, step) (tn_narrow_to_words(pointer, x), (pointer) += (step))
 
 #endif

@@ -88,6 +88,40 @@ TN_INLINE tn_pair tn_add_split(tn_pair sums, int32_t x, int32_t weights)
                       tn_add_taps(sums.second, x, tn_odd_bytes(weights), 0));
 }
 
+TN_INLINE tn_pair tn_tops_of_halves(int32_t packed, int bits, int position)
+{
+    const uint32_t tops = (uint32_t)tn_tops_of_bytes(packed, bits, position);
+    return tn_pair_of((int32_t)((tops << 8) & 0xFF00FF00U), (int32_t)(tops & 0xFF00FF00U));
+}
+
+TN_INLINE tn_pair tn_add_each(tn_pair sums, int32_t x, tn_pair weights)
+{
+    return tn_pair_of(tn_add_taps(sums.first, x, weights.first, 0),
+                      tn_add_taps(sums.second, x, weights.second, 0));
+}
+
+TN_INLINE tn_long_pair tn_load_long_pair(const void *from)
+{
+    tn_long_pair sums = {tn_load_words(from, 2), tn_load_words((const uint8_t *)from + 8, 2)};
+    return sums;
+}
+
+#define tn_next_long_pair(pointer, step) tn_load_long_pair(TN_PASS(pointer, step))
+
+TN_INLINE tn_pair tn_offset_long(tn_pair sum, int32_t offset)
+{
+    const uint64_t total = (uint64_t)tn_long_of(sum) + (uint64_t)(int64_t)offset;
+    return tn_pair_of((int32_t)(uint32_t)total, (int32_t)(uint32_t)(total >> 32));
+}
+
+TN_INLINE tn_long_pair tn_add_long_split(tn_long_pair sums, int32_t x, int32_t weights)
+{
+    const tn_pair products = tn_add_split(tn_pair_of(0, 0), x, weights);
+    tn_long_pair result = {tn_offset_long(sums.first, products.first),
+                           tn_offset_long(sums.second, products.second)};
+    return result;
+}
+
 #define tn_add_packed_half(sums, x, weights) tn_add_packed(sums, x, (uint16_t)(weights))
 #define tn_add_split_half(sums, x, weights) tn_add_split(sums, x, (uint16_t)(weights))
 
@@ -106,6 +140,7 @@ TN_DEFINE_RUN(split)
 #define tn_scale(sum, multiplier, offset) tn_offset(tn_high_product32(sum, multiplier), offset)
 #define tn_shift_down(x, shift) ((x) >> ((shift) & 31))
 #define tn_saturate_i8(x, shift) tn_clamp32((x) >> (shift), INT8_MIN, INT8_MAX)
+#define tn_saturate_i16(x, shift) tn_clamp32((x) >> (shift), INT16_MIN, INT16_MAX)
 #define tn_saturate_u8(x, shift) tn_clamp32((x) >> (shift), 0, UINT8_MAX)
 
 #endif

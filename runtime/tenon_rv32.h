@@ -32,6 +32,7 @@ TN_INLINE int32_t tn_within(int32_t x, int32_t low, int32_t high)
 }
 
 #define tn_saturate_i8(x, shift) tn_within((x) >> (shift), INT8_MIN, INT8_MAX)
+#define tn_saturate_i16(x, shift) tn_within((x) >> (shift), INT16_MIN, INT16_MAX)
 #define tn_saturate_u8(x, shift) tn_within((x) >> (shift), 0, UINT8_MAX)
 #endif
 

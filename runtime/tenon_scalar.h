@@ -69,6 +69,14 @@ TN_INLINE int32_t tn_clamp32(int32_t x, int32_t low, int32_t high)
         __asm__("ssat %0, #8, %1" : "=r"(x) : "r"(x));
         return x;
     }
+    if (__builtin_constant_p(low) && __builtin_constant_p(high) && low == INT16_MIN && high == INT16_MAX) {
+        __asm__("ssat %0, #16, %1" : "=r"(x) : "r"(x));
+        return x;
+    }
+    if (__builtin_constant_p(low) && __builtin_constant_p(high) && low == 0 && high == INT16_MAX) {
+        __asm__("usat %0, #15, %1" : "=r"(x) : "r"(x));
+        return x;
+    }
 #endif
     return x < low ? low : x > high ? high : x;
 }
@@ -161,7 +169,8 @@ TN_INLINE int64_t tn_shift_nearest(int64_t x, int shift, int ties_go_up)
 
 TN_INLINE int64_t tn_shift_half_up(int64_t x, int shift)
 {
-    return tn_shift_nearest(x, shift, 1);
+    const int64_t halves = x >> (shift - (int)(shift > 0));
+    return shift > 0 ? (halves >> 1) + (halves & 1) : x;
 }
 
 TN_INLINE int64_t tn_shift_half_away(int64_t x, int shift)
@@ -204,6 +213,24 @@ TN_INLINE int32_t tn_high_product32(int32_t a, int32_t b)
 TN_INLINE int32_t tn_q31_product32(int32_t a, int32_t b)
 {
     return (int32_t)(((int64_t)a * b + (1 << 30)) >> 31);
+}
+
+/* After this, taking ties up takes those of x away from zero. */
+TN_INLINE int64_t tn_lower_negative(int64_t x)
+{
+    return x + (x >> 63);
+}
+
+/* For a shift of 1 to 31, and an x that is at neither end of its type. */
+
+TN_INLINE int32_t tn_shift_half_up_inside(int32_t x, int32_t shift)
+{
+    return ((x >> ((shift - 1) & 31)) + 1) >> 1;
+}
+
+TN_INLINE int32_t tn_shift_half_away_inside(int32_t x, int32_t shift)
+{
+    return tn_shift_half_up_inside(x + (x >> 31), shift);
 }
 
 /* For a shift of 0 to 31. */

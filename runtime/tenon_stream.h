@@ -22,6 +22,11 @@ TN_INLINE int32_t tn_part(tn_pair pair, int part)
     return part ? pair.second : pair.first;
 }
 
+TN_INLINE int64_t tn_long_of(tn_pair words)
+{
+    return (int64_t)(((uint64_t)(uint32_t)words.second << 32) | (uint32_t)words.first);
+}
+
 /* The step, if one instruction can move a pointer that far; else 0. */
 #define TN_NEAR(step, reach) ((step) >= -(reach) && (step) <= (reach) ? (step) : 0)
 

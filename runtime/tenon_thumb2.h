@@ -11,19 +11,20 @@ TN_INLINE int32_t tn_shift_down(int32_t x, int32_t shift)
     return x;
 }
 
-/* x >> shift, clamped to a byte, for a constant shift of 0 to 31. */
-#define TN_SATURATE(instruction, x, shift)                                              \
-    __extension__({                                                                     \
-        int32_t tn_code = (x);                                                          \
-        if (shift)                                                                      \
-            __asm__ volatile(instruction " %0, #8, %1, asr %2"                          \
-                             : "=r"(tn_code)                                            \
-                             : "r"(tn_code), "n"((shift) + !(shift)));                  \
-        else                                                                            \
-            __asm__ volatile(instruction " %0, #8, %1" : "=r"(tn_code) : "r"(tn_code)); \
-        tn_code;                                                                        \
+/* x >> shift, clamped to so many bits, for a constant shift of 0 to 31. */
+#define TN_SATURATE(instruction, bits, x, shift)                                                \
+    __extension__({                                                                             \
+        int32_t tn_code = (x);                                                                  \
+        if (shift)                                                                              \
+            __asm__ volatile(instruction " %0, #" #bits ", %1, asr %2"                          \
+                             : "=r"(tn_code)                                                    \
+                             : "r"(tn_code), "n"((shift) + !(shift)));                          \
+        else                                                                                    \
+            __asm__ volatile(instruction " %0, #" #bits ", %1" : "=r"(tn_code) : "r"(tn_code)); \
+        tn_code;                                                                                \
     })
-#define tn_saturate_i8(x, shift) TN_SATURATE("ssat", x, shift)
-#define tn_saturate_u8(x, shift) TN_SATURATE("usat", x, shift)
+#define tn_saturate_i8(x, shift) TN_SATURATE("ssat", 8, x, shift)
+#define tn_saturate_u8(x, shift) TN_SATURATE("usat", 8, x, shift)
+#define tn_saturate_i16(x, shift) TN_SATURATE("ssat", 16, x, shift)
 
 #endif

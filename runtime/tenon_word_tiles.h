@@ -11,6 +11,12 @@ TN_INLINE int32_t tn_unpack_word(int32_t packed, int bits, int position, int low
     return (int32_t)((fields * (uint32_t)step + 0x01010101U * (uint32_t)(128 + low)) ^ 0x80808080U);
 }
 
+/* The same weight, if it is signed, at the top of its byte. */
+TN_INLINE int32_t tn_tops_of_bytes(int32_t packed, int bits, int position)
+{
+    return (int32_t)((uint32_t)packed << (8 - bits - position) & 0x01010101U * (0xFF00U >> bits & 0xFFU));
+}
+
 /* These wrap. */
 
 TN_INLINE int32_t tn_offset(int32_t x, int32_t offset)
@@ -33,6 +39,16 @@ TN_INLINE int32_t tn_raised_sum(tn_pair sums, int part)
 TN_INLINE int32_t tn_packed_sum(tn_pair sums, int part)
 {
     return part ? tn_raised_sum(sums, 1) >> 8 : sums.first;
+}
+
+/* Two sums of 64 bits, each as its low word and its high one. */
+typedef struct tn_long_pair {
+    tn_pair first, second;
+} tn_long_pair;
+
+TN_INLINE int64_t tn_long_part(tn_long_pair sums, int part)
+{
+    return tn_long_of(part ? sums.second : sums.first);
 }
 
 /* For a function that takes four pairs of sums in memory. */

@@ -139,6 +139,13 @@ static Emitted *describe_module(Module *module, const Table *widths)
     return emitted;
 }
 
+static void inherit_widths(Job *job, Table *widths, Copies copies)
+{
+    for (const Copy *copy = copies.items; copy < LIST_END(copies); copy++)
+        table_set_bytes(job, widths, (const void *)&copy->node, sizeof(Node *),
+                        table_get_bytes(widths, (const void *)&copy->original, sizeof(Node *)));
+}
+
 /* Gives the SumWidth of each sum. */
 static Table suit_to_machine(Graph *graph, const EmitOptions *options)
 {
@@ -146,27 +153,43 @@ static Table suit_to_machine(Graph *graph, const EmitOptions *options)
     lower_decodes(graph, machine);
     graph_visit_nested(graph, turn_scores_to_rows, (void *)machine);
     Table widths = join_groups_and_note_widths(graph, machine);
+    inherit_widths(graph->job, &widths, split_wide_sums(graph, machine));
     lower_graph(graph, machine);
-    Copies copies = loop_over_rows(graph, machine);
-    for (int i = 0; i < copies.count; i++) {
-        const Copy *copy = &copies.items[i];
-        table_set_bytes(graph->job, &widths, (const void *)&copy->node, sizeof(Node *),
-                        table_get_bytes(&widths, (const void *)&copy->original, sizeof(Node *)));
-    }
+    inherit_widths(graph->job, &widths, loop_over_rows(graph, machine));
     return widths;
+}
+
+typedef struct Fitting {
+    GraphList graphs;
+    const EmitOptions *options;
+    Module *module;
+} Fitting;
+
+static void fit_to_options(void *argument)
+{
+    Fitting *fitting = argument;
+    const EmitOptions *options = fitting->options;
+    fitting->module = (options->target->levels ? fit_levels : fit_module)(fitting->graphs, options);
+    if (!options->target->levels)
+        verify_module(fitting->module);
 }
 
 Emitted *plan_entries(GraphList graphs, const EmitOptions *options)
 {
-    Table *widths = NEW_ARRAY(graphs.items[0]->job, Table, graphs.count);
+    Job *job = graphs.items[0]->job;
+    Table *widths = NEW_ARRAY(job, Table, graphs.count);
     for (int i = 0; i < graphs.count; i++) {
         graphs.items[i]->is_lowered = true;
         widths[i] = suit_to_machine(graphs.items[i], options);
     }
-    Module *module = (options->target->levels ? fit_levels : fit_module)(graphs, options);
-    if (!options->target->levels)
-        verify_module(module);
-    return describe_module(module, widths);
+    /* Loops that compute their own inputs are slower, so --max-ram first tries without. */
+    Fitting fitting = {graphs, options, NULL};
+    if (options->favor == FAVOR_RAM || (options->max_ram && attempt(job, fit_to_options, &fitting)))
+        for (int i = 0; i < graphs.count; i++)
+            inherit_widths(job, &widths[i], sink_into_loops(graphs.items[i]));
+    if (!fitting.module)
+        fit_to_options(&fitting);
+    return describe_module(fitting.module, widths);
 }
 
 Emitted *emit_entries(GraphList graphs, const EmitOptions *options)

@@ -24,6 +24,7 @@ libcompiler_a_SOURCES += \
 	compiler/backend/lower/decodes.c \
 	compiler/backend/lower/dot_inputs.c \
 	compiler/backend/lower/learned.c \
+	compiler/backend/lower/loop_inputs.c \
 	compiler/backend/lower/lower.c \
 	compiler/backend/lower/lower.h \
 	compiler/backend/lower/packed_tables.c \
@@ -36,6 +37,7 @@ libcompiler_a_SOURCES += \
 	compiler/backend/lower/reshapes.c \
 	compiler/backend/lower/row_loops.c \
 	compiler/backend/lower/transposes.c \
+	compiler/backend/lower/wide_sums.c \
 	compiler/backend/module/dump.c \
 	compiler/backend/module/fit.c \
 	compiler/backend/module/levels.c \

@@ -55,6 +55,25 @@ static bool enter_box(Viewing *viewing, Node *part, const int64_t *corner)
     return true;
 }
 
+/* The last of a loop's stacked rows is what it carries out, if the body gives one value as both. */
+static bool enter_last_trip(Viewing *viewing)
+{
+    const Node *x = viewing->x;
+    Node *loop = x->inputs[0];
+    if (loop->op != OP_LOOP || x->result_index < loop->loop.carried_count || loop->loop.length)
+        return false;
+    const Port *outputs = loop->bodies[0]->outputs.items;
+    for (int i = 0; i < loop->loop.carried_count; i++) {
+        if (outputs[i].node != outputs[x->result_index].node)
+            continue;
+        Shape row = x->type.shape;
+        row.dims[0] = 1;
+        return enter_box(viewing, build_reshape(x->graph, build_result(x->graph, loop, i), row),
+                         (int64_t[MAX_RANK]){loop->loop.trips - 1});
+    }
+    return false;
+}
+
 /* Views an operand of x instead, if one has all the elements. */
 static bool look_behind(Viewing *viewing)
 {
@@ -64,6 +83,8 @@ static bool look_behind(Viewing *viewing)
         *viewing = (Viewing){x->inputs[0], viewing->shape, composed};
         return true;
     }
+    if (x->op == OP_RESULT)
+        return enter_last_trip(viewing);
     int64_t corner[MAX_RANK] = {0};
     for (int k = 0; x->op == OP_CONCAT && k < x->input_count; k++) {
         if (enter_box(viewing, x->inputs[k], corner))

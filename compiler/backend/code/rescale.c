@@ -91,6 +91,14 @@ static Code *shifted(const Expression *e, Rounding rounding, Code *x, Code *shif
     }
 }
 
+/* The same for a scalar that is at neither end of its type, and a shift of at least 1. */
+static Code *shifted_with_room(const Expression *e, Rounding rounding, Code *x, Code *shift)
+{
+    if (e->lanes > 1 || (rounding != ROUND_HALF_UP && rounding != ROUND_HALF_AWAY))
+        return shifted(e, rounding, x, shift);
+    return CODE(e->job, "tn_shift_$0_inside($1, $2)", rounding_names[rounding], x, shift);
+}
+
 /* TFLite's way: a shift up, a Q31 product, and a shift down. */
 static Code *rounded_twice(const Expression *e, const Bounds *bounds)
 {
@@ -107,6 +115,8 @@ static Code *rounded_twice(const Expression *e, const Bounds *bounds)
         excess = spell(e, at_least, excess, zero, NULL);
     }
     x = spell(e, q31_product, x, e->operands[1], NULL);
+    if (bounds->shift.low > 31 && bounds->multiplier.low >= 0)
+        return shifted_with_room(e, ROUND_HALF_AWAY, x, excess);
     return bounds->shift.high <= 31 ? x : shifted(e, ROUND_HALF_AWAY, x, excess);
 }
 
@@ -144,15 +154,38 @@ static Code *rounded_in_32_bits(const Expression *e, const Bounds *bounds)
         return NULL;
     if (fits_32_bits(bounds->product) && bounds->shift.high <= 31) {
         x = is_only(bounds->multiplier, 1) ? x : spell(e, times, x, multiplier, NULL);
-        return is_only(bounds->shift, 0) ? x : shifted(e, rounding, x, e->operands[2]);
+        bool has_room =
+            bounds->shift.low >= 1 && bounds->product.low > INT32_MIN && bounds->product.high < INT32_MAX;
+        return is_only(bounds->shift, 0)
+                   ? x
+                   : (has_room ? shifted_with_room : shifted)(e, rounding, x, e->operands[2]);
     }
     if (rounding == ROUND_TWICE || (rounding == ROUND_HALF_UP && bounds->shift.high <= 31))
         return rounded_twice(e, bounds);
     if ((rounding == ROUND_FLOOR && bounds->shift.low >= 32) ||
         (rounding == ROUND_HALF_UP && bounds->shift.low > 32))
-        return shifted(e, rounding, spell(e, high_product, x, multiplier, NULL),
-                       spell(e, minus, e->operands[2], integer_literal(e->job, 32, e->lanes), NULL));
+        return shifted_with_room(
+            e, rounding, spell(e, high_product, x, multiplier, NULL),
+            spell(e, minus, e->operands[2], integer_literal(e->job, 32, e->lanes), NULL));
     return rounded_by_high_word(e, bounds);
+}
+
+/* A wide product that fits a word once the bits are gone that its rounding never looks at. */
+static Code *rounded_after_narrowing(const Expression *e, const Bounds *bounds)
+{
+    Job *job = e->job;
+    Rounding rounding = e->node->map.rounding;
+    int dropped = (int)fmin(bounds->shift.low, 63) - 1;
+    double largest = ldexp(fmax(-bounds->product.low, bounds->product.high), -dropped);
+    if (e->lanes > 1 || (rounding != ROUND_HALF_UP && rounding != ROUND_HALF_AWAY) || dropped < 0 ||
+        bounds->shift.high > fmin(62, dropped + 31) || largest > INT32_MAX - 2 ||
+        !fits_32_bits(bounds->result) || !fits_lanes(e->node->type.element) ||
+        !fits_lanes(e->node->inputs[3]->type.element))
+        return NULL;
+    Code *product = CODE(job, "(int64_t)$0 * (int64_t)$1", e->operands[0], e->operands[1]);
+    return CODE(job, "tn_shift_half_up_inside((int32_t)($0 >> $1), (int32_t)$2 - $1)",
+                CODE(job, rounding == ROUND_HALF_AWAY ? "tn_lower_negative($0)" : "($0)", product), dropped,
+                e->operands[2]);
 }
 
 static Code *rescaled_in_64_bits(const Expression *e)
@@ -198,6 +231,7 @@ Code *rescale_expression(const Expression *e)
     Element element = e->node->type.element;
     Bounds bounds = find_bounds(e->node);
     Code *value = e->in_idle_lanes ? NULL : rounded_in_32_bits(e, &bounds);
+    value = value || e->in_idle_lanes ? value : rounded_after_narrowing(e, &bounds);
     if (!value)
         return e->lanes > 1 ? saturated_product(e, &bounds) : rescaled_in_64_bits(e);
     if (!is_only(bounds.zero, 0))

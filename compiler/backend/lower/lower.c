@@ -1,5 +1,6 @@
 #include "backend/lower/lower.h"
 
+#include "backend/target/sum_rescale.h"
 #include "ir/build.h"
 #include "ir/interpret.h"
 #include "ir/intervals.h"
@@ -124,6 +125,27 @@ static Node *read_halves_in_place(Graph *graph, Node *node, void *unused)
     return node;
 }
 
+/* An average's divisor is often a power of two, which needs no product, or odd, which gives no tie. */
+static Node *simplify_rounding(Graph *graph, Node *node, void *unused)
+{
+    (void)unused;
+    double multiplier = 0;
+    double shift = 0;
+    if (!node_is_map(node, FN_RESCALE) || node->map.rounding != ROUND_HALF_AWAY || !node_fits_lanes(node) ||
+        graph_is_updatable(graph) || !node_is_uniform(node->inputs[1], &multiplier) || multiplier < 2 ||
+        !node_is_uniform(node->inputs[2], &shift) || shift < 1 || shift > 62 ||
+        !shape_equal(node->type.shape, node->inputs[0]->type.shape))
+        return node;
+    int64_t zeros = min64(__builtin_ctzll((uint64_t)multiplier), (int64_t)shift);
+    if (!product_can_tie(node_interval(node->inputs[0]), (int64_t)multiplier, (int64_t)shift))
+        node->map.rounding = ROUND_HALF_UP;
+    node->inputs[1] = build_integer(graph, I32, (int64_t)multiplier >> zeros);
+    node->inputs[2] = build_integer(graph, I32, (int64_t)shift - zeros);
+    infer_node_intervals(node->inputs[1]);
+    infer_node_intervals(node->inputs[2]);
+    return node;
+}
+
 /* A wide product is taken from its high word, so a short multiplier is moved up to fill 31 bits. */
 static Node *raise_multiplier(Graph *graph, Node *node, void *unused)
 {
@@ -159,6 +181,7 @@ static void lower_one_graph(Graph *graph, void *argument)
         fit_pairs(graph);
         fit_rescales(graph, machine);
     }
+    graph_rewrite(graph, simplify_rounding, NULL);
     graph_rewrite(graph, raise_multiplier, NULL);
     graph_rewrite(graph, remove_borders, NULL);
     share_pads(graph);

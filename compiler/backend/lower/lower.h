@@ -42,6 +42,12 @@ typedef struct Copy {
 
 typedef LIST(Copy) Copies;
 
+/* Before lower_graph(), with intervals: sums in 32 bits where no instruction takes a dot of 64. */
+Copies split_wide_sums(Graph *graph, const Machine *machine);
+
+/* After lower_graph(), to save RAM: each trip of a loop computes the rows that it reads of other tensors. */
+Copies sink_into_loops(Graph *graph);
+
 /* After lower_graph(): runs each large region of lower/regions.h a block of rows at a time. */
 Copies loop_over_rows(Graph *graph, const Machine *machine);
 

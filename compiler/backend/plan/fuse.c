@@ -5,12 +5,17 @@
 /* A guess: longer formulas would cost more registers, and more of the C compiler's time, than they save. */
 enum { MAX_FUSED_MAPS = 64 };
 
+/* Where a formula is cut, all its live values become tensors. To save those, maps alone may go on this long.
+ */
+enum { MOST_FRUGAL_MAPS = 1024 };
+
 /* A sum of more would have to carry, as long sums do. */
 enum { MOST_BLOCKS = 2048 };
 
 typedef struct Fusion {
     const Graph *graph;
     const Machine *machine;
+    int most_maps; /* in a formula with no anchor */
     const NodeList *users;
     Group **groups;
     bool *feeds_anchor; /* it is among its group's prologue */
@@ -50,13 +55,15 @@ static bool map_can_join(const Fusion *fusion, const Node *map, const Group *gro
     bool width_matters = fusion->machine->lanes > 1 && (in_prologue || count >= fusion->machine->lanes);
     return shape_count(map->type.shape) == count &&
            (!width_matters || node_fits_lanes(map) != group_is_wide) &&
-           (in_prologue ? group->prologue : group->epilogue).count < MAX_FUSED_MAPS &&
+           (in_prologue ? group->prologue : group->epilogue).count <
+               (group->anchor ? MAX_FUSED_MAPS : fusion->most_maps) &&
            (in_prologue || !group->anchor || !group->is_wide == node_fits_lanes(map));
 }
 
 static bool anchor_can_join(const Fusion *fusion, const Node *anchor, const Group *group)
 {
-    return !group->anchor && shape_equal(anchor->type.shape, group->result->type.shape) &&
+    return !group->anchor && group->epilogue.count <= MAX_FUSED_MAPS &&
+           shape_equal(anchor->type.shape, group->result->type.shape) &&
            (!group->is_wide || fusion->machine->lanes == 1 || !node_fits_lanes(anchor)) &&
            !(anchor->op == OP_REDUCE && anchor->reduce.running);
 }
@@ -151,12 +158,13 @@ static void assign_groups(const Fusion *fusion)
     }
 }
 
-Group **fuse_graph(Graph *graph, const Machine *machine)
+Group **fuse_graph(Graph *graph, const EmitOptions *options)
 {
     Job *job = graph->job;
     int count = graph->nodes.count;
     Fusion fusion = {graph,
-                     machine,
+                     &options->target->machine,
+                     options->favor == FAVOR_RAM ? MOST_FRUGAL_MAPS : MAX_FUSED_MAPS,
                      graph_users(graph),
                      NEW_ARRAY(job, Group *, count),
                      NEW_ARRAY(job, bool, count),

@@ -2,7 +2,7 @@
 #ifndef TENON_BACKEND_PLAN_FUSE_H
 #define TENON_BACKEND_PLAN_FUSE_H
 
-#include "backend/target/machine.h"
+#include "backend/plan/options.h"
 
 /* Maps, around at most one dot, window or reduction. Only `result` reaches memory. */
 typedef struct Group {
@@ -15,6 +15,6 @@ typedef struct Group {
 } Group;
 
 /* The group of each node, by id; NULL for stored constants and for the other primitives. */
-Group **fuse_graph(Graph *graph, const Machine *machine);
+Group **fuse_graph(Graph *graph, const EmitOptions *options);
 
 #endif

@@ -199,7 +199,7 @@ static void plan_in_order(Planner *planner)
 void start_planner(Planner *planner)
 {
     Graph *graph = planner->graph;
-    planner->groups = fuse_graph(graph, planner->entry->machine);
+    planner->groups = fuse_graph(graph, planner->entry->options);
     planner->users = graph_users(graph);
     planner->nodes = NEW_ARRAY(planner->job, NodePlan, graph->nodes.count);
     planner->residents = (Table){0};

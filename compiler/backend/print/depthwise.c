@@ -61,7 +61,7 @@ static void print_together(Taps *t, int first, int count)
         const LayoutForm *form = &tiling->weights->place.buffer->layout->form;
         Shift shift = stream_shift(tile, tiling->weights, t->vector, form->head_bytes, form->k);
         shift.extra += taps[i].load * tile->weights.size * (form->n / tile->instruction->n);
-        weights[i] = read_weights(tile, &shift, tile->instruction->n, 0);
+        weights[i] = read_weights(tile, &shift, tile->instruction->n);
     }
     const char *keys[MOST_TAPS_TOGETHER * MOST_COLUMNS] = {0};
     for (int i = 0; i < count * tiling->columns; i++)

@@ -2,13 +2,13 @@
 #include "backend/print/tile.h"
 #include "support/numbers.h"
 
-enum { MOST_VECTORS = 8, MOST_GROUPS = 32 };
+enum { MOST_GROUPS = 32 };
 
 typedef struct Depth {
     Tile *tile;
     int run_axis;
     bool unpacks; /* it stores each vector of weights, and multiplies nothing */
-    Code *scales[MOST_VECTORS], *zeros[MOST_VECTORS];
+    Code *scales[MOST_TILE_VECTORS], *zeros[MOST_TILE_VECTORS];
 } Depth;
 
 /* Packed weights, and unpacked ones, go by load and then by vector. A last block of channels has shorter
@@ -82,9 +82,11 @@ static Code *read_vector(const Depth *d, Shift at, int vector)
                 : layout || access == tile->tiling->unpacked ? instruction->n
                                                              : channels_of_vector(tile, vector);
     Shift shift = weight_shift(tile, access, at, vector);
-    Code *value =
-        read_weights(tile, &shift, count,
-                     layout ? (int)(at.along[d->run_axis] / instruction->k % layout->form.per_element) : 0);
+    int64_t parts = layout ? layout->form.per_element : 1;
+    int part = (int)(at.along[d->run_axis] / instruction->k % parts);
+    if (!part || !instruction->holds_packed)
+        tile->packed[vector] = read_weights(tile, &shift, count);
+    Code *value = parts > 1 ? unpack_weights(tile, tile->packed[vector], part) : tile->packed[vector];
     if (!d->scales[vector])
         return value;
     return let(tile->loops->body, operand_type(tile), "w",
@@ -133,7 +135,7 @@ static void multiply_step(const Depth *d, Shift at)
     int groups = tile->pixels / instruction->m;
     int64_t step = at.along[d->run_axis] / instruction->k;
     Operand inputs[MOST_GROUPS] = {{0}};
-    Code *weights[MOST_VECTORS] = {0};
+    Code *weights[MOST_TILE_VECTORS] = {0};
     for (int vector = 0; vector < tile->vectors && groups > 1 && !instruction->holds_inputs; vector++)
         weights[vector] = held(tile, read_vector(d, at, vector));
     for (int group = 0; group < groups && instruction->holds_inputs; group++) {

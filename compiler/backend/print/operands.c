@@ -87,24 +87,27 @@ Reader weight_reader(const Tile *tile, const Access *access)
     return new_reader(tile, access, load, instruction->n * instruction->k * size, "w");
 }
 
-Code *read_weights(Tile *tile, const Shift *shift, int count, int part)
+Code *read_weights(Tile *tile, const Shift *shift, int count)
+{
+    return read_operand(tile, &tile->weights, 0, shift, NULL, tile->weights.load.part ? 1 : count).value;
+}
+
+Code *unpack_weights(Tile *tile, Code *packed, int part)
 {
     Job *job = tile->job;
     const Layout *layout = tile->weights.access->place.buffer->layout;
-    Code *value =
-        read_operand(tile, &tile->weights, 0, shift, NULL, tile->weights.load.part ? 1 : count).value;
-    if (!layout || layout->form.per_element == 1)
-        return value;
     int bits = 8 / (int)layout->form.per_element;
-    Code *operands[] = {value,
+    Code *operands[] = {packed,
                         code_number(job, bits),
                         code_number(job, part * bits),
                         code_number(job, layout->form.low),
                         code_number(job, layout->form.step),
                         code_number(job, (1 << bits) - 1)};
     const char *pattern = tile->instruction->unpack ? tile->instruction->unpack : "($v >> $p & $m) * $t + $l";
-    return let(tile->loops->body, tile->tiling->scales ? tile->weights.load.type : operand_type(tile), "w",
-               code_pattern(job, pattern, "vbpltm", operands));
+    const Load *load = &tile->weights.load;
+    const char *type = load->type && !load->part ? load->type : operand_type(tile);
+    return let(tile->loops->body, tile->instruction->unpacked_type ? tile->instruction->unpacked_type : type,
+               "w", code_pattern(job, pattern, "vbpltm", operands));
 }
 
 Shift stream_shift(const Tile *tile, const Access *access, int vector, int64_t skipped, int64_t own)

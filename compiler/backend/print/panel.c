@@ -40,7 +40,7 @@ static void gather_run(void *argument, Shift at)
         Shift shift = for_pixel(loops, at, pixel);
         LINE(loops->body, length > 1 ? "tn_copy(&$0, &$1, $2);" : "$0 = $1;",
              loops_element(loops, tiling->panel, &shift), loops_element(loops, tiling->input, &shift),
-             length);
+             length * element_size(access_element(tiling->input)));
     }
 }
 
@@ -55,12 +55,15 @@ static void widen_run(void *argument, Shift at)
     int pixels = tiling->columns;
     Code *words[2 * MOST_OWN_POINTERS] = {0};
     int count = (int)divide_up(length, 2) * pixels;
-    for (int i = 0; i < (length == 4 ? pixels : count); i++) {
+    bool is_wide = access_element(tiling->input) == I16;
+    for (int i = 0; i < (length == 4 && !is_wide ? pixels : count); i++) {
         Shift shift = for_pixel(loops, at, i % pixels);
         shift.along[run_axis] += i / pixels * 2;
         words[i] = loops_element(loops, tiling->input, &shift);
         shift.along[run_axis]++;
-        if (length == 4) {
+        if (length == 4 && is_wide) {
+            words[i] = CODE(job, "tn_load_word(&$0)", words[i]);
+        } else if (length == 4) {
             Code *bytes = let(loops->body, "int32_t", "bytes", CODE(job, "tn_load_word(&$0)", words[i]));
             words[i] = CODE(job, "tn_even_bytes($0)", bytes);
             words[pixels + i] = CODE(job, "tn_odd_bytes($0)", bytes);

@@ -29,11 +29,11 @@ static Code *code_by_smmla(const Tile *tile, Code *raised, Code *const line[2], 
         value = CODE(job, "$0 + ($1 >> 31) * $2", value, raised, 1 << (r->raise - 1));
     if (shift)
         value = CODE(job, "tn_shift_down($0, $1)", value, shift);
-    value = CODE(job, "tn_saturate_$0($1, $2)", stored_suffix(job, rescale->bytes), value,
+    value = CODE(job, "tn_saturate_$0($1, $2)", stored_suffix(job, rescale->element), value,
                  shift ? 0 : known_shift);
-    if (rescale->low > element_min(rescale->bytes))
+    if (rescale->low > element_min(rescale->element))
         value = CODE(job, "tn_clamp32($0, $1, INT32_MAX)", value, rescale->low);
-    if (rescale->high < element_max(rescale->bytes))
+    if (rescale->high < element_max(rescale->element))
         value = CODE(job, "tn_clamp32($0, INT32_MIN, $1)", value, rescale->high);
     return let(tile->loops->body, "int32_t", "code", value);
 }
@@ -130,6 +130,7 @@ void narrow_sums(Tile *tile, Slot *slots, int per_pixel)
     const Binding *epilogue = tile->epilogue->binding;
     const SumRescale *rescale = tile->tiling->requantization->rescale;
     bool is_wide = per_pixel > 1;
+    bool gives_bytes = rescale->element != I16;
     bool stores = !epilogue->formula.nodes.count && epilogue->output->strides[loops->lane_axis] == 1 &&
                   tile->channels == 4 * per_pixel;
     for (Slot *own = slots;
@@ -140,17 +141,19 @@ void narrow_sums(Tile *tile, Slot *slots, int per_pixel)
             halves = CODE(job, "tn_set_high_halves($0, $1)", halves, own[1].value);
         if (rescale->zero)
             halves = CODE(job, "tn_offset_halves($0, $1)", halves, loops_size(loops, "zero", rescale->zero));
-        if (rescale->low > element_min(rescale->bytes) || !stores)
+        if (rescale->low > element_min(rescale->element) || (gives_bytes && !stores))
             halves = bounded(job, halves, "max", rescale->low);
-        if (rescale->high < element_max(rescale->bytes) || !stores)
+        if (rescale->high < element_max(rescale->element) || (gives_bytes && !stores))
             halves = bounded(job, halves, "min", rescale->high);
         halves = let(loops->body, "tn_ints", "codes",
-                     stores ? CODE(job, "tn_halves_to_$0($1)", stored_suffix(job, rescale->bytes), halves)
-                            : halves);
+                     stores && gives_bytes
+                         ? CODE(job, "tn_halves_to_$0($1)", stored_suffix(job, rescale->element), halves)
+                         : halves);
         if (stores) {
             Code *step;
             Code *to = loops_stream(loops, epilogue->output, &own->shift, tile->channels, &step);
-            LINE(loops->body, "tn_put_$0($1, $2, $3);", is_wide ? "halves" : "lanes", to, halves, step);
+            LINE(loops->body, "tn_put_$0$1($2, $3, $4);", gives_bytes ? "" : "wide_",
+                 is_wide ? "halves" : "lanes", to, halves, step);
         }
         for (int i = 0; i < per_pixel; i++) {
             own[i].value = CODE(job, is_wide ? "tn_four_halves($0, $1)" : "tn_low_halves($0)", halves, i);

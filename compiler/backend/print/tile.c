@@ -73,7 +73,7 @@ static Code *first_sum(Tile *tile, Reader *biases, int group, int vector)
                        reduction_start(tile->loops->kernel->step->anchor->window.reduction, instruction->sum),
                        instruction->n);
     if (tiling->constants) {
-        Shift shift = stream_shift(tile, tiling->constants, vector, 0, 4);
+        Shift shift = stream_shift(tile, tiling->constants, vector, 0, element_size(instruction->sum));
         return read_operand(tile, biases, group, &shift, NULL, 1).value;
     }
     Shift shift =
@@ -91,7 +91,8 @@ static void start_sums(Tile *tile, CodeList *variables)
     const char *type = instruction->sum_type ? instruction->sum_type : operand_type(tile);
     Load load = instruction->load_bias.code ? instruction->load_bias : instruction->load_weights;
     load.type = load.type ? load.type : type;
-    Reader own = new_reader(tile, tiling->constants, load, 4 * (int64_t)instruction->n, "bias");
+    Reader own = new_reader(tile, tiling->constants, load,
+                            element_size(instruction->sum) * (int64_t)instruction->n, "bias");
     Reader *biases =
         instruction->load_bias.code || tiling->constants != tiling->weights ? &own : &tile->weights;
     /* From a stream, two sums are one load, which is cheaper than two copies. */
@@ -168,7 +169,10 @@ Code *gather_result(const Tile *tile, const char *pattern, int pixel, int index)
                 .variable;
     if (instruction->is_scalar && !is_float(instruction->sum))
         return CODE(tile->job, "($0)$1", value_type(instruction->sum, 1), operands[0]);
-    return pattern ? code_pattern(tile->job, pattern, "0123i", operands) : operands[0];
+    Code *result = pattern ? code_pattern(tile->job, pattern, "0123i", operands) : operands[0];
+    return instruction->raises_to ? CODE(tile->job, "($0 >> $1)", result,
+                                         tile->tiling->weights->place.buffer->layout->form.raise)
+                                  : result;
 }
 
 static void print_pass(Tile *tile, Slot *slots, int per_pixel)

@@ -5,7 +5,7 @@
 
 #include "backend/print/kernels.h"
 
-enum { MOST_HELD_PRODUCTS = 4 };
+enum { MOST_HELD_PRODUCTS = 4, MOST_TILE_VECTORS = 8 };
 
 typedef struct Operand {
     Code *value;
@@ -54,6 +54,7 @@ typedef struct Tile {
     LongSums long_sums;
     bool skips_gaps;
     Reader input, weights;
+    Code *packed[MOST_TILE_VECTORS]; /* the latest load of each vector's weights */
     Product held[MOST_HELD_PRODUCTS];
     int held_count;
 } Tile;
@@ -63,7 +64,8 @@ Reader new_reader(const Tile *tile, const Access *access, Load load, int64_t siz
 Operand read_operand(Tile *tile, Reader *reader, int key, const Shift *shift, const Shift *second, int count);
 Code *read_word(Tile *tile, Reader *reader, const Shift *shift); /* as a value, whatever its load's parts */
 Reader weight_reader(const Tile *tile, const Access *access);
-Code *read_weights(Tile *tile, const Shift *shift, int count, int part);
+Code *read_weights(Tile *tile, const Shift *shift, int count);
+Code *unpack_weights(Tile *tile, Code *packed, int part); /* of a few bits each */
 const char *operand_type(const Tile *tile);
 
 /* Asks for so many bytes of weights, at the tiling's prefetch_distance from that address. */

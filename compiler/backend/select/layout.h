@@ -24,7 +24,8 @@ typedef struct LayoutForm {
     int64_t gaps;
     int64_t element; /* of a weight, or of the byte that several share */
     int64_t per_element, low,
-        step;                /* low-bit weights of that many steps share it: each is low + step * its bits */
+        step;      /* low-bit weights of that many steps share it: each is low + step * its bits */
+    int64_t raise; /* if not 0, those bits are two's complement, and the sums are shifted up this far */
     int64_t n, k, in_halves; /* as the instruction has them */
     int64_t packs_pairs, is_stream;
     int64_t matrices, channels, block; /* `channels` of each matrix, padded */

@@ -45,7 +45,8 @@ void add_panel(DotChoice *d)
     if (d->run_axis && !saves_flash && run->size <= LONGEST_UNROLLED && run[-1].size <= LONGEST_UNROLLED)
         run[-1].unroll = 0;
 
-    tiling->panel = add_scratch(d->s, "panel", I8, widens ? size * stride : size * pixels);
+    Element element = widens || d->instruction->input != I16 ? I8 : I16;
+    tiling->panel = add_scratch(d->s, "panel", element, widens ? size * stride : size * pixels);
     tiling->source = nest_access(nest, "panel", tiling->panel->place, false);
     clear_strides(tiling->source);
     for (int64_t axis = run_axis, distance = stride; axis > tiling->channel_axis; axis--) {

@@ -3,8 +3,8 @@
 #include "support/numbers.h"
 
 /* SMMLA keeps the high word of a product. A sum that is first raised by this many bits loses nothing that
- * matters in the low word. The offset holds a code of 8 bits above the shift. */
-enum { LEAST_RAISE = 2, MOST_RAISE = 8, MOST_SHIFT = 23 };
+ * matters in the low word. One that is rounded only once may need no raise at all. */
+enum { LEAST_RAISE = 2, MOST_RAISE = 8 };
 
 static bool is_constant_channel(const SumRescale *rescale, int64_t channel)
 {
@@ -27,7 +27,9 @@ static bool find_line(const SumRescale *rescale, int64_t channel, int raise, Lin
 {
     Scaling scaling = rescale->channels[channel];
     int shift = scaling.shift + raise - 1;
-    int64_t first_half = INT64_C(1) << (raise - 2);
+    if (shift < 1)
+        return false;
+    int64_t first_half = (INT64_C(1) << raise) / 4;
     int64_t offset =
         (2 * (int64_t)rescale->zero + 1) * (INT64_C(1) << (shift - 1)) + rescale->rounds_twice * first_half;
     int64_t low = scaling.sums.low * (INT64_C(1) << raise);
@@ -68,8 +70,9 @@ static bool raise_weights(Job *job, Requantization *r)
         most =
             is_constant_channel(rescale, channel) ? most : (int)max64(most, rescale->channels[channel].shift);
     r->raises = NEW_ARRAY(job, uint8_t, rescale->channel_count);
-    r->common_shift = most + LEAST_RAISE - 1;
-    if (r->common_shift <= MOST_SHIFT && find_lines(r))
+    r->common_shift = most + r->raise - 1;
+    /* The offset holds a code above the shift. */
+    if (r->common_shift < 32 - element_bits(rescale->element) && find_lines(r))
         return true;
     r->common_shift = 0;
     return find_lines(r);
@@ -89,10 +92,13 @@ Requantization *find_requantization(const Selector *s, const Instruction *instru
     if (s->machine->requantizer != REQUANTIZE_SMMLA)
         return r;
     r->lines = NEW_ARRAY(s->job, Line, rescale->channel_count);
-    r->raise = instruction->needs & NEEDS_PACKED_PAIRS ? MOST_RAISE : LEAST_RAISE;
-    bool found =
-        instruction->weights == I16 && s->sharing == OWN_LAYOUT ? raise_weights(s->job, r) : find_lines(r);
-    return found ? r : NULL;
+    int usual = instruction->needs & NEEDS_PACKED_PAIRS ? MOST_RAISE : LEAST_RAISE;
+    r->raise = usual == LEAST_RAISE && !rescale->rounds_twice ? 0 : usual;
+    for (; r->raise <= usual; r->raise += LEAST_RAISE)
+        if (instruction->weights == I16 && s->sharing == OWN_LAYOUT ? raise_weights(s->job, r)
+                                                                    : find_lines(r))
+            return r;
+    return NULL;
 }
 
 void append_word(Text *bytes, uint32_t word)

@@ -100,8 +100,9 @@ static double step_instructions(const Problem *p, int pixels, int vectors)
     if (instruction->streams)
         return products +
                pixels * (instruction->input_operations + 1.0 / load_parts(&instruction->load_input, pixels)) +
-               vectors * (instruction->weight_operations +
-                          1.0 / load_parts(&instruction->load_weights, pixels) + 4 * p->has_low_bits);
+               vectors *
+                   (instruction->weight_operations + 1.0 / load_parts(&instruction->load_weights, pixels) +
+                    (instruction->raises_to ? 1 : 4) * p->has_low_bits);
     bool widens = p->vector_bytes < 4 * instruction->n * instruction->k;
     return products + vectors * (widens ? 3 : 1) + pixels +
            (3.0 + pixels) / steps_per_trip(p, pixels * vectors);
@@ -241,7 +242,8 @@ static bool is_allowed(const Problem *p, Tile tile)
         instruction->input_form == INPUT_WIDENED && 4 * pixels * p->steps > SMALL_PANEL_BYTES;
     if (instruction->most_own_pointers && pixels > instruction->most_own_pointers && axes[1].size % pixels)
         return false;
-    bool is_frugal = s->favor == FAVOR_FLASH || p->has_low_bits || (s->favor == FAVOR_RAM && has_large_panel);
+    bool is_frugal = s->favor == FAVOR_FLASH || (p->has_low_bits && !instruction->raises_to) ||
+                     (s->favor == FAVOR_RAM && has_large_panel);
     return tile.rows == 1 && !tile.channels_outside && pixels <= most_streamed_pixels(axes) &&
            is_listed(instruction, pixels, tile.vectors) && (!is_narrow || channels == unit) &&
            (!is_frugal || pixels <= 2);

@@ -44,6 +44,10 @@ static bool meets_needs(const Selector *s, const Instruction *instruction,
     const Node *dot = s->step->anchor;
     if (instruction->needs & NEEDS_REQUANTIZER && (!requantization || !sums_fit(dot, 0, 1, 31)))
         return false;
+    if (instruction->raises_to) {
+        int raise = (int)choose_storage(s).raise;
+        return raise && sums_fit(dot, 0, 1, 32 - raise);
+    }
     if (!(instruction->needs & NEEDS_PACKED_PAIRS))
         return true;
     /* Packed pairs are cheaper, but not worth losing the requantizer for. */

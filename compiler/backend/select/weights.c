@@ -1,6 +1,7 @@
 /* Chooses how a tile's constant weights are stored. */
 #include "backend/select/selector.h"
 #include "ir/interpret.h"
+#include "ir/intervals.h"
 #include "support/numbers.h"
 
 enum {
@@ -25,6 +26,11 @@ static void try_low_bits(const Selector *s, LayoutForm *form)
     form->per_element = bits <= 1 ? 8 : bits == 2 ? 4 : 2;
     form->low = range.low;
     form->step = step;
+    int raises_to = s->kernel->tiling.instruction.raises_to;
+    if (raises_to && interval_signed_bits(range) <= 8 / form->per_element) {
+        form->low = 0;
+        form->raise = raises_to - 8 / form->per_element;
+    }
 }
 
 static bool range_fits(Interval range, Element element)
@@ -87,14 +93,17 @@ static void add_stream_constants(const Selector *s, Layout *layout, const int64_
     Text heads = {.job = s->job};
     uint32_t previous = 0;
     for (int64_t i = 0; i < count; i++) {
-        uint32_t word = bias && outputs[i] >= 0 ? (uint32_t)tensor_get(bias, outputs[i]).integer : 0;
+        uint64_t first_sum = bias && outputs[i] >= 0 ? (uint64_t)tensor_get(bias, outputs[i]).integer : 0;
+        uint32_t word = (uint32_t)first_sum << layout->form.raise;
         if (requantization && requantization->raises)
             word <<= requantization->raises[outputs[i]];
         append_word(&heads, layout->form.packs_pairs && i % 2 ? previous + 256 * word : word);
+        if (dot->type.element == I64)
+            append_word(&heads, (uint32_t)(first_sum >> 32));
         previous = word;
     }
     Bytes tails = requantizer_constants(s, outputs, count);
-    layout->form.head_bytes = 4;
+    layout->form.head_bytes = element_size(dot->type.element);
     layout->form.tail_bytes = (int64_t)tails.size / count;
     layout->heads = text_bytes(&heads).data;
     layout->tails = tails.data;

@@ -23,7 +23,7 @@ enum {
 typedef enum InputForm {
     INPUT_IN_PLACE,
     INPUT_GATHERED,    /* a dot's short runs are first copied into one, in a panel */
-    INPUT_WIDENED,     /* a dot's bytes are first widened to 16 bits, into a panel: by step, then pixel */
+    INPUT_WIDENED,     /* a dot's input goes into a panel, with 16 bits each: by step, then pixel */
     INPUT_INTERLEAVED, /* k rows of a depthwise input are first interleaved, so that a lane holds k taps */
     INPUT_PAIRED,      /* two taps of a depthwise input, $v and $u, are joined as they are loaded. A lone
  tap takes the low weight if $i is 1, and the high one if it is 2 */
@@ -31,7 +31,7 @@ typedef enum InputForm {
 
 /* How an operand reaches a register. In the code, $a is its address and $v its ordinary load, of type $e. For
  * m pixels, $b is the second one's address. If the instruction streams, $a is a pointer that the load moves
- * on by $d bytes, and $p is the pixel's number. */
+ * on by $d elements, and $p is the pixel's number. */
 typedef struct Load {
     const char *code; /* NULL for the ordinary load */
     const char *type; /* NULL for the sums' scalar or vector */
@@ -52,7 +52,7 @@ typedef struct Instruction {
     const char *name;
     unsigned uses, needs;
     Element input, weights; /* NO_ELEMENT for any that an ordinary load can widen */
-    Element sum;            /* F32 serves the half types too, and I64 or F64 every narrower type */
+    Element sum;            /* F32 serves the half types too, and a scalar I64 or F64 every narrower type */
     int m, n, k;            /* n may be ALL_LANES */
     bool is_scalar;
     /* Its lanes lie along the depth, so it reads weights that nobody packed. k is then for one lane. */
@@ -74,6 +74,11 @@ typedef struct Instruction {
     Load load_bias;                  /* from a stream, if not as a weight */
     const char *load_narrow_weights; /* from bytes, for an instruction that takes 16 bits */
     const char *unpack; /* weight $i of those in each element of $v: $l + $t * the $b bits from bit $p */
+    const char *unpacked_type; /* if not the load's */
+    /* If not 0, it takes only signed weights of a few bits, and unpacks each to the top of so many. That
+     * needs no sign extension, and the sums are shifted down at the end. */
+    int raises_to;
+    bool holds_packed; /* a load of such weights stays in its register for all its steps */
 
     /* Statements that add $x times $w to $s, each written for `together` products before the next, so that a
      * core that runs in order need not wait. $t is a free name, and $i the input's part. */

@@ -266,76 +266,133 @@ const Instruction *const rvv_instructions[] = {&vmacc, &vfmacc, NULL};
 #define WORDS(limit) {"tn_next_words($a, $n, $d)", "tn_pair", 2, "tn_part($v, $i)", limit}
 
 /* A word of weights serves two channels. Widening a word of input gives bytes 0 and 2, then 1 and 3. */
-#define SMLAD                                                                                           \
-    .uses = FOR_DOTS, STREAMS, SHAPED(1, 2, 2), .weights = I8, .in_halves = true, .swaps_middle = true, \
-    .load_weights = WORDS(3), .load_bias = {.code = "tn_next_words($a, 2, $d)"},                        \
-    .unpack = "tn_unpack_word($v, $b, $p, $l, $t)", .sum_type = "tn_pair", .result_channels = 1,        \
-    .operations = 2, .longest_loop = 240
+#define TWO_CHANNELS(type)                                                                                 \
+    .uses = FOR_DOTS, .streams = true, .input = (type), SHAPED(1, 2, 2), .weights = I8, .in_halves = true, \
+    .load_weights = WORDS(3), .result_channels = 1, .operations = 2, .longest_loop = 240
+#define SMLAD_OF(type) \
+    TWO_CHANNELS(type), .sum = I32, .load_bias = {.code = "tn_next_words($a, 2, $d)"}, .sum_type = "tn_pair"
+#define SMLAD SMLAD_OF(I8), .swaps_middle = true
+#define UNPACKS_WORDS .unpack = "tn_unpack_word($v, $b, $p, $l, $t)"
 #define PACKED_PAIRS                                                                                        \
     .multiply = {"$s = tn_add_packed($s, $x, $w);"}, .first_multiply = "$s = tn_start_packed($s, $x, $w);", \
     .result = "tn_packed_sum($0, $i)", .raised_result = "tn_raised_sum($0, $i)", .weight_operations = 1
 #define SPLIT_PAIRS                                                                                       \
     .multiply = {"$s = tn_add_split($s, $x, $w);"}, .first_multiply = "$s = tn_start_split($s, $x, $w);", \
     .result = "tn_part($0, $i)", .weight_operations = 2
-#define FROM_PANEL                                       \
-    .input_form = INPUT_WIDENED, .load_input = WORDS(0), \
-    .shapes = {{1, 1}, {1, 2}, {1, 3}, {1, 4}, {2, 1}, {3, 1}, {4, 1}}
-#define FROM_BYTES                                                                          \
+#define PANEL_OF_WORDS .input_form = INPUT_WIDENED, .load_input = WORDS(0)
+#define FROM_PANEL PANEL_OF_WORDS, .shapes = {{1, 1}, {1, 2}, {1, 3}, {1, 4}, {2, 1}, {3, 1}, {4, 1}}
+#define WIDENS_AS_IT_GOES                                                                   \
     .load_input = {"tn_next_loose_word($a, $d)", "int32_t", 2, "tn_widen_pair($v, $i)", 0}, \
-    .input_operations = 1, .shapes = {{1, 1}, {1, 2}, {1, 3}, {1, 4}}
+    .input_operations = 1
+#define FROM_BYTES WIDENS_AS_IT_GOES, .shapes = {{1, 1}, {1, 2}, {1, 3}, {1, 4}}
 
 static const Instruction smlad_packed_bytes = {"smlad, packed", SMLAD, PACKED_PAIRS, FROM_BYTES,
                                                .needs = NEEDS_ONE_RUN | NEEDS_PACKED_PAIRS};
-static const Instruction smlad_bytes = {"smlad", SMLAD, SPLIT_PAIRS, FROM_BYTES, .needs = NEEDS_ONE_RUN};
+static const Instruction smlad_bytes = {"smlad",       SMLAD,      SPLIT_PAIRS,
+                                        UNPACKS_WORDS, FROM_BYTES, .needs = NEEDS_ONE_RUN};
 static const Instruction smlad_packed = {"smlad, packed", SMLAD, PACKED_PAIRS, FROM_PANEL,
                                          .needs = NEEDS_PACKED_PAIRS};
-static const Instruction smlad = {"smlad", SMLAD, SPLIT_PAIRS, FROM_PANEL};
+static const Instruction smlad = {"smlad", SMLAD, SPLIT_PAIRS, UNPACKS_WORDS, FROM_PANEL};
 
-static const Instruction smlad_depthwise = {"smlad",
-                                            FOR_DEPTHWISE,
-                                            STREAMS,
-                                            SHAPED(1, 1, 2),
-                                            .weights = I16,
-                                            .input_form = INPUT_PAIRED,
-                                            .load_input.code = "tn_halves($v, $u)",
-                                            .load_weights = WORDS(0),
-                                            .multiply = {"$s = tn_add_taps($s, $x, $w, $i);"},
-                                            .first_multiply = "$s = tn_start_taps($s, $x, $w, $i);",
-                                            .taps_together = 3,
-                                            .shapes = {{1, 1}, {2, 1}, {3, 1}, {4, 1}, {5, 1}, {6, 1}}};
+/* One AND takes two weights of a few bits to the tops of a word's halves. Sums that cannot spare the bits for
+ * that get them at the tops of its bytes. */
+#define TOPS_OF_HALVES                                                                                      \
+    .raises_to = 16, .holds_packed = true, .unpack = "tn_tops_of_halves($v, $b, $p)",                       \
+    .unpacked_type = "tn_pair", .multiply = {"$s = tn_add_each($s, $x, $w);"}, .result = "tn_part($0, $i)", \
+    .weight_operations = 2
+#define TOPS_OF_BYTES SPLIT_PAIRS, .raises_to = 8, .unpack = "tn_tops_of_bytes($v, $b, $p)"
+
+static const Instruction smlad_lone_tops_of_halves = {"smlad, raised",        SMLAD,
+                                                      TOPS_OF_HALVES,         WIDENS_AS_IT_GOES,
+                                                      .needs = NEEDS_ONE_RUN, .shapes = {{1, 1}, {1, 2}}};
+static const Instruction smlad_lone_tops_of_bytes = {"smlad, raised", SMLAD, TOPS_OF_BYTES, FROM_BYTES,
+                                                     .needs = NEEDS_ONE_RUN};
+static const Instruction smlad_tops_of_halves = {"smlad, raised", SMLAD, TOPS_OF_HALVES, PANEL_OF_WORDS,
+                                                 .shapes = {{1, 1}, {1, 2}, {2, 1}, {3, 1}}};
+static const Instruction smlad_tops_of_bytes = {"smlad, raised", SMLAD, TOPS_OF_BYTES, FROM_PANEL};
+static const Instruction smlad_halves_raised = {"smlad, raised", SMLAD_OF(I16), TOPS_OF_BYTES, FROM_PANEL};
+
+/* Activations of 16 bits need no widening. Their panel lines the pixels up, for loads of two words. */
+#define FROM_HALVES .load_input = {"tn_next_loose_word($a, $d)", "int32_t"}, .needs = NEEDS_ONE_RUN
+#define SMLALD                                                                           \
+    TWO_CHANNELS(I16), UNPACKS_WORDS, .sum = I64,                                        \
+        .load_bias = {.code = "tn_next_long_pair($a, $d)", .type = "tn_long_pair"},      \
+        .sum_type = "tn_long_pair", .multiply = {"$s = tn_add_long_split($s, $x, $w);"}, \
+        .result = "tn_long_part($0, $i)", .weight_operations = 2
+
+static const Instruction smlad_lone_halves = {"smlad",     SMLAD_OF(I16),
+                                              SPLIT_PAIRS, UNPACKS_WORDS,
+                                              FROM_HALVES, .shapes = {{1, 1}, {1, 2}, {1, 3}, {1, 4}}};
+static const Instruction smlad_halves = {"smlad", SMLAD_OF(I16), SPLIT_PAIRS, UNPACKS_WORDS, FROM_PANEL};
+static const Instruction smlald_lone = {"smlald", SMLALD, FROM_HALVES, .shapes = {{1, 1}}};
+static const Instruction smlald = {"smlald", SMLALD, PANEL_OF_WORDS, .shapes = {{1, 1}, {2, 1}}};
+
+#define SMLAD_DEPTHWISE(type)                                                                             \
+    .uses = FOR_DEPTHWISE, STREAMS_OF(type), SHAPED(1, 1, 2), .weights = I16, .input_form = INPUT_PAIRED, \
+    .load_input.code = "tn_halves($v, $u)", .load_weights = WORDS(0),                                     \
+    .multiply = {"$s = tn_add_taps($s, $x, $w, $i);"},                                                    \
+    .first_multiply = "$s = tn_start_taps($s, $x, $w, $i);", .taps_together = 3,                          \
+    .shapes = {{1, 1}, {2, 1}, {3, 1}, {4, 1}, {5, 1}, {6, 1}}
+
+static const Instruction smlad_depthwise = {"smlad", SMLAD_DEPTHWISE(I8)};
+static const Instruction smlad_depthwise_halves = {"smlad", SMLAD_DEPTHWISE(I16)};
 
 /* Left to itself, the C compiler starts many products at once, and has no registers left for the sums. */
 static const Instruction vfp = {
     "vmul, vadd",  SCALARS,         .sum = F32,       .multiply = {"$s += $x * $w;", "TN_SETTLE($s);"},
     .together = 4, .operations = 2, .temporaries = 3, .registers = 32};
 
-const Instruction *const dsp_instructions[] = {&smlad_packed_bytes, &smlad_bytes, &smlad_packed, &smlad,
-                                               &smlad_depthwise,    &vfp,         NULL};
+const Instruction *const dsp_instructions[] = {&smlad_lone_tops_of_halves,
+                                               &smlad_lone_tops_of_bytes,
+                                               &smlad_tops_of_halves,
+                                               &smlad_tops_of_bytes,
+                                               &smlad_packed_bytes,
+                                               &smlad_bytes,
+                                               &smlad_packed,
+                                               &smlad,
+                                               &smlad_depthwise,
+                                               &smlad_halves_raised,
+                                               &smlad_lone_halves,
+                                               &smlad_halves,
+                                               &smlad_depthwise_halves,
+                                               &smlald_lone,
+                                               &smlald,
+                                               &vfp,
+                                               NULL};
 
 /* With only a plain multiply, a tile is as large as the registers allow, since each operand is a load. */
 #define PLAIN_PRODUCTS                                                                        \
     SHAPED(1, 1, 1), .load_bias = WORDS(0), .multiply = {"$s = tn_add_product($s, $x, $w);"}, \
         .result_channels = 1
-#define PLAIN_DOTS                                                                                       \
-    .uses = FOR_DOTS, STREAMS, PLAIN_PRODUCTS, .weights = I8, .load_input.code = "tn_next_byte($a, $d)", \
+#define PLAIN_DOTS(type, load)                                                                             \
+    .uses = FOR_DOTS, STREAMS_OF(type), PLAIN_PRODUCTS, .weights = I8, .load_input.code = load "($a, $d)", \
     .load_weights.code = "tn_next_byte($a, $d)", .holds_inputs = true, .longest_loop = 240
 #define PLAIN_DEPTHWISE(type)                                                \
     .uses = FOR_DEPTHWISE, STREAMS_OF(type), PLAIN_PRODUCTS, .weights = I16, \
     .load_weights.code = "tn_next_half($a, $d)", .taps_together = 3
 
-static const Instruction mla = {"mla", PLAIN_DOTS, .most_own_pointers = 2, .operations = 1,
-                                .shapes = {{1, 1}, {1, 4}, {1, 8}, {2, 1}, {2, 2}, {2, 3}}};
-static const Instruction mla_depthwise = {"mla", PLAIN_DEPTHWISE(I8),
-                                          .shapes = {{1, 1}, {2, 1}, {3, 1}, {4, 1}, {5, 1}, {6, 1}}};
-static const Instruction mul_add = {
-    "mul, add", PLAIN_DOTS, .most_own_pointers = 3, .operations = 2,
-    .shapes = {{1, 1}, {1, 4}, {1, 8}, {2, 1}, {4, 4}, {3, 1}, {3, 4}, {3, 2}}};
-static const Instruction mul_add_depthwise = {
-    "mul, add", PLAIN_DEPTHWISE(I8),
-    .shapes = {{1, 1}, {2, 1}, {3, 1}, {4, 1}, {5, 1}, {6, 1}, {7, 1}, {8, 1}}};
+#define MLA(type, load)                                              \
+    PLAIN_DOTS(type, load), .most_own_pointers = 2, .operations = 1, \
+        .shapes = {{1, 1}, {1, 4}, {1, 8}, {2, 1}, {2, 2}, {2, 3}}
+#define MLA_DEPTHWISE(type) PLAIN_DEPTHWISE(type), .shapes = {{1, 1}, {2, 1}, {3, 1}, {4, 1}, {5, 1}, {6, 1}}
+#define MUL_ADD(type, load)                                          \
+    PLAIN_DOTS(type, load), .most_own_pointers = 3, .operations = 2, \
+        .shapes = {{1, 1}, {1, 4}, {1, 8}, {2, 1}, {4, 4}, {3, 1}, {3, 4}, {3, 2}}
+#define MUL_ADD_DEPTHWISE(type) \
+    PLAIN_DEPTHWISE(type), .shapes = {{1, 1}, {2, 1}, {3, 1}, {4, 1}, {5, 1}, {6, 1}, {7, 1}, {8, 1}}
 
-const Instruction *const m3_instructions[] = {&mla, &mla_depthwise, NULL};
-const Instruction *const rv32_instructions[] = {&mul_add, &mul_add_depthwise, NULL};
+static const Instruction mla = {"mla", MLA(I8, "tn_next_byte")};
+static const Instruction mla_halves = {"mla", MLA(I16, "tn_next_half")};
+static const Instruction mla_depthwise = {"mla", MLA_DEPTHWISE(I8)};
+static const Instruction mla_depthwise_halves = {"mla", MLA_DEPTHWISE(I16)};
+static const Instruction mul_add = {"mul, add", MUL_ADD(I8, "tn_next_byte")};
+static const Instruction mul_add_halves = {"mul, add", MUL_ADD(I16, "tn_next_half")};
+static const Instruction mul_add_depthwise = {"mul, add", MUL_ADD_DEPTHWISE(I8)};
+static const Instruction mul_add_depthwise_halves = {"mul, add", MUL_ADD_DEPTHWISE(I16)};
+
+const Instruction *const m3_instructions[] = {&mla, &mla_depthwise, &mla_halves, &mla_depthwise_halves, NULL};
+const Instruction *const rv32_instructions[] = {&mul_add, &mul_add_depthwise, &mul_add_halves,
+                                                &mul_add_depthwise_halves, NULL};
 
 #define MULS(pairs)                                                                                      \
     .uses = FOR_DOTS, STREAMS_OF(U8), SHAPED(1, 2, 1), .weights = I8, .input_form = INPUT_GATHERED,      \
@@ -350,45 +407,74 @@ static const Instruction muls_packed = {"muls, packed", MULS("packed"), .needs =
                                         .raised_result = "tn_raised_sum($0, $i)"};
 static const Instruction muls = {"muls", MULS("split"), .result = "tn_part($0, $i)"};
 static const Instruction muls_depthwise = {"muls", PLAIN_DEPTHWISE(U8), .shapes = {{1, 1}, {2, 1}, {3, 1}}};
+static const Instruction muls_halves = {"muls", PLAIN_DOTS(I16, "tn_next_half"), .most_own_pointers = 1,
+                                        .operations = 2, .shapes = {{1, 1}, {1, 2}, {1, 4}}};
+static const Instruction muls_depthwise_halves = {"muls", PLAIN_DEPTHWISE(I16),
+                                                  .shapes = {{1, 1}, {2, 1}, {3, 1}}};
 
-const Instruction *const m0_instructions[] = {&muls_packed, &muls, &muls_depthwise, NULL};
+const Instruction *const m0_instructions[] = {&muls_packed,           &muls, &muls_depthwise, &muls_halves,
+                                              &muls_depthwise_halves, NULL};
 
 /* A sum must be in an even integer register, and there are eight of those. */
-static const Instruction vmladava = {
-    "vmladava",
-    FOR_DOTS,
-    STREAMS,
-    SHAPED(1, 1, 16),
-    .weights = I8,
-    .input_form = INPUT_GATHERED,
-    .load_input.code = "tn_next_bytes($a, x$p, $d)",
-    .load_weights.code = "tn_next_bytes($a, w, $d)",
-    .load_bias = {"tn_next_sums($a, $d)", "tn_pair", 2, "tn_part($v, $i)", 0},
-    .unpack = "tn_unpack_bytes($v, $b, $p, $l, $t)",
-    .multiply = {"$s = tn_add_products($s, $x, $w);"},
-    .sum_type = "int32_t",
-    .result = "tn_join_sums($0, $1, $2, $3)",
-    .operations = 1,
-    .holds_inputs = true,
-    .shapes = {{1, 4}, {1, 8}, {2, 4}},
-    .longest_loop = 160};
+#define HELIUM_DOTS(type, depth)                                                            \
+    .uses = FOR_DOTS, .streams = true, .input = (type), SHAPED(1, 1, depth), .weights = I8, \
+    .input_form = INPUT_GATHERED, .operations = 1, .holds_inputs = true
+#define VMLADAVA(type, depth)                                                                             \
+    HELIUM_DOTS(type, depth), .sum = I32,                                                                 \
+        .load_bias = {"tn_next_sums($a, $d)", "tn_pair", 2, "tn_part($v, $i)", 0}, .sum_type = "int32_t", \
+        .result = "tn_join_sums($0, $1, $2, $3)"
+#define VMLADAVA_BYTES                                                 \
+    VMLADAVA(I8, 16), .load_input.code = "tn_next_bytes($a, x$p, $d)", \
+                      .load_weights.code = "tn_next_bytes($a, w, $d)", \
+                      .multiply = {"$s = tn_add_products($s, $x, $w);"}, .longest_loop = 160
+
+static const Instruction vmladava_raised = {"vmladava, raised",
+                                            VMLADAVA_BYTES,
+                                            .raises_to = 8,
+                                            .holds_packed = true,
+                                            .unpack = "tn_tops_of_lanes($v, $b, $p)",
+                                            .weight_operations = 1,
+                                            .shapes = {{1, 4}, {2, 4}}};
+static const Instruction vmladava = {"vmladava", VMLADAVA_BYTES,
+                                     .unpack = "tn_unpack_bytes($v, $b, $p, $l, $t)",
+                                     .shapes = {{1, 4}, {1, 8}, {2, 4}}};
+static const Instruction vmladava_halves = {"vmladava.s16",
+                                            VMLADAVA(I16, 8),
+                                            .load_input.code = "tn_next_eight($a, x$p, $d)",
+                                            .load_weights.code = "tn_next_halves($a, w, $d)",
+                                            .unpack = "tn_unpack_words($v, $b, $p, $l, $t)",
+                                            .multiply = {"$s = tn_add_half_products($s, $x, $w);"},
+                                            .shapes = {{1, 4}, {1, 8}, {2, 4}},
+                                            .longest_loop = 224};
+
+/* A sum takes an even register and an odd one, so the input's pointers can have no homes. */
+static const Instruction vmlaldava = {"vmlaldava",
+                                      HELIUM_DOTS(I16, 8),
+                                      .sum = I64,
+                                      .load_input = {"tn_next_eight_anywhere($a, $d)", "tn_ints"},
+                                      .load_weights = {"tn_next_halves($a, w, $d)", "tn_ints"},
+                                      .load_bias = {"tn_next_long($a, $d)", "int64_t"},
+                                      .unpack = "tn_unpack_words($v, $b, $p, $l, $t)",
+                                      .multiply = {"$s = tn_add_long_products($s, $x, $w);"},
+                                      .result_channels = 1,
+                                      .shapes = {{1, 1}, {1, 2}, {1, 4}, {2, 1}, {2, 2}},
+                                      .longest_loop = 160};
 
 /* Its two vectors of sums hold the even channels and the odd ones. */
+#define EIGHT_CHANNELS(type)                                                                             \
+    .uses = FOR_DEPTHWISE, .needs = NEEDS_REQUANTIZER, STREAMS_OF(type), SHAPED(1, 8, 1), .weights = I8, \
+    .load_weights.code = "tn_next_halves($a, w, $d)", .load_bias.code = "tn_next_wide_sums($a, $d)",     \
+    .sum_type = "tn_wide_sums", .result = "tn_wide_sum($0, $i)", .shapes = {{1, 1}, {2, 1}}
+
 static const Instruction vmul_depthwise = {"vmul.i16",
-                                           FOR_DEPTHWISE,
-                                           NEEDS_REQUANTIZER,
-                                           STREAMS,
-                                           SHAPED(1, 8, 1),
-                                           .weights = I8,
+                                           EIGHT_CHANNELS(I8),
                                            .load_input.code = "tn_next_halves($a, x$p, $d)",
-                                           .load_weights.code = "tn_next_halves($a, w, $d)",
-                                           .load_bias.code = "tn_next_wide_sums($a, $d)",
                                            .multiply = {"$s = tn_add_partial($s, $x, $w);"},
                                            .first_multiply = "$s = tn_start_partial($s, $x, $w);",
-                                           .flush = "$s = tn_flush_partial($s);",
-                                           .sum_type = "tn_wide_sums",
-                                           .result = "tn_wide_sum($0, $i)",
-                                           .shapes = {{1, 1}, {2, 1}}};
+                                           .flush = "$s = tn_flush_partial($s);"};
+static const Instruction vmull_depthwise = {"vmullb, vmullt", EIGHT_CHANNELS(I16),
+                                            .load_input.code = "tn_next_eight($a, x$p, $d)",
+                                            .multiply = {"$s = tn_add_wide_products($s, $x, $w);"}};
 
 /* The input stays in an integer register. Two neighbours are one load. */
 static const Instruction vfma_by_scalar = {
@@ -401,4 +487,6 @@ static const Instruction vfma_by_scalar = {
     .operations = 1,
     .temporaries = -1};
 
-const Instruction *const helium_instructions[] = {&vmladava, &vmul_depthwise, &vfma_by_scalar, NULL};
+const Instruction *const helium_instructions[] = {
+    &vmladava_raised, &vmladava,  &vmul_depthwise, &vmladava_halves,
+    &vmull_depthwise, &vmlaldava, &vfma_by_scalar, NULL};

@@ -112,8 +112,9 @@ static bool suits_types(const Machine *machine, const Instruction *instruction, 
 {
     if (is_float(instruction->sum) != is_float(dot->type.element))
         return false;
-    bool has_registers = instruction->is_scalar || instruction->streams || machine->lanes > 1;
-    return element_bits(instruction->sum) == 64 || (has_registers && node_fits_lanes(dot));
+    if (element_bits(instruction->sum) == 64)
+        return instruction->is_scalar || instruction->sum == dot->type.element;
+    return (instruction->is_scalar || instruction->streams || machine->lanes > 1) && node_fits_lanes(dot);
 }
 
 static bool suits_shape(const Instruction *instruction, const Node *dot)

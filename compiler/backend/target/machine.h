@@ -16,7 +16,7 @@ enum {
 
 enum { CACHE_LINE = 64 }; /* bytes, on the processors that have caches */
 
-/* How a tile that streams turns its sums into bytes, where find_sum_rescale() allows. */
+/* How a tile that streams turns its sums into codes, where find_sum_rescale() allows. */
 typedef enum Requantizer { NO_REQUANTIZER, REQUANTIZE_SMMLA, REQUANTIZE_VQRDMULH } Requantizer;
 
 typedef struct Machine {

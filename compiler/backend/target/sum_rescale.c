@@ -21,7 +21,7 @@ static int64_t code_of(const Node *rescale, int64_t channel, int64_t sum)
 }
 
 /* A tie needs a product whose lowest set bit is the one worth a half. */
-static bool can_tie(Interval sums, int64_t multiplier, int64_t shift)
+bool product_can_tie(Interval sums, int64_t multiplier, int64_t shift)
 {
     return bit_length((uint64_t)max64(-sums.low, sums.high)) + __builtin_ctzll((uint64_t)multiplier) >= shift;
 }
@@ -37,7 +37,8 @@ static bool find_scaling(const Node *rescale, int64_t channel, Scaling *scaling)
     if (rounding != ROUND_TWICE) {
         bool is_to_nearest = rounding == ROUND_HALF_EVEN || rounding == ROUND_HALF_AWAY ||
                              rounding == ROUND_HALF_UP || rounding == ROUND_HALF_TOWARD_ZERO;
-        if (!is_to_nearest || (rounding != ROUND_HALF_UP && multiplier && can_tie(sums, multiplier, shift)))
+        if (!is_to_nearest ||
+            (rounding != ROUND_HALF_UP && multiplier && product_can_tie(sums, multiplier, shift)))
             return false;
         for (; shift < 62 && multiplier && multiplier < 1 << 30; shift++)
             multiplier *= 2;
@@ -49,15 +50,16 @@ static bool find_scaling(const Node *rescale, int64_t channel, Scaling *scaling)
     return shift > 31;
 }
 
-static bool has_plain_parameters(const Node *rescale, Element bytes)
+static bool has_plain_parameters(const Node *rescale, Element element)
 {
     for (int k = 1; k < rescale->input_count; k++) {
         Shape shape = rescale->inputs[k]->type.shape;
-        if (!constant_fits(rescale->inputs[k], k == 3 ? bytes : I32) ||
+        if (!constant_fits(rescale->inputs[k], k == 3 ? element : I32) ||
             shape_count(shape) != shape_channels(shape))
             return false;
     }
-    return tensor_is_uniform(node_value(rescale->inputs[3]));
+    return element == I16 ? node_is_zero(rescale->inputs[3])
+                          : tensor_is_uniform(node_value(rescale->inputs[3]));
 }
 
 const SumRescale *find_sum_rescale(Job *job, const Node *node)
@@ -65,16 +67,17 @@ const SumRescale *find_sum_rescale(Job *job, const Node *node)
     if (!node_is_map(node, FN_RESCALE) || graph_is_updatable(node->graph))
         return NULL;
     const Node *dot = node->inputs[0];
-    Element bytes = is_signed(node->type.element) ? I8 : U8;
-    if (dot->op != OP_DOT || dot->use_count != 1 || !shape_equal(dot->type.shape, node->type.shape) ||
-        element_size(node->type.element) != 1 || !has_plain_parameters(node, bytes))
+    Element element = element_size(node->type.element) > 1 ? I16 : is_signed(node->type.element) ? I8 : U8;
+    if (dot->op != OP_DOT || dot->type.element != I32 || dot->use_count != 1 ||
+        !shape_equal(dot->type.shape, node->type.shape) || element_size(node->type.element) > 2 ||
+        node->map.high > INT16_MAX || !has_plain_parameters(node, element))
         return NULL;
     SumRescale *rescale = NEW(job, SumRescale);
     int64_t count = shape_channels(node->type.shape);
     *rescale = (SumRescale){.node = node,
                             .channels = NEW_ARRAY(job, Scaling, count),
                             .channel_count = count,
-                            .bytes = bytes,
+                            .element = element,
                             .zero = (int)parameter(node, 3, 0),
                             .low = (int)node->map.low,
                             .high = (int)node->map.high,
