@@ -2,6 +2,7 @@
 
 #include "host/cases.h"
 #include "import/kernels.h"
+#include "ir/copy.h"
 #include "ir/entries.h"
 #include "passes/pulse/pulse.h"
 #include "support/text.h"
@@ -29,11 +30,34 @@ GraphList load_entries(Job *job, StringList paths, const Options *options)
     return import_entries(job, paths, &import);
 }
 
-static void pulse(GraphList entries, const char *path, const Options *options, bool runs_whole)
+static void pulse(GraphList entries, const char *path, const Options *options, PulseOptions how)
 {
-    pulse_entries(entries, path,
-                  (PulseOptions){copy_settings(entries.items[0]->job, options->pulses),
-                                 .saves_ram = !strcmp(options->favor, "ram"), .runs_whole = runs_whole});
+    how.shapes = copy_settings(entries.items[0]->job, options->pulses);
+    pulse_entries(entries, path, how);
+}
+
+typedef struct Trial {
+    GraphList entries;
+    EmitOptions emit;
+} Trial;
+
+static void plan_trial(void *argument)
+{
+    const Trial *trial = argument;
+    plan_entries(trial->entries, &trial->emit);
+}
+
+/* Whether the stream that keeps all it can is too large for --max-ram. */
+static bool stream_passes_limit(GraphList entries, const char *path, const Options *options)
+{
+    Job *job = entries.items[0]->job;
+    if (!options->pulses.count || !options->max_ram || options->interpret)
+        return false;
+    Trial trial = {.emit = emit_options(job, path, options)};
+    for (int i = 0; i < entries.count; i++)
+        PUSH(job, trial.entries, graph_copy(job, entries.items[i]));
+    pulse(trial.entries, path, options, (PulseOptions){0});
+    return attempt(job, plan_trial, &trial) != NULL;
 }
 
 static Graph *load_one_entry(Job *job, const char *path, const Options *options)
@@ -44,7 +68,7 @@ static Graph *load_one_entry(Job *job, const char *path, const Options *options)
 Graph *load_model(Job *job, const char *path, const Options *options)
 {
     Graph *graph = load_one_entry(job, path, options);
-    pulse(one_entry(graph), path, options, true);
+    pulse(one_entry(graph), path, options, (PulseOptions){.runs_whole = true});
     return graph;
 }
 
@@ -76,7 +100,8 @@ void run_passes_on_entries(GraphList entries, const char *path, const char *name
                 load_data_set(entries.items[i], calibration_files(entries, i, options)).tensors;
         run_passes(entries.items[i], names, &passes);
     }
-    pulse(entries, path, options, false);
+    bool saves_ram = !strcmp(options->favor, "ram") || stream_passes_limit(entries, path, options);
+    pulse(entries, path, options, (PulseOptions){.saves_ram = saves_ram});
 }
 
 static void prepare(Job *job, GraphList entries, const char *path, const Options *options)

@@ -1,7 +1,9 @@
 #include "host/random_sizes.h"
 #include "host/samples.h"
+#include "ir/pulse.h"
+#include "support/numbers.h"
 
-enum { STREAM_STEPS = 3, SMALL_INTEGERS = 10 };
+enum { STREAM_STEPS = 3, MOST_PULSES = 256, SMALL_INTEGERS = 10 };
 
 /* Seeds take these in turn. */
 typedef enum Spread { MODERATE, WHOLE_RANGE, EXTREMES, SPREAD_COUNT } Spread;
@@ -33,13 +35,22 @@ static void note_conditional_loop(Graph *graph, void *found)
         *(bool *)found |= graph->nodes.items[i]->op == OP_LOOP && graph->nodes.items[i]->loop.conditional;
 }
 
+/* Pulses first fill their window. */
+static int count_steps(const Graph *graph)
+{
+    int64_t filling = 0;
+    for (int i = 0; graph->pulse && i < graph->pulse->inputs.count; i++)
+        filling = max64(filling, graph->pulse->inputs.items[i].window / graph->pulse->inputs.items[i].frames);
+    return graph->states.count ? STREAM_STEPS + (int)min64(filling, MOST_PULSES) : 1;
+}
+
 Samples random_inputs_in_range(const Graph *graph, uint64_t seed, int range)
 {
     Job *job = graph->job;
     bool loops = false; /* then a huge integer could keep it running for ever */
     graph_visit_nested((Graph *)graph, note_conditional_loop, &loops);
     Spread spread = loops ? MODERATE : (Spread)(seed % SPREAD_COUNT);
-    SizeValuesList sizes = random_sizes(graph, seed, graph->states.count ? STREAM_STEPS : 1);
+    SizeValuesList sizes = random_sizes(graph, seed, count_steps(graph));
     int port_count = graph->inputs.count;
     const Tensor **tensors = NEW_ARRAY(job, const Tensor *, sizes.count *port_count);
     for (int i = 0; i < port_count; i++) {

@@ -43,6 +43,8 @@ libcompiler_a_SOURCES += \
 	compiler/ir/numbering.h \
 	compiler/ir/open_views.c \
 	compiler/ir/open_views.h \
+	compiler/ir/periods.c \
+	compiler/ir/periods.h \
 	compiler/ir/print.c \
 	compiler/ir/print.h \
 	compiler/ir/print_attributes.c \

@@ -7,7 +7,6 @@ libcompiler_a_SOURCES += \
 	compiler/passes/equalize/factors.h \
 	compiler/passes/equalize/regions.c \
 	compiler/passes/equalize/regions.h \
-	compiler/passes/fold.c \
 	compiler/passes/integers/affine.c \
 	compiler/passes/integers/affine.h \
 	compiler/passes/integers/arithmetic.c \

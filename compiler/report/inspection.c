@@ -6,6 +6,7 @@
 #include "ir/intervals.h"
 #include "report/columns.h"
 #include "report/json.h"
+#include "report/pulses.h"
 #include "report/summary.h"
 #include "report/words.h"
 #include "support/numbers.h"
@@ -195,6 +196,7 @@ static void print_entry(Text *text, const Inspection *inspection, const EmittedE
     text_print(text, "\n");
     print_layers(text, inspection, entry);
     print_adds(text, inspection, graph);
+    print_pulse(text, graph);
 }
 
 const char *inspection_text(Job *job, const Inspection *inspection)
@@ -325,14 +327,14 @@ static json_t *requirements_json(Job *job, RequirementList requirements)
 static json_t *entry_json(Job *job, const EmittedEntry *entry)
 {
     const Graph *graph = entry->graph;
-    return json_pack("{s:o, s:s, s:I, s:i, s:i, s:o, s:o, s:o, s:o, s:o}", "name",
-                     json_name(job, graph->name), "function", format(job, "%s_run", entry->prefix), "macs",
-                     (json_int_t)entry->macs, "first_layer", entry->first_layer, "layer_count",
-                     entry->end_layer - entry->first_layer, "inputs",
-                     ports_json(job, entry->interface, graph->inputs), "outputs",
-                     ports_json(job, entry->interface, graph->outputs), "states", states_json(job, graph),
-                     "sizes", sizes_json(job, entry->interface), "requirements",
-                     requirements_json(job, entry->interface->sizes.requirements));
+    return json_pack(
+        "{s:o, s:s, s:I, s:i, s:i, s:o, s:o, s:o, s:o, s:o, s:o*}", "name", json_name(job, graph->name),
+        "function", format(job, "%s_run", entry->prefix), "macs", (json_int_t)entry->macs, "first_layer",
+        entry->first_layer, "layer_count", entry->end_layer - entry->first_layer, "inputs",
+        ports_json(job, entry->interface, graph->inputs), "outputs",
+        ports_json(job, entry->interface, graph->outputs), "states", states_json(job, graph), "sizes",
+        sizes_json(job, entry->interface), "requirements",
+        requirements_json(job, entry->interface->sizes.requirements), "pulse", pulse_json(job, graph));
 }
 
 const char *inspection_json(Job *job, const Inspection *inspection)

@@ -12,6 +12,7 @@ libcompiler_a_SOURCES += \
 	compiler/report/html/graph.c \
 	compiler/report/html/page.c \
 	compiler/report/html/page.h \
+	compiler/report/html/pulses.c \
 	compiler/report/html/ranges.c \
 	compiler/report/html/sections.h \
 	compiler/report/inspection.c \
@@ -20,6 +21,8 @@ libcompiler_a_SOURCES += \
 	compiler/report/json.h \
 	compiler/report/perplexity.c \
 	compiler/report/perplexity.h \
+	compiler/report/pulses.c \
+	compiler/report/pulses.h \
 	compiler/report/quantization.c \
 	compiler/report/quantization.h \
 	compiler/report/summary.c \

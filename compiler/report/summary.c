@@ -1,5 +1,6 @@
 #include "report/summary.h"
 
+#include "report/pulses.h"
 #include "report/words.h"
 #include "support/numbers.h"
 
@@ -47,6 +48,9 @@ const char *compile_summary(Job *job, const EmitOptions *options, const Emitted 
                       code->entries.count > 1 ? format(job, ", in %s_run", code->entries.items[i].prefix)
                                               : "");
         has_sizes = has_sizes || sizes.count;
+        const Graph *graph = code->entries.items[i].graph;
+        for (int k = 0; graph->pulse && k < graph->pulse->inputs.count; k++)
+            text_line(&text, "pulse       %s", pulsed_input_text(job, graph, graph->pulse->inputs.items[k]));
     }
     text_line(&text, "operations  %s%s multiply-adds in %d layer%s", has_sizes ? "at most " : "",
               count_text(job, code->macs), code->layers.count, code->layers.count == 1 ? "" : "s");

@@ -73,7 +73,7 @@ class Workspace:
         return [",".join(texts)] if name == "pass" else texts
 
     def _setting(self, name: str, value: Any) -> str:
-        if isinstance(value, list | tuple) and name == "shape":
+        if isinstance(value, list | tuple) and name in ("shape", "pulse"):
             return "x".join(map(self.text, value))
         if isinstance(value, list | tuple):
             return ",".join(map(self.text, np.ravel(value).tolist()))

@@ -113,6 +113,14 @@ static void name_entries(const Module *module)
     }
 }
 
+Periods state_start(Job *job, const Buffer *state)
+{
+    enum { LEAST_BYTES = 64 }; /* fewer would save less than the loops take */
+    bool is_whole = job->is_updatable || state->size < LEAST_BYTES;
+    return is_whole ? (Periods){1, 1, tensor_count(state->values), state->values}
+                    : tensor_periods(job, state->values);
+}
+
 /* A lone entry packs its states among its other buffers. Those of several lie at the start of the context,
  * where no entry keeps anything else. Returns how many bytes they take there. */
 static int64_t place_states(Module *module, GraphList graphs)
@@ -132,7 +140,8 @@ static int64_t place_states(Module *module, GraphList graphs)
             buffer->offset = end;
             end += round_up(buffer->size, entry->machine->alignment);
             if (buffer->size && !holds_one_literal(job, buffer))
-                pool_constant(module, constant_place(job, buffer->values).buffer, buffer->name, "start");
+                pool_constant(module, constant_place(job, state_start(job, buffer).values).buffer,
+                              buffer->name, "start");
         }
     }
     return graphs.count > 1 ? end : 0;

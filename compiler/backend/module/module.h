@@ -5,6 +5,7 @@
 
 #include "backend/select/kernel.h"
 #include "ir/entries.h"
+#include "ir/periods.h"
 
 /* With a file of weights, the context ends in this many bytes that say where it is. */
 enum { WEIGHTS_SLOT_BYTES = 16 };
@@ -37,6 +38,9 @@ Module *fit_levels(GraphList graphs, const EmitOptions *options);
 
 /* module.c: selects and allocates once, with these aims. */
 Module *draft_module(GraphList graphs, const EmitOptions *options, Catalog *catalog, BandAims aims);
+
+/* What the pool holds of a state's values after a reset. */
+Periods state_start(Job *job, const Buffer *state);
 
 /* The steps whose kernels do the work of the entry's step: none, itself, or its bands. */
 typedef LIST(Step *) StepList;

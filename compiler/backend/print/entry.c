@@ -295,25 +295,41 @@ static void lead_steps(Run *run)
     }
 }
 
-static const char *reset_body(Printer *printer)
+static void reset_state(Printer *printer, CFunction *body, const Buffer *state)
 {
     Job *job = printer->job;
-    CFunction *body = new_function(job, &printer->file);
+    Element element = state->element;
+    bool is_literal = holds_one_literal(job, state);
+    Periods start = is_literal ? (Periods){1, 1, tensor_count(state->values), NULL} : state_start(job, state);
+    Code *to = buffer_address(printer, state);
+    Code *from = is_literal ? NULL : buffer_address(printer, constant_place(job, start.values).buffer);
+    LINE(body, "/* $0 */", comment_text(job, state->name));
+    if (start.repeats > 1) {
+        OPEN(body, "for (tn_index block = 0; block < $0; block++)", start.blocks);
+        OPEN(body, "for (tn_index turn = 0; turn < $0; turn++)", start.repeats);
+    }
+    OPEN(body, "for (tn_index i = 0; i < $0; i++)", start.length);
+    if (is_literal)
+        LINE(body, "$0[i] = $1;", to,
+             to_stored(job, element, literal(job, element, tensor_get(state->values, 0), 1)));
+    else if (start.repeats > 1)
+        LINE(body, "$0[(block * $2 + turn) * $3 + i] = $1[block * $3 + i];", to, from, start.repeats,
+             start.length);
+    else
+        LINE(body, "$0[i] = $1[i];", to, from);
+    for (int loops = start.repeats > 1 ? 3 : 1; loops; loops--)
+        close_block(body);
+}
+
+static const char *reset_body(Printer *printer)
+{
+    CFunction *body = new_function(printer->job, &printer->file);
     LINE(body, "(void)context;");
     require_weights(printer, body);
     for (int i = 0; i < printer->module->state.count; i++) {
         const Buffer *state = printer->module->state.items[i];
-        Element element = state->element;
-        if (!state->size)
-            continue;
-        Code *value =
-            holds_one_literal(job, state)
-                ? to_stored(job, element, literal(job, element, tensor_get(state->values, 0), 1))
-                : CODE(job, "$0[i]", buffer_address(printer, constant_place(job, state->values).buffer));
-        LINE(body, "/* $0 */", comment_text(job, state->name));
-        OPEN(body, "for (tn_index i = 0; i < $0; i++)", tensor_count(state->values));
-        LINE(body, "$0[i] = $1;", buffer_address(printer, state), value);
-        close_block(body);
+        if (state->size)
+            reset_state(printer, body, state);
     }
     reset_sizes(printer, body);
     LINE(body, "TN_BARRIER();");

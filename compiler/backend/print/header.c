@@ -1,6 +1,7 @@
 /* NAME.h: all that a user's program sees. */
 #include "backend/print/conversions.h"
 #include "backend/print/printer.h"
+#include "ir/pulse.h"
 
 #include <inttypes.h>
 
@@ -31,6 +32,19 @@ const char *pool_run_signature(const Printer *printer)
     return signature(printer, "run_on(const tenon_pool *pool, ");
 }
 
+static void define_pulse(Text *text, const char *macro, const Pulse *pulse, int port)
+{
+    for (int i = 0; pulse && i < pulse->inputs.count; i++) {
+        PulsedInput input = pulse->inputs.items[i];
+        if (input.port != port)
+            continue;
+        text_line(text, "/* A run takes the newest frames of a window that slides along this axis. */");
+        text_line(text, "#define %s_PULSE_AXIS %d", macro, input.axis);
+        text_line(text, "#define %s_PULSE_FRAMES %" PRId64, macro, input.frames);
+        text_line(text, "#define %s_WINDOW_FRAMES %" PRId64, macro, input.window);
+    }
+}
+
 static void write_port(Text *text, const Printer *printer, Port port, const Buffer *buffer)
 {
     Job *job = text->job;
@@ -48,6 +62,8 @@ static void write_port(Text *text, const Printer *printer, Port port, const Buff
         text_line(text, "#define %s_DIM_%d %" PRId64, names.macro, axis, largest.shape.dims[axis]);
     text_line(text, "#define %s_COUNT %" PRId64, names.macro, shape_count(largest.shape));
     text_line(text, "#define %s_BYTES %" PRId64, names.macro, type_bytes(largest));
+    if (names.is_input)
+        define_pulse(text, names.macro, printer->entry->graph->pulse, buffer->port);
     define_size_helpers(text, printer, names.port, type.shape);
     if (port.legend)
         define_legend(text, format(job, "%s_%s", names.model, names.port), port, names.is_input);

@@ -72,7 +72,9 @@ void print_scatter(Loops *loops)
         value = let(loops->body, value_type(element, 1), "update", from_stored(job, element, value));
         value = to_stored(job, element, combination(job, reduction, element, 1, old, value));
     }
-    LINE(loops->body, "$0 = $1;", place, value);
+    int64_t run = nest->axes[row_axis - 1].step;
+    LINE(loops->body, run > 1 ? "tn_copy(&$0, &$1, $2);" : "$0 = $1;", place, value,
+         run * element_size(element));
     loops_close_axes(loops, 1, row_axis);
     close_block(loops->body);
     loops_close_axes(loops, 0, 1);

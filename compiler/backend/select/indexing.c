@@ -9,6 +9,16 @@ static void add_row_axis(const Selector *s, Access *access, int axis, int64_t st
     access->strides[s->kernel->row_axis] = stride;
 }
 
+/* Has the last axis copied at once, if it lies within a row and is a run of memory on both sides. */
+static void copy_in_runs(const Selector *s, const Access *from, const Access *to, int first_in_row)
+{
+    Nest *nest = s->nest;
+    int last = nest->rank - 1;
+    if (s->machine->features & COPIES_RUNS && last >= first_in_row && from->strides[last] == 1 &&
+        to->strides[last] == 1 && !nest->axes[last].length)
+        nest->axes[last].step = nest->axes[last].size;
+}
+
 /* Its accesses are the data, the indices and the output. Axes from the lane axis on lie within one row. */
 void select_gather(Selector *s)
 {
@@ -30,11 +40,8 @@ void select_gather(Selector *s)
     }
     nest_merge(nest, inner, nest->rank);
     nest->lane_axis = nest_merge(nest, 0, inner);
-    int last = nest->rank - 1;
-    if (s->machine->features & COPIES_RUNS && last >= nest->lane_axis && data->strides[last] == 1 &&
-        output->strides[last] == 1 && !nest->axes[last].length &&
-        !shape_may_be_empty(&data->place.shape, gather.axis))
-        nest->axes[last].step = nest->axes[last].size;
+    if (!shape_may_be_empty(&data->place.shape, gather.axis))
+        copy_in_runs(s, data, output, nest->lane_axis);
     add_row_axis(s, data, gather.axis, plain_data.strides[gather.axis]);
     s->kernel->description = "gather";
 }
@@ -44,12 +51,14 @@ void select_scatter(Selector *s)
 {
     start_kernel(s, KERNEL_SCATTER);
     Nest *nest = add_nest(s, s->step->inputs.items[2].shape);
-    nest_access(nest, "updates", s->step->inputs.items[2], false);
+    const Access *updates = nest_access(nest, "updates", s->step->inputs.items[2], false);
     nest_access(nest, "indices", s->step->inputs.items[1], false);
     Access *output = nest_access(nest, "output", s->step->output, true);
     int64_t row_stride = output->strides[0];
     output->strides[0] = 0;
     nest_merge(nest, 1, nest->rank);
+    if (s->step->anchor->scatter == REDUCE_REPLACE)
+        copy_in_runs(s, updates, output, 1);
     add_row_axis(s, output, 0, row_stride);
     s->kernel->description = "scatter";
 }

@@ -63,8 +63,8 @@ static RowSet rows_to_keep(const Streaming *stream, const Node *node, const Trac
 static bool ring_is_cheaper(const Streaming *stream, const Node *node, const Track *track)
 {
     int64_t bytes = row_bytes(node, track->drift);
-    RowSet wanted = rows_within(stream->job, track->wanted, track->kept);
-    bool is_joined = wanted.count > 1 || !range_holds(track->kept, rows_hull(track->wanted));
+    RowSet read = rows_within(stream->job, track->ordered, track->kept);
+    bool is_joined = read.count > 1 || !range_holds(track->kept, rows_hull(track->ordered));
     int64_t ring = RING_COST + (track->reads + track->drift.shift) * RING_ROW_COST +
                    (is_joined ? 0 : track->reads * bytes);
     return ring < (range_count(track->kept) - track->drift.shift) * bytes;
@@ -97,6 +97,7 @@ static void want_rows(const Streaming *stream, const Node *node, RowSet rows)
 {
     Track *track = &stream->tracks[node->id];
     track->wanted = rows_united(stream->job, track->wanted, rows);
+    track->ordered = rows_united(stream->job, track->ordered, rows);
     track->reads += rows_count(rows_within(stream->job, rows, track->drift.steady));
 }
 
@@ -109,8 +110,11 @@ static void want_operands(const Streaming *stream, Strip strip)
 {
     for (int k = 0; k < strip.node->input_count; k++) {
         const Node *operand = strip.node->inputs[k];
-        int axis = stream->tracks[operand->id].drift.axis;
-        if (axis != NO_AXIS && strip.reaches && strip.reaches[k].axis == axis)
+        Track *track = &stream->tracks[operand->id];
+        int axis = track->drift.axis;
+        if (axis != NO_AXIS && ignores_order(strip.node, axis))
+            track->wanted = rows_in(stream->job, all_rows(operand, track->drift));
+        else if (axis != NO_AXIS && strip.reaches && strip.reaches[k].axis == axis)
             want_rows(stream, operand, strip_reads(strip, k));
         else
             want_whole(stream, operand);

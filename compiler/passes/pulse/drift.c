@@ -1,10 +1,9 @@
 /* From the inputs on: along which axis each tensor moves with time, how fast, and which rows do. */
 #include "ir/interpret.h"
 #include "ir/learned.h"
+#include "ir/periods.h"
 #include "passes/pulse/stream.h"
 #include "support/numbers.h"
-
-#include <string.h>
 
 static const Drift no_drift = {.axis = NO_AXIS};
 
@@ -27,18 +26,6 @@ static Motion motion_from(Drift source, Reach reach, int64_t rows)
                     range_overlap(rows_confined_to(reach, source.steady), (RowRange){0, rows})};
 }
 
-static bool rows_are_equal(const Tensor *tensor, int axis, int64_t a, int64_t b)
-{
-    Shape shape = tensor->type.shape;
-    int64_t bytes = shape_product(shape, axis + 1, shape.rank) * element_size(tensor->type.element);
-    for (int64_t block = 0, blocks = shape_product(shape, 0, axis); block < blocks; block++) {
-        const char *start = (const char *)tensor->data + block * shape.dims[axis] * bytes;
-        if (memcmp(start + a * bytes, start + b * bytes, (size_t)bytes) != 0)
-            return false;
-    }
-    return true;
-}
-
 /* The longest part of the steady rows in which a constant repeats, as the divisors of a padded pool do. */
 static RowRange where_constant_repeats(Node *constant, int axis, Motion motion)
 {
@@ -48,7 +35,7 @@ static RowRange where_constant_repeats(Node *constant, int axis, Motion motion)
     const Tensor *values = node_value(constant);
     int64_t first = motion.steady.first;
     for (int64_t row = first; row + motion.shift < motion.steady.end; row++) {
-        if (!rows_are_equal(values, axis, row, row + motion.shift))
+        if (!tensor_rows_equal(values, axis, row, row + motion.shift))
             first = row + 1;
         else if (row + 1 + motion.shift - first > range_count(longest))
             longest = (RowRange){first, row + 1 + motion.shift};

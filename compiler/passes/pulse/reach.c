@@ -129,6 +129,36 @@ RowRange rows_confined_to(Reach reach, RowRange operand_rows)
                       divide_down(operand_rows.end * reach.unit - 1 - reach.last, reach.stride) + 1};
 }
 
+bool ignores_order(const Node *node, int axis)
+{
+    if ((node->op != OP_REDUCE && node->op != OP_WINDOW) || !is_integer(node->type.element))
+        return false;
+    if (node->op == OP_REDUCE)
+        return node->reduce.axes >> axis & 1 && !node->reduce.running &&
+               !reduction_finds_position(node->reduce.reduction);
+    const Slide *slide = slide_along((Node *)node, axis);
+    return slide && slide->size == node->inputs[0]->type.shape.dims[axis] && slide->dilation == 1 &&
+           !slide->before && !slide->after;
+}
+
+Node *build_from_parts(Graph *graph, const Node *node, int axis, NodeList parts)
+{
+    static const Function combinations[REDUCTION_COUNT] = {
+        [REDUCE_SUM] = FN_ADD, [REDUCE_PRODUCT] = FN_MUL, [REDUCE_MIN] = FN_MIN, [REDUCE_MAX] = FN_MAX};
+    Function combination =
+        combinations[node->op == OP_REDUCE ? node->reduce.reduction : node->window.reduction];
+    Node like = *node;
+    Slide *slide = slide_along(&like, axis);
+    Node *total = NULL;
+    for (int i = 0; i < parts.count; i++) {
+        if (slide)
+            slide->size = parts.items[i]->type.shape.dims[axis];
+        Node *part = build_like(graph, &like, &parts.items[i]);
+        total = total ? build_binary(graph, combination, total, part) : part;
+    }
+    return total;
+}
+
 static RowRange operand_range(Strip strip, int operand)
 {
     return (RowRange){0, strip.node->inputs[operand]->type.shape.dims[strip.reaches[operand].axis]};

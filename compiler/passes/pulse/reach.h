@@ -25,6 +25,13 @@ Reach *view_reaches(const Node *view, int operand_axis, int *axis);
 /* The rows that read nothing outside `operand_rows`. */
 RowRange rows_confined_to(Reach reach, RowRange operand_rows);
 
+/* Whether the node combines all its operand's rows along that axis, in a way that their order cannot change.
+ */
+bool ignores_order(const Node *node, int axis);
+
+/* Such a node, of rows that come in several parts. */
+Node *build_from_parts(Graph *graph, const Node *node, int axis, NodeList parts);
+
 /* Some rows of a node. */
 typedef struct Strip {
     const Node *node;

@@ -186,9 +186,28 @@ static void rebuild_input(Builder *builder, PulsedInput input)
         keep_rows(builder, window, port->name);
 }
 
+/* Reads a ring as it lies, and the rows before and after it on their own. */
+static Node *combine_rows(const Builder *builder, const Node *node)
+{
+    Job *job = builder->job;
+    const Node *operand = node->inputs[0];
+    const Track *track = &builder->stream->tracks[operand->id];
+    int axis = track->drift.axis;
+    RowSet others = rows_without(job, rows_in(job, all_rows(operand, track->drift)), track->kept);
+    Node *kept = builder->supplies[operand->id].kept;
+    NodeList parts = {0};
+    PUSH(job, parts, track->has_ring ? build_move_axis(builder->graph, kept, 0, axis) : kept);
+    for (int i = 0; i < others.count; i++)
+        PUSH(job, parts, rows_of(builder, operand, rows_in(job, others.items[i])));
+    return build_from_parts(builder->graph, node, axis, parts);
+}
+
 /* A node that runs whole stays, and has its old id until the graph is swept. */
 static Node *rebuild_strip(const Builder *builder, Node *node, RowRange rows)
 {
+    const Track *first = node->input_count ? &builder->stream->tracks[node->inputs[0]->id] : NULL;
+    if (first && range_count(first->kept) && ignores_order(node, first->drift.axis))
+        return combine_rows(builder, node);
     Strip strip = strip_of(builder->stream, node, rows);
     bool stays = !strip.reaches || (node->op == OP_VIEW && strip.reaches->axis == NO_AXIS);
     Node **operands = NEW_ARRAY(builder->job, Node *, node->input_count);

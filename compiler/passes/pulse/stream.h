@@ -20,7 +20,8 @@ typedef struct Track {
     const Reach *reaches; /* NULL if it reads all of each operand */
 
     RowSet wanted;   /* by its users */
-    int64_t reads;   /* of steady rows, by all of them together */
+    RowSet ordered;  /* by those to which the order of the rows matters */
+    int64_t reads;   /* of steady rows, by all of those together */
     RowSet computed; /* in each run */
     RowRange kept;   /* in a state, once a run has put the last `shift` of them there */
     bool has_ring;   /* otherwise those slide */

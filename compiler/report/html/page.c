@@ -60,10 +60,10 @@ static void write_head(Text *page, const Inspection *inspection)
     text_append(page, style_sheet, sizeof style_sheet);
     text_line(page, "</style></head><body>\n<h1>%s <small>compiled for %s</small></h1>", title,
               target_name(inspection->options->target));
-    text_line(
-        page,
-        "<nav><a href=\"#cost\">Cost</a> <a href=\"#memory\">Memory</a> <a href=\"#graph\">Graph</a> "
-        "<a href=\"#accumulators\">Accumulators</a> <a href=\"#weights\">Weight ranges</a></nav>\n<dl>");
+    text_line(page,
+              "<nav><a href=\"#cost\">Cost</a> <a href=\"#memory\">Memory</a> %s<a href=\"#graph\">Graph</a> "
+              "<a href=\"#accumulators\">Accumulators</a> <a href=\"#weights\">Weight ranges</a></nav>\n<dl>",
+              has_pulse_section(code) ? "<a href=\"#pulses\">Pulses</a> " : "");
     write_figure(page, "layers", code->layers.count);
     write_figure(page, "multiply-adds", code->macs);
     write_figure(page, "bytes of weights", code->weight_bytes);
@@ -77,6 +77,8 @@ Bytes html_page(Job *job, const Inspection *inspection, GraphList plain, GraphLi
     write_head(&page, inspection);
     write_cost_section(&page, inspection->code);
     write_memory_section(&page, inspection->code);
+    if (has_pulse_section(inspection->code))
+        write_pulse_section(&page, inspection->code);
     write_graph_section(&page, inspection);
     write_accumulator_section(&page, inspection);
     write_weights_section(&page, plain, equalized);

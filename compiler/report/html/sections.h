@@ -7,6 +7,8 @@
 
 void write_cost_section(Text *page, const Emitted *code);
 void write_memory_section(Text *page, const Emitted *code);
+bool has_pulse_section(const Emitted *code);
+void write_pulse_section(Text *page, const Emitted *code);
 void write_graph_section(Text *page, const Inspection *inspection);
 void write_accumulator_section(Text *page, const Inspection *inspection);
 void write_weights_section(Text *page, GraphList plain, GraphList equalized);
