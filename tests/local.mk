@@ -19,7 +19,7 @@ tests_unit_unit_SOURCES += tests/unit/sums.c
 TESTS += tests/unit/unit tests/run_cases.py tests/run_commands.sh
 AM_TESTS_ENVIRONMENT = export TENON='$(abs_builddir)/tenon' PYTEST='$(PYTEST)' PYTHONDONTWRITEBYTECODE=1;
 EXTRA_DIST += tests/arrays.py tests/cases tests/code tests/commands tests/compatibility tests/conftest.py tests/frozen.py tests/programs.py
-EXTRA_DIST += tests/run_cases.py tests/run_commands.sh tests/onnx tests/python tests/stress tests/system
+EXTRA_DIST += tests/run_cases.py tests/run_commands.sh tests/onnx tests/pulse tests/python tests/stress tests/system
 include tests/fuzz/local.mk
 include tests/random/local.mk
 EXTRA_DIST += tests/small_checkpoints.py tests/tensorflow tests/tflite tests/transformers

@@ -196,6 +196,24 @@ def pad(draft: Draft, x: Value) -> Value:
     return draft.make(y, f"pad({x.name}, before = {before}, after = {after}, mode = {mode})")
 
 
+def pick_rows(draft: Draft, x: Value) -> Value:
+    """Evenly, but for the ends."""
+    step = draft.stride_for(x)
+    before, after = ([draft.between(-x.rows, x.rows) for _ in range(draft.between(0, 2))] for _ in range(2))
+    picks = [*before, *range(0, x.rows, step), *after]
+    y = replace(x.resized(x.axis, len(picks)), rate=x.rate / step)
+    return draft.make(y, f"gather({x.name}, i32({picks}), axis = {x.axis})")
+
+
+def spectrum(draft: Draft, x: Value) -> Value:
+    """Of the first channel."""
+    size, step = draft.random.choice([4, 6, 8]), draft.stride_for(x)
+    if draft.is_quantized or len(x.shape) > 3 or x.rows < 3 * size:
+        return activation(draft, x)
+    y = Value("", (1, (x.rows - size) // step + 1, 5), 1, x.rate / step)
+    return draft.make(y, f"spectrogram({x.name}[:, :, 0], {size}, stride = {step}, fft_size = 8) / {size}")
+
+
 def rearrange(draft: Draft, x: Value) -> Value:
     if len(x.shape) == 3:
         parts = math.gcd(x.channels, 6)
@@ -258,12 +276,14 @@ def mix_window(draft: Draft, x: Value) -> Value:
 
 def head(draft: Draft, x: Value) -> str:
     name, width = x.name, x.channels
-    kinds = ["rows", "mean", "max", "dense", "last", "last", "some", "state"]
+    kinds = ["rows", "mean", "max", "pool", "dense", "last", "last", "some", "state"]
     kind = draft.random.choice(
         kinds + (["attention", "lstm"] * 2 if len(x.shape) == 3 and not draft.is_quantized else [])
     )
     if kind in ("mean", "max"):
         return draft.let(f"{kind}({name}, axes = {x.axis})")
+    if kind == "pool":
+        return draft.let(f"global_average_pool({name})")
     if kind == "dense":
         return draft.let(f"linear(flatten({name}), {draft.weights(2, math.prod(x.shape))}{draft.to()})")
     if kind in ("last", "some"):
@@ -293,6 +313,8 @@ LAYERS: dict[Callable[[Draft, Value], Value], float] = {
     join_in_time: 1,
     crop: 1,
     pad: 2,
+    pick_rows: 1,
+    spectrum: 2,
     rearrange: 2,
     stack_frames: 1,
     upsample: 1,

@@ -106,13 +106,24 @@ static void want_whole(const Streaming *stream, const Node *node)
     want_rows(stream, node, rows_in(stream->job, all_rows(node, stream->tracks[node->id].drift)));
 }
 
+bool maps_rows_alike(const Streaming *stream, const Node *node)
+{
+    const Track *track = &stream->tracks[node->id];
+    bool is_alike = node->op == OP_MAP && node->use_count == 1 && track->reaches && !range_count(track->kept);
+    for (int k = 1; k < node->input_count && is_alike; k++)
+        is_alike = node->inputs[k]->is_constant && track->reaches[k].axis == NO_AXIS;
+    return is_alike;
+}
+
 static void want_operands(const Streaming *stream, Strip strip)
 {
+    bool feeds_any_order =
+        maps_rows_alike(stream, strip.node) && !stream->tracks[strip.node->id].ordered.count;
     for (int k = 0; k < strip.node->input_count; k++) {
         const Node *operand = strip.node->inputs[k];
         Track *track = &stream->tracks[operand->id];
         int axis = track->drift.axis;
-        if (axis != NO_AXIS && ignores_order(strip.node, axis))
+        if (axis != NO_AXIS && (feeds_any_order || ignores_order(strip.node, axis)))
             track->wanted = rows_in(stream->job, all_rows(operand, track->drift));
         else if (axis != NO_AXIS && strip.reaches && strip.reaches[k].axis == axis)
             want_rows(stream, operand, strip_reads(strip, k));

@@ -90,6 +90,9 @@ static int64_t try_axis(const Streaming *stream, const Node *node, int axis, con
 /* A view that runs whole may still read only some rows, as one of the last frame does. */
 static int64_t follow_view(const Streaming *stream, const Node *view)
 {
+    enum {
+        LEAST_STRIDED_ROWS = 4
+    }; /* fewer are picks that happen to be evenly spaced, and refuse no pulse */
     int axis;
     Reach *reaches = view_reaches(view, stream->tracks[view->inputs[0]->id].drift.axis, &axis);
     int64_t factor = axis == NO_AXIS ? 1 : try_axis(stream, view, axis, reaches);
@@ -97,7 +100,7 @@ static int64_t follow_view(const Streaming *stream, const Node *view)
     if (axis != NO_AXIS && track->drift.axis == NO_AXIS)
         reaches->last += (view->type.shape.dims[axis] - 1) * reaches->stride;
     track->reaches = reaches;
-    return factor;
+    return factor > 1 && view->type.shape.dims[axis] < LEAST_STRIDED_ROWS ? 1 : factor;
 }
 
 static int64_t follow_node(const Streaming *stream, const Node *node)

@@ -1,6 +1,8 @@
 libcompiler_a_SOURCES += \
 	compiler/passes/pulse/demand.c \
 	compiler/passes/pulse/drift.c \
+	compiler/passes/pulse/picks.c \
+	compiler/passes/pulse/picks.h \
 	compiler/passes/pulse/pulse.c \
 	compiler/passes/pulse/pulse.h \
 	compiler/passes/pulse/reach.c \

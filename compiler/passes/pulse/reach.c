@@ -1,11 +1,12 @@
 #include "passes/pulse/reach.h"
 
 #include "ir/build.h"
+#include "passes/pulse/picks.h"
 #include "support/numbers.h"
 
 static Reach row_by_row(int axis, int64_t offset)
 {
-    return (Reach){axis, 1, offset, offset, 1};
+    return (Reach){axis, 1, offset, offset, .unit = 1};
 }
 
 static Reach *reaches_of_all(const Node *node)
@@ -45,11 +46,22 @@ static void find_concat_reaches(const Node *node, int axis, Reach *reaches)
     }
 }
 
+static Reach reach_of_picks(const Node *node, int axis)
+{
+    int64_t step;
+    RowRange even = evenly_picking_rows(node, axis, &step);
+    RowRange picked = picked_rows(node, axis, (RowRange){even.first, even.first + 1});
+    int64_t start = even.first * step;
+    return (Reach){node->gather.axis, step, picked.first - start, picked.end - 1 - start, 1, even};
+}
+
 static void find_gather_reaches(const Node *node, int axis, Reach *reaches)
 {
     Gather gather = node->gather;
     int picked_rank = node->inputs[1]->type.shape.rank - gather.batch_rank;
-    if (axis < gather.axis)
+    if (picks_rows(node, axis))
+        reaches[0] = reach_of_picks(node, axis);
+    else if (axis < gather.axis)
         reaches[0] = row_by_row(axis, 0);
     else if (axis < gather.axis + picked_rank)
         reaches[1] = row_by_row(axis - gather.axis + gather.batch_rank, 0);
@@ -78,7 +90,7 @@ Reach *node_reaches(const Node *node, int axis)
     const Slide *slide = slide_along((Node *)node, axis);
     if (slide) {
         int64_t last = (slide->size - 1) * slide->dilation - slide->before;
-        reaches[0] = (Reach){axis, slide->stride, -slide->before, last, 1};
+        reaches[0] = (Reach){axis, slide->stride, -slide->before, last, .unit = 1};
         return reaches;
     }
     switch (node->op) {
@@ -119,14 +131,15 @@ Reach *view_reaches(const Node *view, int operand_axis, int *axis)
         *axis = NO_AXIS;
     else
         reaches[0] = (Reach){operand_axis, *axis == NO_AXIS ? 1 : view->view.strides[*axis], least,
-                             most - farthest, block / source.dims[operand_axis]};
+                             most - farthest, .unit = block / source.dims[operand_axis]};
     return reaches;
 }
 
 RowRange rows_confined_to(Reach reach, RowRange operand_rows)
 {
-    return (RowRange){divide_up(operand_rows.first * reach.unit - reach.first, reach.stride),
-                      divide_down(operand_rows.end * reach.unit - 1 - reach.last, reach.stride) + 1};
+    RowRange rows = {divide_up(operand_rows.first * reach.unit - reach.first, reach.stride),
+                     divide_down(operand_rows.end * reach.unit - 1 - reach.last, reach.stride) + 1};
+    return range_count(reach.regular) ? range_overlap(rows, reach.regular) : rows;
 }
 
 bool ignores_order(const Node *node, int axis)
@@ -178,6 +191,8 @@ RowRange strip_with_operand(Strip strip)
 static RowSet padded_reads(Strip strip, int operand)
 {
     Job *job = strip.node->graph->job;
+    if (picks_rows(strip.node, strip.axis))
+        return rows_in(job, picked_rows(strip.node, strip.axis, strip.rows));
     Reach reach = strip.reaches[operand];
     RowRange all = {divide_down(strip.rows.first * reach.stride + reach.first, reach.unit),
                     divide_down((strip.rows.end - 1) * reach.stride + reach.last, reach.unit) + 1};
@@ -225,6 +240,8 @@ Node *build_strip(Graph *graph, Strip strip, Node **operands)
         return build_view_strip(graph, strip, operands[0]);
     if (strip.node->op == OP_CONCAT)
         return build_concat_strip(graph, strip, operands);
+    if (picks_rows(strip.node, strip.axis))
+        return build_picks(graph, strip.node, strip.axis, strip.rows, operands[0]);
     Node like = *strip.node;
     Slide *slide = slide_along(&like, strip.axis);
     if (slide || like.op == OP_PAD) {

@@ -12,6 +12,7 @@ enum { NO_AXIS = -1 };
 typedef struct Reach {
     int axis;
     int64_t stride, first, last, unit;
+    RowRange regular; /* if not empty, only these rows of the result follow that rule */
 } Reach;
 
 /* One for each operand. NULL if the node cannot be computed a row at a time along that axis. Not for views.

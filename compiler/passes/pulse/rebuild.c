@@ -186,28 +186,51 @@ static void rebuild_input(Builder *builder, PulsedInput input)
         keep_rows(builder, window, port->name);
 }
 
+/* The node whose kept rows this one can combine in any order, perhaps through some maps; else NULL. */
+static const Node *unordered_source(const Streaming *stream, const Node *node)
+{
+    int axis = node->input_count ? stream->tracks[node->inputs[0]->id].drift.axis : NO_AXIS;
+    if (axis == NO_AXIS || !ignores_order(node, axis))
+        return NULL;
+    const Node *source = node->inputs[0];
+    while (maps_rows_alike(stream, source))
+        source = source->inputs[0];
+    return range_count(stream->tracks[source->id].kept) ? source : NULL;
+}
+
 /* Reads a ring as it lies, and the rows before and after it on their own. */
-static Node *combine_rows(const Builder *builder, const Node *node)
+static Node *combine_rows(const Builder *builder, const Node *node, const Node *source)
 {
     Job *job = builder->job;
-    const Node *operand = node->inputs[0];
-    const Track *track = &builder->stream->tracks[operand->id];
-    int axis = track->drift.axis;
-    RowSet others = rows_without(job, rows_in(job, all_rows(operand, track->drift)), track->kept);
-    Node *kept = builder->supplies[operand->id].kept;
+    const Track *tracks = builder->stream->tracks;
+    const Track *track = &tracks[source->id];
+    RowSet others = rows_without(job, rows_in(job, all_rows(source, track->drift)), track->kept);
+    Node *kept = builder->supplies[source->id].kept;
     NodeList parts = {0};
-    PUSH(job, parts, track->has_ring ? build_move_axis(builder->graph, kept, 0, axis) : kept);
+    PUSH(job, parts, track->has_ring ? build_move_axis(builder->graph, kept, 0, track->drift.axis) : kept);
     for (int i = 0; i < others.count; i++)
-        PUSH(job, parts, rows_of(builder, operand, rows_in(job, others.items[i])));
-    return build_from_parts(builder->graph, node, axis, parts);
+        PUSH(job, parts, rows_of(builder, source, rows_in(job, others.items[i])));
+    NodeList maps = {0};
+    for (Node *map = node->inputs[0]; map != source; map = map->inputs[0])
+        PUSH(job, maps, map);
+    while (maps.count) {
+        const Node *map = maps.items[--maps.count];
+        for (int i = 0; i < parts.count; i++) {
+            Node *operands[MAX_OPERANDS] = {parts.items[i]};
+            for (int k = 1; k < map->input_count; k++)
+                operands[k] = map->inputs[k];
+            parts.items[i] = build_like(builder->graph, map, operands);
+        }
+    }
+    return build_from_parts(builder->graph, node, tracks[node->inputs[0]->id].drift.axis, parts);
 }
 
 /* A node that runs whole stays, and has its old id until the graph is swept. */
 static Node *rebuild_strip(const Builder *builder, Node *node, RowRange rows)
 {
-    const Track *first = node->input_count ? &builder->stream->tracks[node->inputs[0]->id] : NULL;
-    if (first && range_count(first->kept) && ignores_order(node, first->drift.axis))
-        return combine_rows(builder, node);
+    const Node *source = unordered_source(builder->stream, node);
+    if (source)
+        return combine_rows(builder, node, source);
     Strip strip = strip_of(builder->stream, node, rows);
     bool stays = !strip.reaches || (node->op == OP_VIEW && strip.reaches->axis == NO_AXIS);
     Node **operands = NEW_ARRAY(builder->job, Node *, node->input_count);

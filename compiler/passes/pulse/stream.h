@@ -51,6 +51,10 @@ void find_starts(const Streaming *stream);
 void summarize_stream(const Streaming *stream);
 void rebuild_as_stream(const Streaming *stream);
 
+/* Whether the node only maps each row of its first operand in the same way, for its one user, and keeps none.
+ */
+bool maps_rows_alike(const Streaming *stream, const Node *node);
+
 static inline Strip strip_of(const Streaming *stream, const Node *node, RowRange rows)
 {
     const Track *track = &stream->tracks[node->id];

@@ -15,7 +15,8 @@ static void count_rows(const Streaming *stream, PulsedLayer *layer, const Node *
     int64_t steady = rows_count(rows_within(stream->job, track->computed, drift.steady));
     layer->rows = drift.axis == NO_AXIS ? 0 : all_rows(node, drift).end;
     layer->new_rows = steady < drift.shift ? steady : drift.shift;
-    layer->again_rows = layer->rows ? rows_count(track->computed) - layer->new_rows : 0;
+    layer->again_rows =
+        layer->rows && node->op != OP_VIEW ? rows_count(track->computed) - layer->new_rows : 0;
 }
 
 static void count_kept_rows(PulsedLayer *layer, const Node *node, const Track *track)
@@ -38,12 +39,23 @@ static void add_node(const Streaming *stream, Table *tallies, const Node *node, 
         table_set_bytes(stream->job, tallies, (const void *)layer, sizeof(Layer *), tally);
         PUSH(stream->job, pulse->layers, (PulsedLayer){.layer = *layer});
     }
-    int64_t weight = node->op == OP_VIEW ? 0 : 1 + (node->op != OP_MAP) + node_macs(node);
+    int64_t weight = node->op == OP_VIEW ? 0 : shape_count(node->type.shape) + node_macs(node);
     if (weight > tally->weight) {
         tally->weight = weight;
         count_rows(stream, &pulse->layers.items[tally->index], node);
     }
     count_kept_rows(&pulse->layers.items[tally->index], node, &stream->tracks[node->id]);
+}
+
+/* For a node that is in no layer. */
+static void add_alone(const Streaming *stream, const Node *node, Layer title)
+{
+    Layer *layer = NEW(stream->job, Layer);
+    *layer = title;
+    PulsedLayer own = {.layer = layer};
+    count_rows(stream, &own, node);
+    count_kept_rows(&own, node, &stream->tracks[node->id]);
+    PUSH(stream->job, stream->pulse->layers, own);
 }
 
 void summarize_stream(const Streaming *stream)
@@ -53,12 +65,7 @@ void summarize_stream(const Streaming *stream)
     bool *is_downstream = NEW_ARRAY(job, bool, stream->nodes.count);
     for (int i = 0; i < pulse->inputs.count; i++) {
         const Port *port = &stream->graph->inputs.items[pulse->inputs.items[i].port];
-        Layer *layer = NEW(job, Layer);
-        *layer = (Layer){port->name, "input"};
-        PulsedLayer input = {.layer = layer};
-        count_rows(stream, &input, port->node);
-        count_kept_rows(&input, port->node, &stream->tracks[port->node->id]);
-        PUSH(job, pulse->layers, input);
+        add_alone(stream, port->node, (Layer){port->name, "input"});
         is_downstream[port->node->id] = true;
     }
     Table tallies = {0};
@@ -67,8 +74,10 @@ void summarize_stream(const Streaming *stream)
         const Track *track = &stream->tracks[id];
         for (int k = 0; k < node->input_count; k++)
             is_downstream[id] = is_downstream[id] || is_downstream[node->inputs[k]->id];
-        if (is_downstream[id] && node->op != OP_INPUT)
+        if (is_downstream[id] && node->op != OP_INPUT && *node->layer->name)
             add_node(stream, &tallies, node, &node->layer);
+        else if (node->op != OP_INPUT && range_count(track->kept))
+            add_alone(stream, node, (Layer){"", op_names[node->op]});
         int64_t macs = node->is_constant ? 0 : node_macs(node);
         pulse->whole_macs += macs;
         pulse->macs += macs / all_rows(node, track->drift).end * rows_count(track->computed);
