@@ -186,7 +186,7 @@ static void print_entry(Text *text, const Inspection *inspection, const EmittedE
     add_port_rows(&ports, entry->interface, "output", graph->outputs);
     for (int i = 0; i < graph->states.count; i++) {
         const State *state = &graph->states.items[i];
-        ADD_ROW(&ports, "state", state->name,
+        ADD_ROW(&ports, "state", shortened(job, state->name),
                 format(job, "%s%s", type_text(job, state->node->type), state->is_shared ? ", shared" : ""));
     }
     RequirementList requirements = entry->interface->sizes.requirements;

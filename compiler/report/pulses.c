@@ -61,7 +61,6 @@ void print_pulse(Text *text, const Graph *graph)
     }
     text_print(text, "\n");
     print_columns(text, &table);
-    text_line(text, "%s", pulse_totals_text(job, pulse));
 }
 
 static json_t *layer_json(Job *job, const PulsedLayer *layer)

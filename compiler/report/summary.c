@@ -51,6 +51,8 @@ const char *compile_summary(Job *job, const EmitOptions *options, const Emitted 
         const Graph *graph = code->entries.items[i].graph;
         for (int k = 0; graph->pulse && k < graph->pulse->inputs.count; k++)
             text_line(&text, "pulse       %s", pulsed_input_text(job, graph, graph->pulse->inputs.items[k]));
+        if (graph->pulse)
+            text_line(&text, "pulse       %s", pulse_totals_text(job, graph->pulse));
     }
     text_line(&text, "operations  %s%s multiply-adds in %d layer%s", has_sizes ? "at most " : "",
               count_text(job, code->macs), code->layers.count, code->layers.count == 1 ? "" : "s");

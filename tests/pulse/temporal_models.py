@@ -119,7 +119,7 @@ def subscript(x: Value, rows: str) -> str:
 
 def slide(draft: Draft, x: Value, keeps_shape: bool, is_pool: bool = False) -> tuple[Value, list[int], str]:
     """The result of a random window, its sizes, and the other arguments."""
-    y, sizes, strides, dilations, pads = x, [], [], [], []
+    y, axes = x, []
     for axis in range(1, len(x.shape) - 1):
         is_time, length = axis == x.axis, x.shape[axis]
         size = draft.between(1, 5 if is_time else 3)
@@ -133,7 +133,8 @@ def slide(draft: Draft, x: Value, keeps_shape: bool, is_pool: bool = False) -> t
         pad = draft.random.choice(choices)
         y = y.resized(axis, (length + sum(pad) - reach - 1) // stride + 1)
         y = replace(y, rate=y.rate / stride) if is_time else y
-        sizes, strides, dilations, pads = [*sizes, size], [*strides, stride], [*dilations, dilation], [*pads, list(pad)]
+        axes.append((size, stride, dilation, list(pad)))
+    sizes, strides, dilations, pads = map(list, zip(*axes))
     return y, sizes, f"stride = {strides}, pad = {pads}" + ("" if is_pool else f", dilation = {dilations}")
 
 
@@ -199,7 +200,7 @@ def pad(draft: Draft, x: Value) -> Value:
 def pick_rows(draft: Draft, x: Value) -> Value:
     """Evenly, but for the ends."""
     step = draft.stride_for(x)
-    before, after = ([draft.between(-x.rows, x.rows) for _ in range(draft.between(0, 2))] for _ in range(2))
+    before, after = ([draft.between(-x.rows, x.rows - 1) for _ in range(draft.between(0, 2))] for _ in range(2))
     picks = [*before, *range(0, x.rows, step), *after]
     y = replace(x.resized(x.axis, len(picks)), rate=x.rate / step)
     return draft.make(y, f"gather({x.name}, i32({picks}), axis = {x.axis})")
@@ -328,6 +329,8 @@ LAYERS: dict[Callable[[Draft, Value], Value], float] = {
 def draw_model(seed: int) -> Draft:
     draft = Draft(seed)
     window, across, channels = draft.between(26, 72), draft.between(1, 4), draft.random.choice([1, 2, 3, 8, 16, 40])
+    if draft.chance(0.15):  # short rows and long pulses, as of samples
+        window, across, channels, draft.period = draft.between(900, 1500), 1, draft.between(1, 2), 12
     shape, axis = draft.random.choice(
         [((1, window, channels), 1), ((1, window, across, channels), 1), ((1, across, window, channels), 2)]
     )

@@ -178,6 +178,14 @@ def test_samples_give_only_their_new_frames(write, streams, facts, padding, agai
     assert padding or layers_of(stream, "input")[0]["kept_rows"] == 64 + 16
 
 
+@pytest.mark.parametrize("option", ["--interpret", "--target=portable"])
+def test_a_long_window_of_samples_is_a_ring_of_pulses(write, streams, facts, option):
+    write("""model m(x: i16[2, 4001]) -> (y) { y = concat(x[:, 3:50], x[:, 2000:2070], x[:, -150:], axis = 1) }""")
+    pulses = RANDOM.integers(-999, 999, (50, 2, 100), "i2")
+    np.testing.assert_array_equal(*streams(pulses, np.zeros((2, 4001), "i2"), 1, option))
+    assert facts("--pulse=x=2x100")["entries"][0]["states"][1]["shape"] == [40, 200]
+
+
 def test_tokens_and_zero_points_by_channel(write, streams):
     write("""model m(x: i32[12]) -> (y) {
         const table: f32[3, 2] = [[1, 2], [3, 4], [5, 6]]

@@ -8,7 +8,7 @@ enum {
     /* What a ring costs, in the bytes that a Cortex-M4 could slide in that time. From counted instructions.
      */
     RING_COST = 256,
-    RING_ROW_COST = 32,
+    SLOT_COST = 32,
 };
 
 /* The one operand from which the node follows for about the cost of a copy; else NULL. */
@@ -59,15 +59,21 @@ static RowSet rows_to_keep(const Streaming *stream, const Node *node, const Trac
 }
 
 /* Rows that slide are read where they lie. Those of a ring are copied out, which costs nothing more where
- * they must be joined with other rows anyway. */
-static bool ring_is_cheaper(const Streaming *stream, const Node *node, const Track *track)
+ * they must be joined with other rows anyway. Short rows, such as samples, go by whole pulses, and so more
+ * are copied than are wanted. */
+static int64_t choose_slot_rows(const Streaming *stream, const Node *node, const Track *track)
 {
     int64_t bytes = row_bytes(node, track->drift);
+    int64_t shift = track->drift.shift;
     RowSet read = rows_within(stream->job, track->ordered, track->kept);
     bool is_joined = read.count > 1 || !range_holds(track->kept, rows_hull(track->ordered));
-    int64_t ring = RING_COST + (track->reads + track->drift.shift) * RING_ROW_COST +
-                   (is_joined ? 0 : track->reads * bytes);
-    return ring < (range_count(track->kept) - track->drift.shift) * bytes;
+    int64_t sliding = (range_count(track->kept) - shift) * bytes;
+    int64_t by_rows = RING_COST + (track->reads + shift) * SLOT_COST + (is_joined ? 0 : track->reads * bytes);
+    int64_t by_pulses = RING_COST + read.count * (RING_COST + shift * bytes) + track->reads * bytes +
+                        track->reads / shift * SLOT_COST;
+    if (read.count && by_pulses < min64(sliding, by_rows))
+        return shift;
+    return by_rows < sliding;
 }
 
 static void settle_node(const Streaming *stream, const Node *node)
@@ -82,7 +88,7 @@ static void settle_node(const Streaming *stream, const Node *node)
     RowSet steady = rows_to_keep(stream, node, track);
     if (rows_count(steady) > track->drift.shift) {
         track->kept = rows_hull(steady);
-        track->has_ring = ring_is_cheaper(stream, node, track);
+        track->slot_rows = choose_slot_rows(stream, node, track);
         rows = rows_united(job, rows_without(job, rows, track->kept), rows_in(job, new_rows(track)));
     } else if (node->op == OP_INPUT) {
         rows = steady;

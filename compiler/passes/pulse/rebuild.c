@@ -2,6 +2,7 @@
 #include "ir/build.h"
 #include "ir/learned.h"
 #include "passes/pulse/stream.h"
+#include "support/numbers.h"
 #include "support/table.h"
 
 /* Some rows of a node of the windowed model, and the new node that has them. */
@@ -41,30 +42,50 @@ static const Piece *piece_holding(PieceList pieces, RowRange rows)
     return NULL;
 }
 
-/* A negative index counts from the end, so counting back from the cursor takes no remainder. */
-static Node *build_slots(Graph *graph, Node *cursor, RowRange kept, RowSet rows)
+/* The slots that hold those rows, counted back from the cursor: the newest is -1. */
+static RowRange slots_of(const Track *track, RowRange rows)
 {
-    Tensor *ages = tensor_new(graph->job, I32, SHAPE(rows_count(rows)));
-    int64_t at = 0;
-    for (int i = 0; i < rows.count; i++)
-        for (int64_t row = rows.items[i].first; row < rows.items[i].end; row++)
-            tensor_set_integer(ages, at++, row - kept.end);
-    return build_binary(graph, FN_ADD, as_literal(build_const(graph, ages)), cursor);
+    return (RowRange){divide_down(rows.first - track->kept.end, track->slot_rows),
+                      divide_up(rows.end - track->kept.end, track->slot_rows)};
 }
 
-static void add_kept_rows(const Builder *builder, NodeList *parts, const Node *node, RowSet rows)
+/* A negative index counts from the end, so that takes no remainder. */
+static Node *build_slots(Graph *graph, Node *cursor, const Track *track, RowSet rows)
+{
+    LIST(int64_t) slots = {0};
+    for (int i = 0; i < rows.count; i++)
+        for (RowRange own = slots_of(track, rows.items[i]); own.first < own.end; own.first++)
+            PUSH(graph->job, slots, own.first);
+    return build_binary(graph, FN_ADD, as_literal(build_integers(graph, I32, slots.items, slots.count)),
+                        cursor);
+}
+
+/* All the rows of the slots that hold those, with the time axis back in its place. */
+static Node *read_ring(const Builder *builder, const Node *node, RowSet rows)
 {
     Graph *graph = builder->graph;
     const Track *track = &builder->stream->tracks[node->id];
     const Supply *supply = &builder->supplies[node->id];
-    for (int i = 0; i < rows.count && !track->has_ring; i++)
-        PUSH(builder->job, *parts,
-             slice_of(graph, (Piece){track->kept, supply->kept}, track->drift.axis, rows.items[i]));
-    if (!rows.count || !track->has_ring)
-        return;
-    Node *gathered =
-        build_gather(graph, supply->kept, build_slots(graph, supply->cursor, track->kept, rows), 0, 0);
-    PUSH(builder->job, *parts, build_move_axis(graph, gathered, 0, track->drift.axis));
+    Node *slots = build_gather(graph, supply->kept, build_slots(graph, supply->cursor, track, rows), 0, 0);
+    Shape shape = SHAPE(slots->type.shape.dims[0] * track->slot_rows);
+    shape_append_axes(builder->job, &shape, node->type.shape, 0, track->drift.axis);
+    shape_append_axes(builder->job, &shape, node->type.shape, track->drift.axis + 1, node->type.shape.rank);
+    return build_move_axis(graph, build_reshape(graph, slots, shape), 0, track->drift.axis);
+}
+
+static void add_kept_rows(const Builder *builder, NodeList *parts, const Node *node, RowSet rows)
+{
+    const Track *track = &builder->stream->tracks[node->id];
+    if (track->slot_rows == 1 && rows.count)
+        PUSH(builder->job, *parts, read_ring(builder, node, rows));
+    for (int i = 0; i < rows.count && track->slot_rows != 1; i++) {
+        Piece holder = {track->kept, builder->supplies[node->id].kept};
+        if (track->slot_rows) {
+            holder.rows.first = track->kept.end + slots_of(track, rows.items[i]).first * track->slot_rows;
+            holder.node = read_ring(builder, node, rows_in(builder->job, rows.items[i]));
+        }
+        PUSH(builder->job, *parts, slice_of(builder->graph, holder, track->drift.axis, rows.items[i]));
+    }
 }
 
 /* Rows that are all kept come in one piece from the state. Others come from the strips where they can, since
@@ -158,13 +179,16 @@ static void keep_rows(Builder *builder, const Node *node, const char *owner)
     int64_t count = range_count(track->kept);
     RowSet latest = rows_in(builder->job, new_rows(track));
     Node *fresh = rows_of(builder, node, latest);
-    supply->cursor = track->has_ring ? advance_cursor(builder, owner, drift.shift, count) : NULL;
+    Shape slots = track->start->type.shape;
+    if (track->slot_rows)
+        supply->cursor = advance_cursor(builder, owner, drift.shift / track->slot_rows, slots.dims[0]);
     State *state = add_state(builder, owner, "rows", track->start);
     state->starts_from_weights = true;
-    if (track->has_ring) {
-        state->next =
-            build_scatter(graph, state->node, build_slots(graph, supply->cursor, track->kept, latest),
-                          build_move_axis(graph, fresh, drift.axis, 0), REDUCE_REPLACE);
+    if (track->slot_rows) {
+        slots.dims[0] = drift.shift / track->slot_rows;
+        Node *updates = build_reshape(graph, build_move_axis(graph, fresh, drift.axis, 0), slots);
+        state->next = build_scatter(graph, state->node, build_slots(graph, supply->cursor, track, latest),
+                                    updates, REDUCE_REPLACE);
     } else {
         Node *older = build_slice(graph, state->node, drift.axis, drift.shift, count - drift.shift, 1);
         state->next = build_concat(graph, (Node *[]){older, fresh}, 2, drift.axis);
@@ -195,7 +219,8 @@ static const Node *unordered_source(const Streaming *stream, const Node *node)
     const Node *source = node->inputs[0];
     while (maps_rows_alike(stream, source))
         source = source->inputs[0];
-    return range_count(stream->tracks[source->id].kept) ? source : NULL;
+    const Track *track = &stream->tracks[source->id];
+    return range_count(track->kept) && track->slot_rows <= 1 ? source : NULL;
 }
 
 /* Reads a ring as it lies, and the rows before and after it on their own. */
@@ -207,7 +232,7 @@ static Node *combine_rows(const Builder *builder, const Node *node, const Node *
     RowSet others = rows_without(job, rows_in(job, all_rows(source, track->drift)), track->kept);
     Node *kept = builder->supplies[source->id].kept;
     NodeList parts = {0};
-    PUSH(job, parts, track->has_ring ? build_move_axis(builder->graph, kept, 0, track->drift.axis) : kept);
+    PUSH(job, parts, track->slot_rows ? build_move_axis(builder->graph, kept, 0, track->drift.axis) : kept);
     for (int i = 0; i < others.count; i++)
         PUSH(job, parts, rows_of(builder, source, rows_in(job, others.items[i])));
     NodeList maps = {0};

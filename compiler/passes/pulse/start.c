@@ -3,6 +3,7 @@
 #include "ir/quantization.h"
 #include "ir/view.h"
 #include "passes/pulse/stream.h"
+#include "support/numbers.h"
 
 static const Tensor *real_zeros(Job *job, const Port *port)
 {
@@ -29,7 +30,7 @@ static const Tensor *value_on_zeros(Job *job, const Node *node, const Tensor *co
     return interpret_node(job, node, operands);
 }
 
-/* A ring has its time axis first. */
+/* A ring has its time axis first. If its oldest slot is not full, that repeats the slot after it. */
 static const Tensor *kept_part(Job *job, const Tensor *whole, const Track *track)
 {
     int axis = track->drift.axis;
@@ -37,15 +38,19 @@ static const Tensor *kept_part(Job *job, const Tensor *whole, const Track *track
     View view = view_dense(shape);
     view.offset = track->kept.first * view.strides[axis];
     int64_t stride = view.strides[axis];
-    for (; track->has_ring && axis > 0; axis--) {
+    for (; track->slot_rows && axis > 0; axis--) {
         shape.dims[axis] = shape.dims[axis - 1];
         view.strides[axis] = view.strides[axis - 1];
     }
     shape.dims[axis] = range_count(track->kept);
     view.strides[axis] = stride;
-    Tensor *part = tensor_new(job, whole->type.element, shape);
+    int64_t slot = track->slot_rows * shape_product(shape, 1, shape.rank);
+    Tensor *part =
+        tensor_new(job, whole->type.element,
+                   track->slot_rows > 1 ? SHAPE(divide_up(shape_count(shape), slot), slot) : shape);
+    int64_t spare = tensor_count(part) - shape_count(shape);
     for (int64_t i = 0, count = tensor_count(part); i < count; i++)
-        tensor_set(part, i, tensor_get(whole, view_offset(shape, view, i)));
+        tensor_set(part, i, tensor_get(whole, view_offset(shape, view, i - spare + (i < spare ? slot : 0))));
     return part;
 }
 

@@ -19,12 +19,12 @@ typedef struct Track {
     Drift drift;
     const Reach *reaches; /* NULL if it reads all of each operand */
 
-    RowSet wanted;   /* by its users */
-    RowSet ordered;  /* by those to which the order of the rows matters */
-    int64_t reads;   /* of steady rows, by all of those together */
-    RowSet computed; /* in each run */
-    RowRange kept;   /* in a state, once a run has put the last `shift` of them there */
-    bool has_ring;   /* otherwise those slide */
+    RowSet wanted;     /* by its users */
+    RowSet ordered;    /* by those to which the order of the rows matters */
+    int64_t reads;     /* of steady rows, by all of those together */
+    RowSet computed;   /* in each run */
+    RowRange kept;     /* in a state, once a run has put the last `shift` of them there */
+    int64_t slot_rows; /* in each slot of its ring: 1 or `shift`. 0 if the kept rows slide instead. */
 
     const Tensor *start; /* the kept rows after a reset */
 } Track;

@@ -25,7 +25,7 @@ static void count_kept_rows(PulsedLayer *layer, const Node *node, const Track *t
     layer->kept_bytes += rows ? rows * row_bytes(node, track->drift) : 0;
     if (rows > layer->kept_rows) {
         layer->kept_rows = rows;
-        layer->has_ring = track->has_ring;
+        layer->has_ring = track->slot_rows > 0;
     }
 }
 
