@@ -30,6 +30,7 @@ KERNEL_RUNTIME = \
 	runtime/tenon_riscv64_vector.h \
 	runtime/tenon_rv32.h \
 	runtime/tenon_scalar.h \
+	runtime/tenon_slices.h \
 	runtime/tenon_stream.h \
 	runtime/tenon_threads.h \
 	runtime/tenon_thumb2.h \

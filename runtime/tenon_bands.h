@@ -73,4 +73,12 @@ TN_KERNEL void tn_slide(void *window, tn_index to, tn_index from, tn_index size)
     }
 }
 
+/* The `piece` bytes of such a move that come after those already `moved`. A move upward starts at its end. */
+TN_INLINE void tn_slide_piece(void *window, tn_index to, tn_index from, tn_index size, tn_index moved,
+                              tn_index piece)
+{
+    const tn_index at = to < from ? moved : size - moved - piece;
+    tn_slide(window, to + at, from + at, piece);
+}
+
 #endif

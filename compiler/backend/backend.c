@@ -93,8 +93,12 @@ static EmittedLayer describe_step(const Entry *entry, int index, const Table *wi
 static void describe_entry(Emitted *emitted, const Entry *entry, const Table *widths)
 {
     Job *job = entry->graph->job;
-    EmittedEntry described = {entry->graph, entry->prefix, &entry->interface, entry->kept_offsets,
-                              .first_layer = emitted->layers.count};
+    EmittedEntry described = {entry->graph,
+                              entry->prefix,
+                              &entry->interface,
+                              entry->kept_offsets,
+                              .first_layer = emitted->layers.count,
+                              .slices = count_slices(entry)};
     const int64_t *live = live_bytes_by_step(entry);
     int *layer_at = NEW_ARRAY(job, int, entry->steps.count + 1);
     for (int i = 0; i < entry->steps.count; i++) {

@@ -35,6 +35,7 @@ typedef struct EmittedEntry {
     const int64_t *kept_offsets; /* of the int32_t in the context that holds each kept size */
     int first_layer, end_layer;  /* the layers are numbered on from entry to entry */
     int64_t macs;
+    Slices slices; /* none without --resumable */
 } EmittedEntry;
 
 typedef struct Emitted {

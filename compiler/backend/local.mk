@@ -46,6 +46,7 @@ libcompiler_a_SOURCES += \
 	compiler/backend/module/pack.c \
 	compiler/backend/module/pack_strips.c \
 	compiler/backend/module/pool.c \
+	compiler/backend/module/slices.c \
 	compiler/backend/module/verify.c \
 	compiler/backend/plan/control.c \
 	compiler/backend/plan/destinations.c \
@@ -72,6 +73,7 @@ libcompiler_a_SOURCES += \
 	compiler/backend/print/bundle.c \
 	compiler/backend/print/bundle.h \
 	compiler/backend/print/constants.c \
+	compiler/backend/print/cuts.c \
 	compiler/backend/print/depthwise.c \
 	compiler/backend/print/dot.c \
 	compiler/backend/print/entry.c \
@@ -94,6 +96,8 @@ libcompiler_a_SOURCES += \
 	compiler/backend/print/operands.c \
 	compiler/backend/print/panel.c \
 	compiler/backend/print/printer.h \
+	compiler/backend/print/progress.c \
+	compiler/backend/print/progress.h \
 	compiler/backend/print/reduce.c \
 	compiler/backend/print/requantize.c \
 	compiler/backend/print/run_sizes.c \
@@ -125,6 +129,8 @@ libcompiler_a_SOURCES += \
 	compiler/backend/select/nest.c \
 	compiler/backend/select/nest.h \
 	compiler/backend/select/panel.c \
+	compiler/backend/select/pieces.c \
+	compiler/backend/select/pieces.h \
 	compiler/backend/select/prefetch.c \
 	compiler/backend/select/reduce.c \
 	compiler/backend/select/requantize.c \

@@ -10,7 +10,7 @@ enum { STATUS_SUCCESS, STATUS_FAILURE, STATUS_MISUSE };
 #define MODEL_OPTIONS                                                                                     \
     " entry from to shape size set state pulse kernel array architecture include dtype pass calibration " \
     "alpha "
-#define CODE_OPTIONS " target threads favor overlay-io max-ram weights-file updatable constants "
+#define CODE_OPTIONS " target threads favor overlay-io max-ram resumable weights-file updatable constants "
 #define BUILD_OPTIONS " cc on source "
 
 typedef struct Command {

@@ -175,6 +175,7 @@ EmitOptions emit_options(Job *job, const char *path, const Options *options)
         .one_source = options->single_file || options->arduino,
         .stowage = stowage_of(options),
         .max_ram = options->max_ram,
+        .slice_work = options->resumable,
     };
 }
 

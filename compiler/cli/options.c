@@ -76,6 +76,8 @@ static const Option all_options[] = {
     OPTION("favor", "speed|ram|flash", ONE_CHOICE, favor, "what to prefer where they conflict (speed)"),
     OPTION("overlay-io", NULL, NO_VALUE, overlay_io, "keep inputs and outputs inside the context"),
     OPTION("max-ram", "BYTES", ONE_BYTE_COUNT, max_ram, "the fastest plan whose context fits, such as 64K"),
+    OPTION("resumable", "MACS", ONE_INTEGER, resumable,
+           "allow a run in slices of about so many multiply-adds", .low = 1, .high = 1e9),
     OPTION("weights-file", NULL, NO_VALUE, weights_file,
            "keep the weights out of the program, in NAME.weights"),
     OPTION("updatable", NULL, NO_VALUE, updatable, "the same, with C that retraining does not change"),

@@ -45,6 +45,7 @@ typedef struct Options {
     StringList targets;
     int64_t threads;
     const char *favor;
+    int64_t resumable;
     bool overlay_io;
     int64_t max_ram;
     bool single_file, arduino, weights_file, updatable;

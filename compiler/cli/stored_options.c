@@ -12,7 +12,7 @@ static const char storable[] =
     " entry from to shape size set state pulse kernel array dtype pass calibration alpha target threads "
     "favor "
     "overlay-io"
-    " max-ram weights-file updatable constants architecture source include absolute relative ";
+    " max-ram resumable weights-file updatable constants architecture source include absolute relative ";
 
 static bool is_storable(Job *job, const char *name)
 {

@@ -54,9 +54,10 @@ static void add_entry(Glue *glue, const EmittedEntry *entry, int index, bool is_
         text_print(&arguments, "%s", add_port(glue, entry, "input", i, graph->inputs.items[i].node->type));
     for (int i = 0; i < graph->outputs.count; i++)
         text_print(&arguments, "%s", add_port(glue, entry, "output", i, graph->outputs.items[i].node->type));
-    text_line(&glue->calls, "    %s%s%s%s_run(&context%s);", index ? "else " : "",
+    text_line(&glue->calls, "    %s%s%s%s_%s(&context%s);", index ? "else " : "",
               is_last ? "" : format(job, "if (entry == %d) ", index),
-              entry->interface->can_fail ? "has_run = " : "", entry->prefix, text_string(&arguments));
+              entry->interface->can_fail ? "has_run = " : "", entry->prefix,
+              glue->options->slice_work ? "start" : "run", text_string(&arguments));
 }
 
 static void describe_entries(Glue *glue, const Emitted *code)
@@ -74,7 +75,7 @@ static void describe_entries(Glue *glue, const Emitted *code)
               text_string(&glue->rooms));
     text_line(text, "static int skew_at(int port) { return (int[]){%s0}[port]; }", text_string(&glue->skews));
     text_line(text, "#define PORT_COUNT %d\nstatic void *buffers[PORT_COUNT + 1];", glue->port_count);
-    text_line(text, "static int entry, has_run;\nstatic void run_model(void)\n{\n%s}",
+    text_line(text, "static int entry, has_run;\nstatic void start_run(void)\n{\n%s}",
               text_string(&glue->calls));
 }
 
@@ -107,6 +108,8 @@ Bytes write_glue(Job *job, const char *folder, const EmitOptions *options, const
                   upper_case(job, name), name);
     }
     text_line(text, "static void reset_model(void) { %s_reset(&context); }", name);
+    text_line(text, "#define IS_SLICED %d\n#define FINISHES_RUN() %s", options->slice_work != 0,
+              options->slice_work ? format(job, "%s_resume(&context)", name) : "1");
     list_kept_sizes(text, &code->entries.items[0]);
     describe_entries(&glue, code);
     return text_bytes(text);

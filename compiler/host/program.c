@@ -387,7 +387,7 @@ static double counted(const Board *board, const int64_t *timer, const int64_t *c
 static Timing count_instructions(const Program *program, Samples inputs, int layer_count)
 {
     const Board *board = program->platform->board;
-    const int64_t *timers = ask_for_numbers(program, 0, inputs, 2 * (layer_count + 2) + 3);
+    const int64_t *timers = ask_for_numbers(program, 0, inputs, 2 * (layer_count + 2) + 3 + 2);
     const int64_t *clock = timers + 2 * (ptrdiff_t)layer_count;
     const int64_t *footprint = clock + 4;
     Timing timing = {.whole = counted(board, clock + 2, clock),
@@ -397,7 +397,9 @@ static Timing count_instructions(const Program *program, Samples inputs, int lay
                          footprint[0] +
                          (program->options.stowage == STOW_APART ? program->code->weight_bytes : 0),
                      .ram_bytes = footprint[1] + program->code->context_bytes + buffer_bytes(program),
-                     .stack_bytes = footprint[2]};
+                     .stack_bytes = footprint[2],
+                     .slices = footprint[3],
+                     .longest_slice = counted(board, (int64_t[]){footprint[4], 1}, clock)};
     timing.layers = program->options.layer_hook ? NEW_ARRAY(program->job, double, layer_count) : NULL;
     for (ptrdiff_t i = 0; i < layer_count; i++)
         timing.layers[i] = counted(board, timers + 2 * i, clock);
@@ -407,7 +409,8 @@ static Timing count_instructions(const Program *program, Samples inputs, int lay
 static Timing read_clock(const Program *program, Samples inputs, double seconds, int layer_count)
 {
     Job *job = program->job;
-    const int64_t *answer = ask_for_numbers(program, (int64_t)(seconds * 1e9), inputs, 2 + layer_count + 2);
+    const int64_t *answer =
+        ask_for_numbers(program, (int64_t)(seconds * 1e9), inputs, 2 + layer_count + 2 + 2);
     Timing timing = {.layers = program->options.layer_hook ? NEW_ARRAY(job, double, layer_count) : NULL,
                      .runs_per_batch = answer[0],
                      .batches = answer[1]};
@@ -416,6 +419,8 @@ static Timing read_clock(const Program *program, Samples inputs, double seconds,
     for (int i = 0; i < layer_count; i++)
         timing.layers[i] = unit * (double)max64(timers[i] - timers[layer_count], 0);
     timing.whole = unit * (double)timers[layer_count + 1];
+    timing.slices = timers[layer_count + 2];
+    timing.longest_slice = 1e-9 * (double)timers[layer_count + 3];
     return timing;
 }
 

@@ -54,7 +54,9 @@ typedef struct Timing {
     bool is_counted;    /* in instructions */
     bool has_footprint; /* on a board, with these: */
     int64_t flash_bytes, ram_bytes, stack_bytes;
-    SizeValues sizes; /* the given and the kept ones of the timed run */
+    int64_t slices;       /* of the run; 0 without --resumable */
+    double longest_slice; /* as `whole` */
+    SizeValues sizes;     /* the given and the kept ones of the timed run */
 } Timing;
 
 /* Repeats one run of a lone entry for about `seconds`. That is the first of the inputs; or if a state grows,

@@ -324,6 +324,14 @@ static json_t *requirements_json(Job *job, RequirementList requirements)
     return list;
 }
 
+static void set_slices(json_t *object, Slices slices)
+{
+    if (!slices.count)
+        return;
+    set_integer(object, "slices", slices.count);
+    set_integer(object, "largest_slice_macs", slices.largest);
+}
+
 static json_t *entry_json(Job *job, const EmittedEntry *entry)
 {
     const Graph *graph = entry->graph;
@@ -351,11 +359,15 @@ const char *inspection_json(Job *job, const Inspection *inspection)
                                (json_int_t)buffer->offset, "bytes", (json_int_t)buffer->size, "first_layer",
                                buffer->first_layer, "last_layer", buffer->last_layer));
     }
+    Slices most = {0};
     json_t *entries = json_array();
     json_t *inputs = json_array();
     json_t *outputs = json_array();
     for (int i = 0; i < code->entries.count; i++) {
         json_t *entry = entry_json(job, &code->entries.items[i]);
+        Slices own = code->entries.items[i].slices;
+        set_slices(entry, own);
+        most = (Slices){max64(most.count, own.count), max64(most.largest, own.largest), NULL};
         json_array_extend(inputs, json_object_get(entry, "inputs"));
         json_array_extend(outputs, json_object_get(entry, "outputs"));
         json_array_append_new(entries, entry);
@@ -364,6 +376,7 @@ const char *inspection_json(Job *job, const Inspection *inspection)
     set_integer(model, "macs", code->macs);
     set_integer(model, "weight_bytes", code->weight_bytes);
     set_integer(model, "context_bytes", code->context_bytes);
+    set_slices(model, most);
     json_object_set_new(model, "inputs", inputs);
     json_object_set_new(model, "outputs", outputs);
     json_object_set_new(model, "entries", entries);

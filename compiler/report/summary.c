@@ -28,6 +28,21 @@ static const char *size_text(Job *job, SizeFacts size)
     return format(job, "%" PRId64 "..%" PRId64 ", %s", size.range.low, size.range.high, size.kind);
 }
 
+static void print_slices(Text *text, const Emitted *code, const EmittedEntry *entry)
+{
+    Job *job = text->job;
+    Slices slices = entry->slices;
+    if (!slices.count)
+        return;
+    text_print(text, "slices      %s%s, the largest of %s multiply-adds", count_text(job, slices.count),
+               code->entries.count > 1 ? format(job, " in %s_run", entry->prefix) : "",
+               count_text(job, slices.largest));
+    text_line(text, "%s",
+              slices.uncut ? format(job, ", since layer '%s' (%s) can be cut no further",
+                                    one_line(job, slices.uncut->name), one_line(job, slices.uncut->op))
+                           : "");
+}
+
 const char *compile_summary(Job *job, const EmitOptions *options, const Emitted *code)
 {
     const char *flags = target_flags(options->target);
@@ -59,6 +74,8 @@ const char *compile_summary(Job *job, const EmitOptions *options, const Emitted 
     for (int i = 0; i < code->entries.count && code->entries.count > 1; i++)
         text_line(&text, "entry       %s_run: %s multiply-adds", code->entries.items[i].prefix,
                   count_text(job, code->entries.items[i].macs));
+    for (int i = 0; i < code->entries.count; i++)
+        print_slices(&text, code, &code->entries.items[i]);
     text_line(&text, "C flags     -O2%s%s%s", *flags ? " " : "", flags,
               options->threads > 1 ? " -fopenmp" : "");
     return text_string(&text);

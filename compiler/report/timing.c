@@ -96,12 +96,24 @@ static void print_layers(Text *text, const Emitted *code, Timing timing)
     text_print(text, "\n");
 }
 
+static void print_slices(Text *text, Timing timing)
+{
+    Job *job = text->job;
+    if (timing.slices)
+        text_line(text, "%s slice%s, the longest of %s", count_text(job, timing.slices),
+                  timing.slices == 1 ? "" : "s",
+                  timing.is_counted
+                      ? format(job, "%s instructions", count_text(job, (int64_t)timing.longest_slice))
+                      : duration_text(job, timing.longest_slice));
+}
+
 static void print_counts(Text *text, const char *target, const Emitted *code, Timing timing)
 {
     Job *job = text->job;
     const char *rate = rate_text(job, timing, all_timed_macs(job, code, timing), timing.whole);
     text_line(text, "%s instructions per run on %s%s%s", count_text(job, (int64_t)timing.whole), target,
               sizes_text(job, timing), *rate ? format(job, ", %s per multiply-add", rate) : "");
+    print_slices(text, timing);
     if (!timing.has_footprint)
         return;
     text_line(text, "RAM    %s bytes, of which %s are the context", count_text(job, timing.ram_bytes),
@@ -125,6 +137,7 @@ const char *timing_text(Job *job, const char *target, const Emitted *code, Timin
                sizes_text(job, timing), *rate ? format(job, ", %s GMAC/s", rate) : "");
     text_line(&text, " (the fastest of %s batches of %s)", count_text(job, timing.batches),
               count_text(job, timing.runs_per_batch));
+    print_slices(&text, timing);
     return text_string(&text);
 }
 
@@ -145,22 +158,20 @@ const char *timing_json(Job *job, const char *target, const Emitted *code, Timin
                                                 "macs", (json_int_t)timed_macs(job, layer, timing), unit,
                                                 cost_json(timing, timing.layers[i])));
     }
-    if (timing.is_counted && !timing.has_footprint)
-        return json_text(job, json_pack("{s:s, s:o, s:I, s:o*, s:o*}", "target", target, unit,
-                                        cost_json(timing, timing.whole), "macs",
-                                        (json_int_t)all_timed_macs(job, code, timing), "layers", layers,
-                                        "sizes", sizes_json(job, timing)));
-    if (timing.is_counted)
-        return json_text(job, json_pack("{s:s, s:o, s:I, s:I, s:I, s:I, s:o*, s:o*}", "target", target, unit,
-                                        cost_json(timing, timing.whole), "macs",
-                                        (json_int_t)all_timed_macs(job, code, timing), "ram_bytes",
-                                        (json_int_t)timing.ram_bytes, "flash_bytes",
-                                        (json_int_t)timing.flash_bytes, "stack_bytes",
-                                        (json_int_t)timing.stack_bytes, "layers", layers, "sizes",
-                                        sizes_json(job, timing)));
-    return json_text(job, json_pack("{s:s, s:f, s:I, s:I, s:I, s:o*, s:o*}", "target", target, "seconds",
-                                    timing.whole, "macs", (json_int_t)all_timed_macs(job, code, timing),
-                                    "batches", (json_int_t)timing.batches, "runs_per_batch",
-                                    (json_int_t)timing.runs_per_batch, "layers", layers, "sizes",
-                                    sizes_json(job, timing)));
+    json_t *all = json_pack("{s:s, s:o, s:I}", "target", target, unit, cost_json(timing, timing.whole),
+                            "macs", (json_int_t)all_timed_macs(job, code, timing));
+    if (timing.has_footprint)
+        json_object_update_new(all, json_pack("{s:I, s:I, s:I}", "ram_bytes", (json_int_t)timing.ram_bytes,
+                                              "flash_bytes", (json_int_t)timing.flash_bytes, "stack_bytes",
+                                              (json_int_t)timing.stack_bytes));
+    if (!timing.is_counted)
+        json_object_update_new(all, json_pack("{s:I, s:I}", "batches", (json_int_t)timing.batches,
+                                              "runs_per_batch", (json_int_t)timing.runs_per_batch));
+    if (timing.slices)
+        json_object_update_new(all, json_pack("{s:I, s:o}", "slices", (json_int_t)timing.slices,
+                                              format(job, "longest_slice_%s", unit),
+                                              cost_json(timing, timing.longest_slice)));
+    json_object_update_new(all,
+                           json_pack("{s:o*, s:o*}", "layers", layers, "sizes", sizes_json(job, timing)));
+    return json_text(job, all);
 }

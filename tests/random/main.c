@@ -21,7 +21,8 @@ static const char usage[] =
     "  --first N, --count N   the seeds (0, 200)\n"
     "  --target T             check generated code against the interpreter; without it, check the passes\n"
     "  --batch N              graphs for each run of the C compiler (16)\n"
-    "  --dtype D, --threads N, --favor speed|ram|flash, --overlay-io   as for `tenon compile`\n"
+    "  --dtype D, --threads N, --favor speed|ram|flash, --overlay-io, --resumable MACS\n"
+    "                         as for `tenon compile`\n"
     "  --tall                 taller networks, one at a time, so that --favor ram runs most by bands\n"
     "  --open                 models with open sizes, caches that grow, and several entries\n"
     "  --faults DIR           reduce each graph that fails, and save it there\n"
@@ -162,13 +163,12 @@ static void run_quick_share(void *argument)
 
 static bool read_options(Campaign *campaign, int count, char **words)
 {
-    static const struct option options[] = {{"first", 1, NULL, 's'},  {"count", 1, NULL, 'n'},
-                                            {"target", 1, NULL, 't'}, {"batch", 1, NULL, 'b'},
-                                            {"dtype", 1, NULL, 'd'},  {"threads", 1, NULL, 'j'},
-                                            {"favor", 1, NULL, 'f'},  {"overlay-io", 0, NULL, 'i'},
-                                            {"tall", 0, NULL, 'l'},   {"open", 0, NULL, 'p'},
-                                            {"faults", 1, NULL, 'o'}, {"most-faults", 1, NULL, 'm'},
-                                            {"save", 1, NULL, 'w'},   {0}};
+    static const struct option options[] = {
+        {"first", 1, NULL, 's'}, {"count", 1, NULL, 'n'},      {"target", 1, NULL, 't'},
+        {"batch", 1, NULL, 'b'}, {"dtype", 1, NULL, 'd'},      {"threads", 1, NULL, 'j'},
+        {"favor", 1, NULL, 'f'}, {"overlay-io", 0, NULL, 'i'}, {"tall", 0, NULL, 'l'},
+        {"open", 0, NULL, 'p'},  {"faults", 1, NULL, 'o'},     {"most-faults", 1, NULL, 'm'},
+        {"save", 1, NULL, 'w'},  {"resumable", 1, NULL, 'r'},  {0}};
     EmitOptions *emit = &campaign->settings.emit;
     for (int option; (option = getopt_long(count, words, "", options, NULL)) != -1;) {
         const char *value = optarg ? optarg : "";
@@ -185,6 +185,7 @@ static bool read_options(Campaign *campaign, int count, char **words)
                                                     : FAVOR_SPEED;
             break;
         case 'i': emit->overlay_io = true; break;
+        case 'r': emit->slice_work = atoll(value); break;
         case 'l': campaign->is_tall = true; break;
         case 'p': campaign->settings.is_open = true; break;
         case 'o': campaign->faults = value; break;

@@ -69,16 +69,6 @@ static Worth find_worth(const Entry *entry, int first, int end, double cycles, c
     return worth;
 }
 
-static int end_of_block(const Entry *entry, int head)
-{
-    int index = head + 1;
-    for (int depth = 1; depth; index++) {
-        StepKind kind = entry->steps.items[index]->kind;
-        depth += (kind == STEP_LOOP || kind == STEP_IF) - (kind == STEP_END);
-    }
-    return index;
-}
-
 static bool lives_within(const Buffer *buffer, int first, int end)
 {
     const Buffer *owner = buffer_owner((Buffer *)buffer);
@@ -123,9 +113,9 @@ static Times share_loop(Entry *entry, int head, int end)
     Times trip = share_range(entry, head + 1, end - 1);
     double trips = loop.conditional ? 1 : (double)loop.trips;
     Times all = {trips * trip.alone, trips * trip.shared};
-    /* Each thread's copy of the buffers takes RAM. */
-    if (entry->options->favor == FAVOR_RAM || entry->aims.ram_budget || all.alone < LEAST_PARALLEL_WORK ||
-        loop.trips > INT32_MAX || !trips_are_independent(entry, head, end))
+    /* Each thread's copy of the buffers takes RAM, and a run cannot pause inside a stage. */
+    if (entry->options->favor == FAVOR_RAM || entry->aims.ram_budget || entry->options->slice_work ||
+        all.alone < LEAST_PARALLEL_WORK || loop.trips > INT32_MAX || !trips_are_independent(entry, head, end))
         return all;
     int most_left = (int)fmin(ceil(trip.alone / trip.shared) - 1, threads - 1);
     if (loop.trips <= max64(most_left, 1))
@@ -224,10 +214,10 @@ static bool must_wait(TouchList touches, int newest)
     return false;
 }
 
-/* The layer hook must come between any two steps. */
+/* The layer hook, or a pause, must come between any two steps. */
 static int end_of_stage(Job *job, const Entry *entry, int first)
 {
-    int most = entry->options->layer_hook ? 1 : MOST_STEPS_IN_STAGE;
+    int most = entry->options->layer_hook || entry->options->slice_work ? 1 : MOST_STEPS_IN_STAGE;
     TouchList touches = {0};
     int end = first;
     for (; end < min64(first + most, entry->steps.count) && is_plain_kernel(entry->steps.items[end]); end++) {

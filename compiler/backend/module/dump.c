@@ -83,6 +83,18 @@ static void dump_nest(Dump *dump, const Nest *nest)
     }
 }
 
+static void dump_phase(Text *text, const Phase *phase)
+{
+    static const char *const kinds[] = {
+        [PHASE_WHOLE] = "", [PHASE_PREPARING] = " that prepare", [PHASE_COMPUTING] = " that compute"};
+    Text cuts = {.job = text->job};
+    for (const Cut *cut = phase->cuts.items; cut < LIST_END(phase->cuts); cut++)
+        text_print(&cuts, "%s %s by %" PRId64, cuts.length ? "," : "; cut along",
+                   phase->nest->axes[cut->axis].name, cut->piece);
+    text_line(text, "pieces%s: %" PRId64 " multiply-adds%s", kinds[phase->kind], phase->work,
+              text_string(&cuts));
+}
+
 static void dump_step(Dump *dump, const Entry *entry, int index)
 {
     Text *text = &dump->text;
@@ -104,6 +116,8 @@ static void dump_step(Dump *dump, const Entry *entry, int index)
         text_line(text, "kernel: %s%s%s; %sabout %.0f cycles", kernel->description, is_tiled ? "; " : "",
                   is_tiled ? kernel->tiling.instruction.name : "",
                   kernel->parts > 1 ? format(text->job, "%d threads; ", kernel->parts) : "", kernel->cost);
+        for (int k = 0; k < kernel->pieces.phases.count; k++)
+            dump_phase(text, &kernel->pieces.phases.items[k]);
         for (int k = 0; k < kernel->nests.count; k++)
             dump_nest(dump, kernel->nests.items[k]);
     }

@@ -166,6 +166,16 @@ static void place_kept_sizes(Module *module, GraphList graphs)
         round_up(4 * (int64_t)module->kept_sizes.count, module->largest->machine->alignment);
 }
 
+/* One run is under way at a time, so the entries share this too. */
+static void place_progress(Module *module)
+{
+    int64_t bytes = 0;
+    for (int i = 0; i < module->entries.count && module->options->slice_work; i++)
+        bytes = max64(bytes, progress_bytes(module->entries.items[i]));
+    module->progress_offset = module->context_bytes;
+    module->context_bytes += round_up(bytes, module->largest->machine->alignment);
+}
+
 Module *draft_module(GraphList graphs, const EmitOptions *options, Catalog *catalog, BandAims aims)
 {
     Job *job = graphs.items[0]->job;
@@ -195,6 +205,7 @@ Module *draft_module(GraphList graphs, const EmitOptions *options, Catalog *cata
         module->largest = bytes > module->context_bytes ? entry : module->largest;
         module->context_bytes = max64(module->context_bytes, bytes);
     }
+    place_progress(module);
     place_kept_sizes(module, graphs);
     if (options->stowage == STOW_APART)
         module->context_bytes += round_up(WEIGHTS_SLOT_BYTES, options->target->machine.alignment);

@@ -22,6 +22,7 @@ typedef struct Module {
     BufferList pool;       /* each tensor once for each layout, named as in the C, and not yet packed */
     SizeList kept_sizes;   /* the context has an int32_t for each, from this offset on */
     int64_t kept_sizes_offset;
+    int64_t progress_offset; /* under --resumable: where the context says how far a run has come */
     HandoverList handovers;
     Table pool_by_key, pool_names;
     int64_t context_bytes, weight_bytes;
@@ -73,6 +74,10 @@ void verify_module(const Module *module);
 
 /* The same, but it returns the first fault, or NULL. */
 const char *find_module_fault(const Module *module);
+
+/* slices.c: the room for an entry's variables between slices, and the slices of one run. */
+int64_t progress_bytes(const Entry *entry);
+Slices count_slices(const Entry *entry);
 
 /* dump.c */
 const char *dump_module(Job *job, Module *module);

@@ -167,6 +167,9 @@ Buffer *buffer_owner(Buffer *buffer);
 /* Extends its lifetime to that step. */
 void use_buffer(Buffer *buffer, int step_index);
 
+/* The index after the end of the loop or branch that starts at `head`. */
+int end_of_block(const Entry *entry, int head);
+
 /* Some place of the step has an open axis, or starts where the sizes say. */
 bool step_is_open(const Step *step);
 

@@ -32,6 +32,13 @@ typedef struct GoldenCase {
 
 typedef LIST(GoldenCase) GoldenCaseList;
 
+/* How a run of an entry falls into slices, at its largest sizes, its most trips and its longer arms. */
+typedef struct Slices {
+    int64_t count, largest; /* the latter in multiply-adds */
+    const struct Layer
+        *uncut; /* if that is more than was asked for: the layer that could be cut no further */
+} Slices;
+
 typedef struct EmitOptions {
     const char *name; /* a C identifier: the prefix of every symbol, and the stem of NAME.h and NAME.c */
     const Target *target;
@@ -40,7 +47,8 @@ typedef struct EmitOptions {
     bool overlay_io;
     bool one_source; /* the constants go into NAME.c too */
     Stowage stowage;
-    int64_t max_ram; /* 0: no limit */
+    int64_t max_ram;    /* 0: no limit */
+    int64_t slice_work; /* if not 0, a run can pause after about so many multiply-adds */
     /* NAME_run calls `void NAME_after_layer(int index)`, which the user defines, after each of `layers`. */
     bool layer_hook;
     GoldenCaseList self_test; /* for NAME_self_test, if there are any */

@@ -198,3 +198,13 @@ Place dense_copy(Planner *planner, Place from)
     copy_place(planner, from, to);
     return to;
 }
+
+int end_of_block(const Entry *entry, int head)
+{
+    int index = head + 1;
+    for (int depth = 1; depth; index++) {
+        StepKind kind = entry->steps.items[index]->kind;
+        depth += (kind == STEP_LOOP || kind == STEP_IF) - (kind == STEP_END);
+    }
+    return index;
+}

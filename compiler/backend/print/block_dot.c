@@ -247,7 +247,7 @@ void print_block_products(Tile *tile, Slot *slots, int per_pixel)
     ASSERT(per_pixel == all.results && tile->pixels <= MOST_PIXELS && tile->vectors <= MOST_VECTORS);
     for (int i = 0; i < tile->pixels * per_pixel; i++) {
         int64_t channel = (int64_t)(i % per_pixel) * all.lanes;
-        slots[i] = (Slot){declare(loops->body, "tn_floats", "total", code_text(tile->job, "{0}")),
+        slots[i] = (Slot){declare_sum(loops, "tn_floats", "total", code_text(tile->job, "{0}")),
                           pixel_shift(loops, i / per_pixel, channel),
                           (int)min64(tile->channels - channel, all.lanes)};
     }

@@ -257,7 +257,7 @@ static void print_run(void *argument, Shift at)
                       loops_load(tile->loops, tiling->zeros, &shift, lanes, count))
                 : code_number(tile->job, tensor_integer(tile->loops->kernel->step->weights->zeros, 0));
     }
-    if (tile->instruction->multiply_run && tile->vectors == 4 &&
+    if (tile->instruction->multiply_run && tile->vectors == 4 && !loops_cut(tile->loops, d->run_axis) &&
         tile->weights.access->place.buffer->layout->form.per_element == 1)
         multiply_run(d, at);
     else

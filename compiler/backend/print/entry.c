@@ -1,6 +1,6 @@
 /* NAME_reset and the run functions: the steps in order, each with the addresses of its tensors. */
 #include "backend/allocate/bands.h"
-#include "backend/print/team.h"
+#include "backend/print/progress.h"
 #include "support/numbers.h"
 
 /* What the thread that runs a function does there. */
@@ -17,6 +17,7 @@ typedef struct Run {
     int loop_depth;
     int layer_count;
     Role role;
+    const char *command_type; /* inside a chain of bands; else NULL */
 } Run;
 
 static Code *buffer_address(Printer *printer, const Buffer *buffer)
@@ -53,9 +54,9 @@ Code *place_address(Printer *printer, Place place)
                     place.trip_stride);
 }
 
-static void call_kernel(const Run *run, const Kernel *kernel, const Step *whole)
+static void call_kernel(const Run *run, const Kernel *kernel, const Phase *phase, const Step *whole)
 {
-    const CFunction *function = print_kernel(run->printer, kernel, whole);
+    const CFunction *function = print_kernel(run->printer, kernel, phase, whole);
     CodeList arguments = {0};
     for (int i = 0; i < function->parameters.count; i++)
         PUSH(run->job, arguments, function->parameters.items[i]->variable->argument);
@@ -77,17 +78,30 @@ static void call_user(const Run *run, const Step *step)
              CODE(run->job, "($0void *)($1)", i < step->anchor->input_count ? "const " : "",
                   place_address(run->printer, step->inputs.items[i])));
     LINE(run->body, "/* $0 */", comment_text(run->job, step->layer->name));
+    write_point(run->printer, run->body, code_number(run->job, run->printer->options->slice_work));
     LINE(run->body, "$0($1);", step->anchor->call.symbol, code_list(run->job, arguments));
+}
+
+/* The numbers are those of tn_slide(). */
+static void write_slide(const Run *run, const Buffer *buffer, Code *numbers[3])
+{
+    Code *address = buffer_address(run->printer, buffer);
+    include_runtime(run->printer, "tenon_bands.h");
+    if (run->printer->progress)
+        slide_by_pieces(run->printer, run->body, address, numbers);
+    else
+        LINE(run->body, "tn_slide($0, $1, $2, $3);", address, numbers[0], numbers[1], numbers[2]);
 }
 
 static void write_shift(const Run *run, const Step *step)
 {
+    Job *job = run->job;
     int64_t size = element_size(step->output.buffer->element);
-    include_runtime(run->printer, "tenon_bands.h");
-    LINE(run->body, "/* $0 */", step_heading(run->job, step));
-    LINE(run->body, "tn_slide($0, $1, $2, $3);", buffer_address(run->printer, step->output.buffer),
-         step->output.view.offset * size, step->inputs.items[0].view.offset * size,
-         shape_count(step->output.shape) * size);
+    LINE(run->body, "/* $0 */", step_heading(job, step));
+    write_slide(run, step->output.buffer,
+                (Code *[]){code_number(job, step->output.view.offset * size),
+                           code_number(job, step->inputs.items[0].view.offset * size),
+                           code_number(job, shape_count(step->output.shape) * size)});
 }
 
 static Code *trip_count(const Run *run, const Step *step)
@@ -106,6 +120,7 @@ static void open_loop(Run *run, const Step *step, Code *first, Code *end)
                           ? CODE(run->job, " && *($0)", place_address(run->printer, step->inputs.items[0]))
                           : code_text(run->job, "");
     OPEN(run->body, "for ($0 = $1; $2 < $3$4; $2++)", declared, first, trip, end, condition);
+    write_point(run->printer, run->body, code_number(run->job, LEAST_WORK));
     LINE(run->body, "*$0 = $1;", place_address(run->printer, step->output), trip);
     LINE(run->body, "TN_BARRIER();");
 }
@@ -123,18 +138,55 @@ static void call_hook(const Run *run, int layer)
 
 static Run start_stage(const Run *run, Role role)
 {
-    return (Run){run->printer, run->job, new_stage(run->printer), run->loop_depth, run->layer_count, role};
+    return (Run){run->printer,    run->job,         new_stage(run->printer),
+                 run->loop_depth, run->layer_count, .role = role};
 }
 
-static void share_band(const Run *run, const Kernel *kernel, const Step *whole, const char *command_type)
+/* As a stage of its own. */
+static void share_kernel(const Run *run, const Kernel *kernel, const Phase *phase, const Step *whole)
 {
     Printer *printer = run->printer;
-    LINE(run->body, "$0 = command;", declare_run_variable(printer, "const void *", "command"));
+    if (run->command_type && !printer->progress)
+        LINE(run->body, "$0 = command;", declare_run_variable(printer, "const void *", "command"));
     Run part = start_stage(run, TAKES_PART);
-    LINE(part.body, "const $0 *command = (const $0 *)run->command;", command_type);
-    LINE(part.body, "(void)command;");
-    call_kernel(&part, kernel, whole);
-    finish_stage(printer, part.body, "part", whole, (Worth){0}, run->body);
+    if (run->command_type) {
+        LINE(part.body, "const $0 *command = (const $0 *)$1;", run->command_type,
+             run_variable(printer, "command"));
+        LINE(part.body, "(void)command;");
+    }
+    call_kernel(&part, kernel, phase, whole);
+    finish_stage(printer, part.body, "part", whole, whole->stage ? whole->stage->worth : (Worth){0},
+                 run->body);
+}
+
+static void run_phase(const Run *run, const Kernel *kernel, const Phase *phase, const Step *whole)
+{
+    bool has_no_stage = run->role == LEADS && (whole->chain || phase);
+    (kernel->parts > 1 && has_no_stage ? share_kernel : call_kernel)(run, kernel, phase, whole);
+}
+
+static void close_blocks(CFunction *body, int count)
+{
+    for (int i = 0; i < count; i++)
+        close_block(body);
+}
+
+static void run_kernel(const Run *run, const Kernel *kernel, const Step *whole)
+{
+    Printer *printer = run->printer;
+    const Pieces *pieces = &kernel->pieces;
+    if (!pieces->phases.count)
+        run_phase(run, kernel, NULL, whole);
+    open_cuts(printer, run->body, pieces->phases.items, 0, pieces->shared_cuts);
+    for (const Phase *phase = pieces->phases.items; phase < LIST_END(pieces->phases); phase++) {
+        open_cuts(printer, run->body, phase, pieces->shared_cuts, phase->cuts.count);
+        write_point(printer, run->body, piece_work(printer, phase));
+        run_phase(run, kernel, phase, whole);
+        if (phase->cuts.count || pieces->phases.count > 1)
+            LINE(run->body, "TN_BARRIER();");
+        close_blocks(run->body, phase->cuts.count - pieces->shared_cuts);
+    }
+    close_blocks(run->body, pieces->shared_cuts);
 }
 
 /* Returns the type of its entries. */
@@ -159,7 +211,7 @@ static const char *write_command_table(const Run *run, const Chain *chain)
     return type;
 }
 
-static void write_case(Run *run, const Chain *chain, int number, const char *command_type)
+static void write_case(Run *run, const Chain *chain, int number)
 {
     const BandedKernel *banded = number < chain->kernels.count ? chain->kernels.items[number] : NULL;
     const RowWindow *window = banded ? NULL : &chain->windows.items[number - chain->kernels.count];
@@ -167,15 +219,12 @@ static void write_case(Run *run, const Chain *chain, int number, const char *com
     LINE(run->body, "case $0:", number);
     run->body->depth++;
     LINE(run->body, "/* $0 */", banded ? step_heading(run->job, whole) : "makes room in a window");
-    if (banded && banded->step->kernel->parts > 1) {
-        share_band(run, banded->step->kernel, whole, command_type);
-    } else if (banded) {
-        call_kernel(run, banded->step->kernel, whole);
-    } else {
-        include_runtime(run->printer, "tenon_bands.h");
-        LINE(run->body, "tn_slide($0, command[1], command[2], command[3]);",
-             buffer_address(run->printer, window->buffer));
-    }
+    if (banded)
+        run_kernel(run, banded->step->kernel, whole);
+    else
+        write_slide(run, window->buffer,
+                    (Code *[]){code_text(run->job, "command[1]"), code_text(run->job, "command[2]"),
+                               code_text(run->job, "command[3]")});
     call_hook(run, run->layer_count + (banded ? banded->step_index : window->writer) - chain->first_step);
     LINE(run->body, "command += $0;", command_length(chain, number));
     LINE(run->body, "break;");
@@ -188,15 +237,24 @@ static void write_chain(Run *run, const Chain *chain)
     LINE(body, "/* By bands of rows. A command is a case, and where the band starts in each tensor. */");
     LINE(body, "{");
     body->depth++;
-    const char *type = write_command_table(run, chain);
-    OPEN(body, "for (const $0 *command = commands; command < commands + $1;)", type, chain->commands.count);
+    run->command_type = write_command_table(run, chain);
+    OPEN(body, "for (const $0 *command = commands; command < commands + $1;)", run->command_type,
+         chain->commands.count);
+    Progress *progress = run->printer->progress;
+    if (progress) {
+        LINE(body, "$0 = command;", declare_run_variable(run->printer, "const void *", "command"));
+        progress->command_type = run->command_type;
+    }
     LINE(body, "switch (command[0]) {");
     for (int number = 0; number < chain->kernels.count + chain->windows.count; number++)
-        write_case(run, chain, number, type);
+        write_case(run, chain, number);
     LINE(body, "}");
     LINE(body, "TN_BARRIER();");
     close_block(body);
     close_block(body);
+    run->command_type = NULL;
+    if (progress)
+        progress->command_type = NULL;
     run->layer_count += chain->end_step - chain->first_step;
 }
 
@@ -222,7 +280,7 @@ static void write_step(Run *run, int index)
         return;
     case STEP_SHIFT: write_shift(run, step); break;
     case STEP_CALL: call_user(run, step); break;
-    default: LINE(run->body, "/* $0 */", step_heading(run->job, step)); call_kernel(run, step->kernel, step);
+    default: LINE(run->body, "/* $0 */", step_heading(run->job, step)); run_kernel(run, step->kernel, step);
     }
     call_hook(run, run->layer_count++);
     LINE(run->body, "TN_BARRIER();");
@@ -284,7 +342,7 @@ static void lead_steps(Run *run)
     const Entry *entry = run->printer->entry;
     for (int index = 0; index < entry->steps.count;) {
         const Step *step = entry->steps.items[index];
-        if (!step->stage) {
+        if (!step->stage || run->printer->progress) {
             write_step(run, index++);
         } else if (step->kind == STEP_LOOP) {
             index = share_trips(run, index);
@@ -332,37 +390,68 @@ static const char *reset_body(Printer *printer)
             reset_state(printer, body, state);
     }
     reset_sizes(printer, body);
+    end_any_run(printer, body);
     LINE(body, "TN_BARRIER();");
     return function_body(body);
+}
+
+static void write_unbroken_run(Text *text, Run *run)
+{
+    Printer *printer = run->printer;
+    const Entry *entry = printer->entry;
+    bool has_threads = printer->options->threads > 1;
+    CFunction *body = run->body;
+    LINE(body, "(void)context;");
+    require_weights(printer, body);
+    for (int i = 0; i < entry->graph->inputs.count && !printer->options->overlay_io; i++)
+        LINE(body, "(void)input_$0;", i);
+    for (int i = 0; i < entry->graph->outputs.count && !printer->options->overlay_io; i++)
+        if (!entry->outputs[i]->size)
+            LINE(body, "(void)output_$0;", i);
+    LINE(body, "TN_BARRIER();");
+    if (printer->team) {
+        declare_frame(printer, body);
+        keep_ports(printer, body);
+    } else if (has_threads) {
+        LINE(body, "(void)pool; /* no step is large enough to share */");
+    }
+    check_sizes(printer, body);
+    run->body = printer->team ? new_stage(printer) : body;
+    lead_steps(run);
+    if (printer->team)
+        finish_team(text, printer, run->body, body);
+    leave_sizes(printer, body);
+    if (entry->interface.can_fail)
+        LINE(body, "return true;");
+    print_wrapped(text, has_threads ? pool_run_signature(printer) : run_signature(printer));
+    text_line(text, "{\n%s}\n", function_body(body));
+}
+
+static void write_run_in_slices(Text *text, Run *run)
+{
+    Printer *printer = run->printer;
+    CFunction *start = new_function(run->job, &printer->file);
+    find_progress(printer, start);
+    require_weights(printer, start);
+    LINE(start, "TN_BARRIER();");
+    end_any_run(printer, start);
+    check_sizes(printer, start);
+    lead_steps(run);
+    finish_progress(text, printer, start, run->body);
 }
 
 /* Layers are counted on from `*layer_count`. */
 static void write_run(Text *text, Printer *printer, int *layer_count)
 {
-    const Entry *entry = printer->entry;
-    Run run = {printer, printer->job, new_function(printer->job, &printer->file), 0, *layer_count, LEADS};
-    CFunction *body = run.body;
-    LINE(run.body, "(void)context;");
-    require_weights(printer, run.body);
-    for (int i = 0; i < entry->graph->inputs.count && !printer->options->overlay_io; i++)
-        LINE(run.body, "(void)input_$0;", i);
-    for (int i = 0; i < entry->graph->outputs.count && !printer->options->overlay_io; i++)
-        if (!entry->outputs[i]->size)
-            LINE(run.body, "(void)output_$0;", i);
-    LINE(run.body, "TN_BARRIER();");
-    start_team(printer, body);
-    check_sizes(printer, body);
-    run.body = printer->team ? new_stage(printer) : body;
-    lead_steps(&run);
-    if (printer->team)
-        finish_team(text, printer, run.body, body);
-    leave_sizes(printer, body);
+    Run run = {printer, printer->job, new_function(printer->job, &printer->file),
+               0,       *layer_count, .role = LEADS};
+    start_team(printer);
+    start_progress(printer);
+    (printer->progress ? write_run_in_slices : write_unbroken_run)(text, &run);
     printer->team = NULL;
+    printer->progress = NULL;
     *layer_count = run.layer_count;
-    bool has_threads = printer->options->threads > 1;
-    print_wrapped(text, has_threads ? pool_run_signature(printer) : run_signature(printer));
-    text_line(text, "{\n%s}\n", function_body(body));
-    if (has_threads)
+    if (printer->options->threads > 1)
         write_run_without_pool(text, printer);
 }
 
@@ -374,6 +463,7 @@ const char *write_entry_points(Printer *printer)
         printer->entry = printer->module->entries.items[i];
         write_run(&runs, printer, &layer_count);
     }
+    write_resume(&runs, printer);
     Text text = {.job = printer->job};
     text_line(&text, "#define AT(type, offset) ((type *)(void *)(context->memory + (offset)))\n");
     text_line(&text, "void %s_reset(%s_context *context)\n{\n%s}\n", name, name, reset_body(printer));

@@ -45,6 +45,32 @@ static void define_pulse(Text *text, const char *macro, const Pulse *pulse, int 
     }
 }
 
+const char *start_signature(const Printer *printer)
+{
+    return signature(printer, "start(");
+}
+
+const char *resume_signature(const Printer *printer, bool takes_pool)
+{
+    const char *name = printer->options->name;
+    return format(printer->job, "bool %s_resume%s%s_context *context)", name,
+                  takes_pool ? "_on(const tenon_pool *pool, " : "(", name);
+}
+
+static void declare_resume(Text *text, const Printer *printer)
+{
+    if (!printer->options->slice_work)
+        return;
+    text_line(text,
+              "/* Does about %" PRId64
+              " multiply-adds of the run that was started, and is true once that is over. */",
+              printer->options->slice_work);
+    text_line(text, "%s;", resume_signature(printer, false));
+    if (printer->options->threads > 1)
+        text_line(text, "%s;", resume_signature(printer, true));
+    text_line(text, "%s", "");
+}
+
 static void write_port(Text *text, const Printer *printer, Port port, const Buffer *buffer)
 {
     Job *job = text->job;
@@ -104,6 +130,13 @@ static void declare_entry(Text *text, const Printer *printer)
         text_line(text, "/* The same, on the program's own threads. */");
         print_wrapped(text, format(text->job, "%s;", pool_run_signature(printer)));
     }
+    if (printer->options->slice_work) {
+        text_line(
+            text,
+            "/* Starts the same run, for %s_resume to do. Leave its arguments alone until it is over. */",
+            printer->options->name);
+        print_wrapped(text, format(text->job, "%s;", start_signature(printer)));
+    }
     if (printer->module->entries.count == 1)
         declare_verdict(text, printer);
     declare_self_test(text, printer);
@@ -147,7 +180,7 @@ const char *write_header(Printer *printer)
               printer->options->target->name);
     text_line(&text, "#ifndef TENON_MODEL_%s_H\n#define TENON_MODEL_%s_H\n\n#include <stdint.h>\n", name,
               name);
-    if (can_any_run_fail(printer->module) || printer->stowage == STOW_APART)
+    if (can_any_run_fail(printer->module) || printer->options->slice_work || printer->stowage == STOW_APART)
         text_line(&text, "#include <stdbool.h>\n%s",
                   printer->stowage == STOW_APART ? "#include <stddef.h>\n" : "");
     if (printer->options->threads > 1)
@@ -180,6 +213,7 @@ const char *write_header(Printer *printer)
     declare_loading(&text, printer);
     text_line(&text, "/* Call it before the first run, and to clear the state. */");
     text_line(&text, "void %s_reset(%s_context *context);\n", name, name);
+    declare_resume(&text, printer);
     text_line(&text, "/* %s */",
               printer->options->overlay_io
                   ? "Inputs and outputs are in the context. A run may overwrite the inputs."

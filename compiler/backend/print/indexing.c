@@ -144,14 +144,20 @@ void print_sort(Loops *loops)
     Code *row = let(body, pointer_type(job, input), "values", loops_address(loops, input, &no_shift));
     Code *heap = let(body, "int64_t *", "heap", loops_address(loops, output, &no_shift));
     Code *sinking = CODE(job, "$0($1, $2", sink, row, heap);
-    loops_open_axes(loops, items, items + 1);
-    Code *item = loops_position(loops, items);
-    LINE(body, "if ($0 < $1) {", item, count);
-    LINE(body, "    $0, $1, $2 - $3, $3);", sinking, count, last_place, item);
-    LINE(body, "} else if ($0($1, $2[0], $3)) {", order, row, heap, item);
-    LINE(body, "    $0, $1, 0, $2);", sinking, count, item);
-    LINE(body, "}");
-    loops_close_axes(loops, items, items + 1);
+    if (loops_prepare(loops)) {
+        loops_open_axes(loops, items, items + 1);
+        Code *item = loops_position(loops, items);
+        LINE(body, "if ($0 < $1) {", item, count);
+        LINE(body, "    $0, $1, $2 - $3, $3);", sinking, count, last_place, item);
+        LINE(body, "} else if ($0($1, $2[0], $3)) {", order, row, heap, item);
+        LINE(body, "    $0, $1, 0, $2);", sinking, count, item);
+        LINE(body, "}");
+        loops_close_axes(loops, items, items + 1);
+    }
+    if (!loops_compute(loops)) {
+        loops_close_axes(loops, 0, items - 1);
+        return;
+    }
     loops_open_axes(loops, items - 1, items);
     Code *size =
         let(body, "tn_index", "size", CODE(job, "$0 - $1", last_place, loops_position(loops, items - 1)));

@@ -20,17 +20,18 @@ static void (*const writers[KERNEL_KIND_COUNT])(Loops *) = {
     [KERNEL_BLOCK_ROWS] = print_block_rows,
 };
 
-const CFunction *print_kernel(Printer *printer, const Kernel *kernel, const Step *whole)
+const CFunction *print_kernel(Printer *printer, const Kernel *kernel, const Phase *phase, const Step *whole)
 {
     Job *job = printer->job;
     CFunction *body = new_function(job, &printer->file);
     const char *name = identifier_text(job, whole->layer->name);
     name = *name ? name : step_kind_info[whole->kind].name;
-    Parameters parameters = {printer, name,
-                             .part = new_parameter(body, "int", "part", code_text(job, "part"))};
+    Parameters parameters = {
+        printer, name, .part = new_parameter(body, "int", "part", code_text(job, "part")), .phase = phase};
     int nests = kernel->kind == KERNEL_BORDER ? kernel->nests.count : 1;
     for (int i = 0; i < nests; i++)
-        writers[kernel->kind](start_loops(&parameters, kernel, kernel->nests.items[i], body));
+        if (!phase || !phase->nest || phase->nest == kernel->nests.items[i])
+            writers[kernel->kind](start_loops(&parameters, kernel, kernel->nests.items[i], body));
 
     /* A microcontroller has little stack, and an inlined function would keep its frame for the whole run. */
     bool stands_alone = body->statements.count > MOST_INLINED_STATEMENTS || printer->machine->single_issue;
@@ -38,9 +39,10 @@ const CFunction *print_kernel(Printer *printer, const Kernel *kernel, const Step
         kernel->kind == KERNEL_BORDER || (whole->kind == STEP_MAP && !whole->epilogue.nodes.count);
     define_function(body, stands_alone ? "TN_KERNEL void" : "static void",
                     format(job, "%s_%s",
-                           !is_extra                       ? "layer"
-                           : kernel->kind == KERNEL_BORDER ? "pad"
-                                                           : "copy",
+                           phase && phase->kind == PHASE_PREPARING ? "prepare"
+                           : !is_extra                             ? "layer"
+                           : kernel->kind == KERNEL_BORDER         ? "pad"
+                                                                   : "copy",
                            name),
                     format(job, "%s; %s", step_heading(job, kernel->step), kernel->description));
     return body;

@@ -41,7 +41,17 @@ void start_ladder(Loops *loops, int axis)
             loops->body, "tn_index", "end",
             CODE(job, "tn_shorter(tn_share($0, $1 + 1, $2) * $3, $4)", steps, part, parts, own.step, end));
     }
-    loops->ladders[axis] = (Ladder){.index = declare(loops->body, "tn_index", own.name, first), .end = end};
+    Code *bounds[] = {first, end};
+    enter_piece(loops, axis);
+    narrow_to_piece(loops, axis, 1, bounds);
+    loops->ladders[axis] =
+        (Ladder){.index = declare(loops->body, "tn_index", own.name, bounds[0]), .end = bounds[1]};
+}
+
+void end_ladder(Loops *loops, int axis)
+{
+    loops->ladders[axis] = (Ladder){0};
+    leave_piece(loops, axis);
 }
 
 void open_rung(Loops *loops, int axis, int64_t step, bool repeats)
@@ -94,6 +104,6 @@ int64_t climb_ladder(Loops *loops, int axis)
     if (step)
         open_rung(loops, axis, step, repeats);
     else
-        *ladder = (Ladder){0};
+        end_ladder(loops, axis);
     return step;
 }

@@ -99,7 +99,7 @@ static const char *copy_headers(Printer *printer, const Printer *level, Renaming
     return text_string(&includes);
 }
 
-/* NAME_reset, and each entry's runs. */
+/* NAME_reset, each entry's runs, and NAME_resume. */
 static StringList list_signatures(Printer *printer)
 {
     Job *job = printer->job;
@@ -111,7 +111,11 @@ static StringList list_signatures(Printer *printer)
         PUSH(job, signatures, run_signature(printer));
         if (printer->options->threads > 1)
             PUSH(job, signatures, pool_run_signature(printer));
+        if (printer->options->slice_work)
+            PUSH(job, signatures, start_signature(printer));
     }
+    for (int pool = 0; printer->options->slice_work && pool <= (printer->options->threads > 1); pool++)
+        PUSH(job, signatures, resume_signature(printer, pool));
     return signatures;
 }
 
@@ -140,10 +144,11 @@ static void write_level(Text *text, Printer *printer, Module *module, StringList
         table_set_bytes(job, &renaming.own, at, length, text);
         unique_name(job, &printer->file.taken_names, format(job, "%.*s_%s", (int)length, at, target->name));
     }
-    for (int i = 0; i < module->entries.count; i++) {
-        table_set(job, &renaming.own, format(job, "%s_frame", module->entries.items[i]->prefix), text);
-        table_set(job, &renaming.own, format(job, "%s_lead", module->entries.items[i]->prefix), text);
-    }
+    static const char *const suffixes[] = {"frame", "lead", "proceed", "progress", "progress_fits"};
+    for (int i = 0; i < module->entries.count; i++)
+        for (int k = 0; k < COUNT_OF(suffixes); k++)
+            table_set(job, &renaming.own, format(job, "%s_%s", module->entries.items[i]->prefix, suffixes[k]),
+                      text);
     for (int i = 0; i < signatures.count; i++)
         table_set(job, &renaming.own, function_name(job, signatures.items[i]), text);
 
@@ -200,9 +205,7 @@ const char *write_levels(Printer *printer)
 const char *port_offset(const Printer *printer, const Buffer *port)
 {
     const Module *module = printer->module;
-    int entry = 0;
-    while (module->entries.items[entry] != printer->entry)
-        entry++;
+    int entry = entry_number(printer);
     Text text = {.job = printer->job};
     for (int i = 0; i < module->levels.count; i++) {
         const Entry *own = module->levels.items[i]->entries.items[entry];

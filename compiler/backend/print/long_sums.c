@@ -8,8 +8,11 @@ LongSums begin_long_sums(Loops *loops, CodeList sums, int lanes)
     Code *carried = new_variable(loops->body, value_type(F32, lanes), "carried");
     LINE(loops->body, "volatile $0 $1[$2] = {$3};", value_type(F32, lanes), carried, sums.count,
          lanes > 1 ? "{0}" : "0");
-    return (LongSums){loops, lanes, sums, carried,
-                      declare(loops->body, "uint32_t", "trips", code_number(loops->job, 0))};
+    Code *trips = declare(loops->body, "uint32_t", "trips", code_number(loops->job, 0));
+    for (int i = 0; i < sums.count; i++)
+        loops_keep(loops, CODE(loops->job, "$0[$1]", carried, i), value_type(F32, lanes));
+    loops_keep(loops, trips, "uint32_t");
+    return (LongSums){loops, lanes, sums, carried, trips};
 }
 
 void carry_long_sums(const LongSums *all)

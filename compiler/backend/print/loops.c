@@ -22,7 +22,8 @@ static Code *tensor_parameter(Loops *loops, const Access *access)
                               place_address(parameters->printer, access->place));
     table_set(loops->job, &parameters->by_name, access->name, parameter);
     if (access->part_stride)
-        LINE(loops->body, "$0 += $1 * $2;", parameter, parameters->part, access->part_stride);
+        add_assignment(loops->body, parameter,
+                       CODE(loops->job, "$0 += $1 * $2;", parameter, parameters->part, access->part_stride));
     return parameter;
 }
 
@@ -106,7 +107,7 @@ static const Cursor *enter_streams(const Loops *loops, int axis)
     return needs_index ? NULL : counter;
 }
 
-static void open_counted_loop(Loops *loops, int axis, int64_t length)
+static void open_counted_loop(Loops *loops, int axis, int64_t length, bool is_unrolled)
 {
     Job *job = loops->job;
     OpenAxis *open = &loops->axes[axis];
@@ -122,6 +123,10 @@ static void open_counted_loop(Loops *loops, int axis, int64_t length)
             code_add(job, code_number(job, 0),
                      CODE(job, "tn_share($0, $1, $2)", open->trips, part, loops->kernel->parts), step);
     }
+    if (open->is_piece)
+        narrow_to_piece(loops, axis, open->step / step, bounds);
+    if (is_unrolled)
+        LINE(loops->body, "TN_LOOP");
     bool overlaps = length % open->step;
     open->index = new_variable(loops->body, "tn_index", overlaps ? "next" : name);
     OPEN(loops->body,
@@ -133,17 +138,42 @@ static void open_counted_loop(Loops *loops, int axis, int64_t length)
                                loops_size(loops, format(job, "last_%s", name), length - step)));
 }
 
+/* Streams follow the loop by themselves, so they are moved to where its piece starts. */
+static void start_piece(Loops *loops, int axis)
+{
+    int64_t step = loops->axes[axis].step;
+    enter_piece(loops, axis);
+    for (const Cursor *cursor = loops->cursors; cursor < loops->cursors + loops->nest->accesses.count;
+         cursor++) {
+        int64_t distance = cursor_distance(loops, cursor, axis, step);
+        for (int i = 0; i < cursor->pointer_count && cursor->pointers[i].streams && distance; i++)
+            LINE(loops->body, "$0 += $1 / $2 * $3;", cursor->pointers[i].variable, piece_start(loops, axis),
+                 step, loops_size(loops, "step", distance));
+    }
+}
+
 static void open_range(Loops *loops, int axis, int64_t first, int64_t end, int64_t step)
 {
     OpenAxis *open = &loops->axes[axis];
     *open =
         (OpenAxis){.origin = first, .step = step, .trips = divide_up(end - first, step), .part = open->part};
+    const Cut *cut = loops_cut(loops, axis);
+    bool is_rest = open->part == 2;
+    open->is_piece = cut && !is_rest;
+    open->is_guarded = cut && is_rest && !cut->is_inside;
+    if (open->is_guarded) {
+        OPEN(loops->body, "if ($0)", is_last_piece(loops, axis));
+        loops->block++;
+    }
     /* A tile keeps a loop of one trip, if deeper layers can then share its function. */
     bool may_be_shared = loops->is_in_tile_function && takes_sizes(loops) && axis == loops->nest->run_axis;
-    if (open->trips == 1 && axis != loops->nest->split_axis && !may_be_shared)
+    if (open->trips == 1 && axis != loops->nest->split_axis && !may_be_shared && !open->is_piece)
         return;
+    if (open->is_piece)
+        start_piece(loops, axis);
     loops->block++;
     const Cursor *counter = enter_streams(loops, axis);
+    counter = open->is_piece ? NULL : counter;
     if (counter) {
         Code *pointer = counter->pointers->variable;
         Code *length = loops_size(loops, "length", cursor_distance(loops, counter, axis, end - first));
@@ -152,13 +182,14 @@ static void open_range(Loops *loops, int axis, int64_t first, int64_t end, int64
             let(loops->body, pointer->variable->type, "end", CODE(loops->job, "$0 + $1", pointer, length)));
     }
     /* These loops are already unrolled as far as the registers allow. */
-    if (counter || (loops->kernel->kind == KERNEL_DOT && axis > loops->lane_axis) ||
-        loops->is_in_tile_function)
+    if (counter) {
         LINE(loops->body, "TN_LOOP");
-    if (counter)
         OPEN(loops->body, "do");
-    else
-        open_counted_loop(loops, axis, end - first);
+    } else {
+        open_counted_loop(loops, axis, end - first,
+                          (loops->kernel->kind == KERNEL_DOT && axis > loops->lane_axis) ||
+                              loops->is_in_tile_function);
+    }
 }
 
 static void close_axis(Loops *loops, int axis)
@@ -181,7 +212,14 @@ static void close_axis(Loops *loops, int axis)
         add_statement(loops->body, open->goes_on ? CODE(loops->job, "} while ($0);", open->goes_on)
                                                  : code_text(loops->job, "}"));
     }
+    OpenAxis closed = *open;
     *open = (OpenAxis){.part = open->part};
+    if (closed.is_piece)
+        leave_piece(loops, axis);
+    if (closed.is_guarded) {
+        close_block(loops->body);
+        loops->block++;
+    }
     loops->crossed_axis = axis == loops->crossed_axis ? NO_AXIS : loops->crossed_axis;
 }
 
@@ -202,11 +240,12 @@ void loops_open_axes(Loops *loops, int first, int end)
 void loops_close_axes(Loops *loops, int first, int end)
 {
     for (int axis = end - 1; axis >= first; axis--) {
-        if (loops->ladders[axis].index)
+        if (loops->ladders[axis].index) {
             close_rung(loops, axis);
-        else
+            end_ladder(loops, axis);
+        } else {
             close_axis(loops, axis);
-        loops->ladders[axis] = (Ladder){0};
+        }
     }
 }
 
@@ -270,7 +309,7 @@ static void walk_ladder(Loops *loops, int axis, int end, Shift at, Visit *visit,
             loops_walk(loops, axis + 1, end, at, visit, argument);
         close_rung(loops, axis);
     }
-    loops->ladders[axis] = (Ladder){0};
+    end_ladder(loops, axis);
 }
 
 void loops_walk(Loops *loops, int first, int end, Shift at, Visit *visit, void *argument)

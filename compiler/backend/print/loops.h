@@ -10,9 +10,10 @@ enum { MOST_OWN_POINTERS = 6 };
 /* What the functions of one kernel share. */
 typedef struct Parameters {
     Printer *printer;
-    const char *name; /* of the layer, as part of a function's */
-    Table by_name;    /* the tensors, and the sizes under --favor flash */
-    Code *part;       /* the thread's number */
+    const char *name;   /* of the layer, as part of a function's */
+    Table by_name;      /* the tensors, and the sizes under --favor flash */
+    Code *part;         /* the thread's number */
+    const Phase *phase; /* of which a call takes one piece; NULL without --resumable */
 } Parameters;
 
 typedef struct Pointer {
@@ -41,7 +42,9 @@ typedef struct OpenAxis {
     Code *index;   /* NULL if there is no loop, or pointers count its trips */
     Code *goes_on; /* then their condition */
     int64_t origin, step, trips;
-    int part; /* see loops_next_part() */
+    int part;        /* see loops_next_part() */
+    bool is_piece;   /* of a cut axis */
+    bool is_guarded; /* it is the rest of one, which only the last piece takes */
 } OpenAxis;
 
 /* The loops along an axis that has a length: see ladder.c. */
@@ -50,6 +53,12 @@ typedef struct Ladder {
     int64_t step;
     bool repeats;
 } Ladder;
+
+/* A variable that holds part of a sum. */
+typedef struct Kept {
+    Code *value;
+    const char *type;
+} Kept;
 
 typedef struct Loops {
     Job *job;
@@ -65,7 +74,8 @@ typedef struct Loops {
     int crossed_axis;              /* whose index counts through the axis before it too */
     Code *rows[MOST_OWN_POINTERS]; /* then that axis' index, for each pixel of the tile */
     bool is_in_tile_function;
-    int block; /* changes wherever a loop begins or ends */
+    int block;       /* changes wherever a loop begins or ends */
+    LIST(Kept) kept; /* what a call that returns inside the open loops must leave for the next */
 } Loops;
 
 extern const Shift no_shift;
@@ -107,10 +117,26 @@ int64_t loops_step_length(const Loops *loops, int axis, const Shift *at); /* a l
 
 /* What loops.c takes from ladder.c. next_rung() gives the step that follows one of this length, or 0. */
 void start_ladder(Loops *loops, int axis);
+void end_ladder(Loops *loops, int axis);
 void open_rung(Loops *loops, int axis, int64_t step, bool repeats);
 void close_rung(Loops *loops, int axis);
 int64_t next_rung(const Loops *loops, int axis, int64_t step);
 int64_t climb_ladder(Loops *loops, int axis); /* as loops_next_part() */
+
+/* cuts.c: under --resumable. Writers say what to keep, and drop it from `kept` when it is whole. */
+const Cut *loops_cut(const Loops *loops, int axis); /* NULL if a call takes the whole axis */
+bool loops_stop_inside(const Loops *loops);         /* of a sum */
+bool loops_prepare(const Loops *loops);             /* whether this function does; see PhaseKind */
+bool loops_compute(const Loops *loops);
+void loops_keep(Loops *loops, Code *value, const char *type);
+Code *declare_sum(Loops *loops, const char *type, const char *stem, Code *value); /* and keeps it */
+Code *piece_start(const Loops *loops, int axis);                                  /* 0 if it is not cut */
+
+/* What loops.c and ladder.c take from there. The bounds count `unit` positions at a time. */
+void narrow_to_piece(const Loops *loops, int axis, int64_t unit, Code *bounds[2]);
+Code *is_last_piece(const Loops *loops, int axis);
+void enter_piece(Loops *loops, int axis);
+void leave_piece(Loops *loops, int axis);
 
 /* What loops.c and addresses.c share. */
 const char *pointer_type(Job *job, const Access *access);

@@ -3,9 +3,25 @@
 #include "backend/print/shuffle.h"
 #include "support/numbers.h"
 
+/* The pointer to a packed place moves on by each run, so a piece starts after those of the earlier ones. */
+static void skip_packed_runs(Loops *loops)
+{
+    Code *runs = NULL;
+    for (int axis = 0; axis < loops->lane_axis; axis++)
+        runs = runs                     ? CODE(loops->job, "($0 * $1 + $2)", runs, loops_count(loops, axis),
+                                               piece_start(loops, axis))
+               : loops_cut(loops, axis) ? piece_start(loops, axis)
+                                        : NULL;
+    for (int i = 0; runs && i < loops->nest->accesses.count; i++)
+        if (loops->cursors[i].access.place.is_packed)
+            LINE(loops->body, "$0 += $1 * $2;", loops->cursors[i].pointers->variable, runs,
+                 loops_count(loops, loops->lane_axis));
+}
+
 void print_map(Loops *loops)
 {
     const FormulaCode *formula = define_formula(loops, &loops->kernel->epilogue);
+    skip_packed_runs(loops);
     loops_open_axes(loops, 0, loops->lane_axis);
     for (int64_t length; (length = loops_next_part(loops, loops->lane_axis));)
         finish_slots(formula, slots_of_run(loops, length, formula->binding->lanes));
@@ -19,11 +35,11 @@ void print_map(Loops *loops)
 void print_copy(Loops *loops)
 {
     const Binding *binding = &loops->kernel->epilogue;
-    loops_open_axes(loops, 0, loops->lane_axis);
+    loops_open_axes(loops, 0, loops->nest->rank);
     LINE(loops->body, "tn_copy($0, $1, $2);", loops_address(loops, binding->output, &no_shift),
          loops_address(loops, binding->leaves[0], &no_shift),
-         loops->nest->axes[loops->lane_axis].size * element_size(access_element(binding->output)));
-    loops_close_axes(loops, 0, loops->lane_axis);
+         loops->nest->axes[loops->lane_axis].step * element_size(access_element(binding->output)));
+    loops_close_axes(loops, 0, loops->nest->rank);
 }
 
 /* Rows that are few, and side by side in the result, become whole vectors. Others are stored one column at a

@@ -35,7 +35,7 @@ static void gather_run(void *argument, Shift at)
 {
     Loops *loops = argument;
     const Tiling *tiling = &loops->kernel->tiling;
-    int64_t length = loops->nest->axes[tiling->first_depth_axis - 1].step + tiling->input->reach;
+    int64_t length = loops_step_length(loops, tiling->first_depth_axis - 1, &at) + tiling->input->reach;
     for (int pixel = 0; pixel < tiling->columns; pixel++) {
         Shift shift = for_pixel(loops, at, pixel);
         LINE(loops->body, length > 1 ? "tn_copy(&$0, &$1, $2);" : "$0 = $1;",

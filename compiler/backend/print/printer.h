@@ -13,6 +13,7 @@ OutputFileList print_module(Module *module);
 /* The rest is for this folder's own files. */
 
 typedef struct Team Team;
+typedef struct Progress Progress;
 
 typedef struct Printer {
     Job *job;
@@ -26,11 +27,13 @@ typedef struct Printer {
     OutputFileList level_headers;     /* the levels' own copies of others */
     Table size_variables, size_names; /* of the run function at hand */
     Team *team;                       /* if threads share that; else NULL */
+    Progress *progress;               /* if it goes by slices; else NULL */
 } Printer;
 
 /* source.c */
 Printer start_printer(Module *module);
 void include_runtime(Printer *printer, const char *header);
+int entry_number(const Printer *printer); /* of the one at hand */
 
 /* levels.c: what write_entry_points() gives for other targets, with all the kernels before it. */
 const char *write_levels(Printer *printer);
@@ -40,6 +43,8 @@ const char *port_offset(const Printer *printer, const Buffer *port); /* in the c
 const char *write_header(Printer *printer);
 const char *run_signature(const Printer *printer);
 const char *pool_run_signature(const Printer *printer);
+const char *start_signature(const Printer *printer);
+const char *resume_signature(const Printer *printer, bool takes_pool);
 
 /* Writes the macro that puts "CONTEXT" or "WEIGHTS" in the user's linker section, and returns its name. */
 const char *define_placement(Text *text, const Printer *printer, const char *part);
@@ -66,8 +71,11 @@ void leave_sizes(Printer *printer, CFunction *body);
 void write_size_step(Printer *printer, CFunction *body, const Step *step);
 void reset_sizes(const Printer *printer, CFunction *body);
 
-/* kernel.c: defines the kernel's function. Each parameter has its argument. */
-const CFunction *print_kernel(Printer *printer, const Kernel *kernel, const Step *whole);
+/* kernel.c: defines the kernel's function. Each parameter has its argument. `phase` may be NULL. */
+const CFunction *print_kernel(Printer *printer, const Kernel *kernel, const Phase *phase, const Step *whole);
+
+/* progress.c: the variable of the run that counts along a phase's cut. */
+Code *cut_counter(Printer *printer, int index);
 
 /* constants.c: the C for a constant's address. */
 const char *constant_address(Printer *printer, const Buffer *constant, const char *role);

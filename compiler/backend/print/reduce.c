@@ -19,9 +19,10 @@ static Code *start_value(const Reducer *r)
 static CodeList new_totals(const Reducer *r, int count)
 {
     CodeList totals = {0};
+    r->loops->kept.count = 0;
     while (totals.count < count)
         PUSH(r->loops->job, totals,
-             declare(r->loops->body, value_type(r->element, r->lanes), "total", start_value(r)));
+             declare_sum(r->loops, value_type(r->element, r->lanes), "total", start_value(r)));
     return totals;
 }
 
@@ -97,9 +98,9 @@ static void find_position(const Reducer *r)
     Loops *loops = r->loops;
     Job *job = loops->job;
     Element element = loops->kernel->prologue.formula.result->type.element;
-    Code *position = declare(loops->body, "tn_index", "position", code_number(job, 0));
+    Code *position = declare_sum(loops, "tn_index", "position", code_number(job, 0));
     if (r->prologue && r->kept < r->rank) {
-        Code *best = declare(loops->body, value_type(element, 1), "best", code_number(job, 0));
+        Code *best = declare_sum(loops, value_type(element, 1), "best", code_number(job, 0));
         loops_open_axes(loops, r->kept, r->rank);
         Code *index = loops_position(loops, r->kept);
         Code *value =

@@ -100,8 +100,6 @@ void leave_sizes(Printer *printer, CFunction *body)
                  kept_size(printer->job, module->kept_sizes_offset + 4 * (int64_t)handover.number),
                  size_variable(handover.size, printer));
     }
-    if (all->can_fail)
-        LINE(body, "return true;");
 }
 
 void reset_sizes(const Printer *printer, CFunction *body)

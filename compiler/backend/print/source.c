@@ -11,6 +11,14 @@ void include_runtime(Printer *printer, const char *header)
     PUSH(printer->job, printer->headers, header);
 }
 
+int entry_number(const Printer *printer)
+{
+    int number = 0;
+    while (printer->module->entries.items[number] != printer->entry)
+        number++;
+    return number;
+}
+
 static void declare_user_functions(Text *text, Table *declared, const Entry *entry)
 {
     for (int i = 0; i < entry->steps.count; i++) {
@@ -93,8 +101,9 @@ static void reserve_names(Printer *printer)
 {
     Job *job = printer->job;
     static const char *const suffixes[] = {
-        "run",    "reset",       "context", "self_test", "check_step", "verdict", "sizes", "smaller",
-        "larger", "after_layer", "load",    "verify",    "run_on",     "frame",   "lead",  "x86_level"};
+        "run",    "reset",       "context",   "self_test", "check_step", "verdict",      "sizes", "smaller",
+        "larger", "after_layer", "load",      "verify",    "run_on",     "frame",        "lead",  "x86_level",
+        "start",  "resume",      "resume_on", "proceed",   "progress",   "progress_fits"};
     for (int i = 0; i < COUNT_OF(suffixes); i++) {
         unique_name(job, &printer->file.taken_names,
                     format(job, "%s_%s", printer->options->name, suffixes[i]));

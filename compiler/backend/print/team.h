@@ -6,15 +6,30 @@
 #include "backend/allocate/teamwork.h"
 #include "backend/print/printer.h"
 
+/* Of a struct that holds a run's variables. */
+typedef struct Members {
+    Text text;
+    Table names;
+} Members;
+
 struct Team {
-    Text members, stages; /* of the frame, and the functions */
-    Table member_names;
-    int loop_head; /* if the stage at hand takes a loop's trips: that step; else -1 */
-    Table locals;  /* the names of the variables that such a stage declares */
+    Members members; /* of the frame */
+    Text stages;     /* the functions */
+    int loop_head;   /* if the stage at hand takes a loop's trips: that step; else -1 */
+    Table locals;    /* the names of the variables that such a stage declares */
 };
 
-/* Gives the printer a team, if the entry has work for one. `body` is the run function's. */
-void start_team(Printer *printer, CFunction *body);
+/* Gives the printer a team, if the entry has work for one. */
+void start_team(Printer *printer);
+
+/* Declares `run`, in the function that starts the team. */
+void declare_frame(const Printer *printer, CFunction *body);
+
+/* Makes the run function's buffers variables of the run. */
+void keep_ports(Printer *printer, CFunction *body);
+
+/* Those that PREFIX_run passes on. */
+const char *run_arguments(const Printer *printer);
 
 /* What stands before the = that first sets a variable of the run, and how it is named after that. They serve
  * with no team too. */

@@ -108,7 +108,7 @@ static void start_sums(Tile *tile, CodeList *variables)
         first = i % tiling->splits ? zero_sum(tile)
                 : first            ? first
                                    : tile->sums[vector * tiling->splits].variable;
-        tile->sums[i] = (Accumulator){declare(tile->loops->body, type, "sum", first), tile->loops->block};
+        tile->sums[i] = (Accumulator){declare_sum(tile->loops, type, "sum", first), tile->loops->block};
         PUSH(tile->job, *variables, tile->sums[i].variable);
     }
 }
@@ -126,10 +126,12 @@ static CodeList print_sums(Tile *tile)
     if (tiling->weights)
         tile->weights = weight_reader(tile, tiling->unpacked ? tiling->unpacked : tiling->weights);
     CodeList all = {0};
+    int kept_outside = tile->loops->kept.count;
     start_sums(tile, &all);
     tile->long_sums = begin_long_sums(tile->loops, all, tile->loops->kernel->epilogue.lanes);
     (is_dot ? print_dot_depth : print_taps)(tile);
     end_long_sums(&tile->long_sums);
+    tile->loops->kept.count = kept_outside;
     CodeList sums = {0};
     for (Code **sum = all.items; sum < LIST_END(all); sum += tiling->splits) {
         for (int half = tiling->splits / 2; half; half /= 2)
@@ -178,8 +180,10 @@ Code *gather_result(const Tile *tile, const char *pattern, int pixel, int index)
 static void print_pass(Tile *tile, Slot *slots, int per_pixel)
 {
     const Instruction *instruction = tile->instruction;
+    /* A sum that goes by pieces cannot be made again. */
+    tile->skips_gaps = tile->tiling->has_gaps && loops_stop_inside(tile->loops);
     CodeList sums = print_sums(tile);
-    if (tile->tiling->has_gaps)
+    if (tile->tiling->has_gaps && !tile->skips_gaps)
         mend_gaps(tile, sums);
     int count = (int)divide_up(tile->vectors * instruction->n, instruction->result_channels);
     for (int i = 0; i < tile->pixels * count; i++) {
@@ -205,7 +209,7 @@ static void print_blocks(Tile *tile, Slot *slots, int per_pixel)
     Code **totals = NEW_ARRAY(tile->job, Code *, count);
     for (int i = 0; i < count; i++)
         totals[i] =
-            declare(loops->body, value_type(F32, tile->prologue->binding->lanes), "total", zero_sum(tile));
+            declare_sum(loops, value_type(F32, tile->prologue->binding->lanes), "total", zero_sum(tile));
     loops_open_axes(loops, axis, axis + 1);
     print_pass(tile, slots, per_pixel);
     Table shared = {0};
@@ -229,6 +233,7 @@ static void print_tile(Tile *tile)
          : tile->prologue
              ? print_blocks
              : print_pass)(tile, slots + tile->first_channel / instruction->result_channels, per_pixel);
+    tile->loops->kept.count = 0;
     if (tile->tiling->requantization)
         narrow_sums(tile, slots, per_pixel);
     int kept = 0;
@@ -265,7 +270,7 @@ static bool next_pixels(Loops *loops)
     bool is_first = !loops->axes[axis].step;
     if (is_first)
         loops_open_axes(loops, tiling->first_pixel_axis, axis - tiling->crosses_rows);
-    if (is_first && fills_by_row)
+    if (is_first && fills_by_row && loops_prepare(loops))
         print_panel(loops);
     if (is_first && tiling->crosses_rows)
         loops_open_across_rows(loops, axis);
@@ -274,7 +279,7 @@ static bool next_pixels(Loops *loops)
         loops_close_axes(loops, tiling->first_pixel_axis, axis);
     if (loops->nest->axes[axis].length)
         narrow_tile(loops, (int)(columns ? columns : loops->nest->axes[axis].step));
-    if (columns && tiling->panel && !fills_by_row)
+    if (columns && tiling->panel && !fills_by_row && loops_prepare(loops))
         print_panel(loops);
     return columns;
 }
@@ -298,8 +303,10 @@ static void print_channels(Loops *loops, const FormulaCode *epilogue)
         tile.first_channel = 0;
         if (tiling->prefetch_step)
             tile.ahead = print_next_block(&tile);
-        if (tiling->unpacked)
+        if (tiling->unpacked && loops_prepare(loops))
             (tiling->input_scales ? print_strip_unpacking : print_unpacking)(&tile);
+        if (!loops_compute(loops))
+            continue;
         if (!tiling->channels_outside)
             print_tile(&tile);
         while (tiling->channels_outside && next_pixels(loops))
@@ -370,6 +377,7 @@ void print_tiles(Loops *loops)
     if (tiling->channels_outside)
         print_channels(loops, epilogue);
     while (!tiling->channels_outside && next_pixels(loops))
-        (tiling->instruction.streams ? print_tile_function : print_channels)(loops, epilogue);
+        if (loops_compute(loops) || tiling->unpacked)
+            (tiling->instruction.streams ? print_tile_function : print_channels)(loops, epilogue);
     loops_close_axes(loops, 0, tiling->first_pixel_axis);
 }

@@ -5,8 +5,6 @@
 #include "backend/print/kernels.h"
 #include "ir/interpret.h"
 
-enum { ROW_AXIS, OUTPUT_AXIS, FEATURE_AXIS };
-
 typedef struct Walk {
     Loops *loops;
     Job *job;
@@ -23,18 +21,16 @@ static Code *table(const Walk *walk, int index)
 }
 
 /* Opens a loop from 0 to `end`, and gives its index. */
-static Code *count_to(const Walk *walk, const char *name, Code *end, int64_t step)
+static Code *count_to(const Walk *walk, const char *name, Code *end)
 {
     Code *index = new_variable(walk->body, "tn_index", name);
-    OPEN(walk->body,
-         step == 1 ? "for (tn_index $0 = 0; $0 < $1; $0++)" : "for (tn_index $0 = 0; $0 < $1; $0 += $2)",
-         index, end, step);
+    OPEN(walk->body, "for (tn_index $0 = 0; $0 < $1; $0++)", index, end);
     return index;
 }
 
 static Code *count_to_number(const Walk *walk, const char *name, int64_t end)
 {
-    return count_to(walk, name, code_number(walk->job, end), 1);
+    return count_to(walk, name, code_number(walk->job, end));
 }
 
 static Code *scaled(const Walk *walk, Code *index, int64_t stride)
@@ -47,19 +43,20 @@ static Code *row_of(const Walk *walk, const Access *access, const char *name, Co
 {
     Code *start = loops_address(walk->loops, access, &no_shift);
     return let(walk->body, pointer_type(walk->job, access), name,
-               row ? CODE(walk->job, "$0 + $1", start, scaled(walk, row, access->strides[ROW_AXIS])) : start);
+               row ? CODE(walk->job, "$0 + $1", start, scaled(walk, row, access->strides[TREES_ROW]))
+                   : start);
 }
 
 static Code *read_feature(const Walk *walk, Code *features, Code *feature)
 {
     return let(walk->body, stored_type(walk->element), "value",
-               code_element(walk->job, features, scaled(walk, feature, walk->input->strides[FEATURE_AXIS])));
+               code_element(walk->job, features, scaled(walk, feature, walk->input->strides[TREES_FEATURE])));
 }
 
 static void start_scores(const Walk *walk, Code *scores)
 {
     Code *k = count_to_number(walk, "k", walk->tables->groups * walk->tables->width);
-    LINE(walk->body, "$0[$1] = $2;", scores, scaled(walk, k, walk->output->strides[OUTPUT_AXIS]),
+    LINE(walk->body, "$0[$1] = $2;", scores, scaled(walk, k, walk->output->strides[TREES_OUTPUT]),
          literal(walk->job, walk->element, reduction_start(walk->reduction, walk->element), 1));
     close_block(walk->body);
 }
@@ -69,7 +66,7 @@ static void start_scores(const Walk *walk, Code *scores)
 static void take_leaves(const Walk *walk, Code *scores, Code *group, Code *leaves, CodeList found)
 {
     Job *job = walk->job;
-    int64_t stride = walk->output->strides[OUTPUT_AXIS];
+    int64_t stride = walk->output->strides[TREES_OUTPUT];
     Code *k = walk->tables->width > 1 ? count_to_number(walk, "k", walk->tables->width) : NULL;
     Code *index = scaled(walk, group, walk->tables->width * stride);
     Code *score = code_element(job, scores, k ? code_add(job, index, k, stride) : index);
@@ -87,17 +84,15 @@ static void take_leaves(const Walk *walk, Code *scores, Code *group, Code *leave
         close_block(walk->body);
 }
 
-static void print_compact(const Walk *walk)
+static void walk_compact_trees(const Walk *walk, Code *scores)
 {
     Job *job = walk->job;
     CFunction *body = walk->body;
     const TreeTables *tables = walk->tables;
-    loops_open_axes(walk->loops, ROW_AXIS, ROW_AXIS + 1);
     Code *features = row_of(walk, walk->input, "features", NULL);
-    Code *scores = row_of(walk, walk->output, "scores", NULL);
-    start_scores(walk, scores);
-    Code *group = count_to_number(walk, "group", tables->groups);
-    Code *tree = count_to_number(walk, "tree", tables->trees);
+    loops_open_axes(walk->loops, TREES_GROUP, TREES_TREE + 1);
+    Code *group = loops_position(walk->loops, TREES_GROUP);
+    Code *tree = loops_position(walk->loops, TREES_TREE);
     Code *at = declare(
         body, "tn_index", "at",
         CODE(job, "(tn_index)$0[$1 * $2 + $3]", table(walk, COMPACT_ROOTS), group, tables->trees, tree));
@@ -117,9 +112,18 @@ static void print_compact(const Walk *walk)
     }
     Code *offset = tables->width > 1 ? CODE(job, "$0 * $1", at, tables->width) : at;
     take_leaves(walk, scores, group, table(walk, COMPACT_LEAVES), (CodeList){&offset, 1, 1});
-    close_block(body);
-    close_block(body);
-    loops_close_axes(walk->loops, ROW_AXIS, ROW_AXIS + 1);
+    loops_close_axes(walk->loops, TREES_GROUP, TREES_TREE + 1);
+}
+
+static void print_compact(const Walk *walk)
+{
+    loops_open_axes(walk->loops, TREES_ROW, TREES_ROW + 1);
+    Code *scores = row_of(walk, walk->output, "scores", NULL);
+    if (loops_prepare(walk->loops))
+        start_scores(walk, scores);
+    if (loops_compute(walk->loops))
+        walk_compact_trees(walk, scores);
+    loops_close_axes(walk->loops, TREES_ROW, TREES_ROW + 1);
 }
 
 static const char *word_type(const Walk *walk)
@@ -205,27 +209,32 @@ static void print_quick(const Walk *walk)
     CFunction *body = walk->body;
     Loops *loops = walk->loops;
     const TreeTables *tables = walk->tables;
-    int64_t block = loops->nest->axes[ROW_AXIS].step;
-    start_ladder(loops, ROW_AXIS);
-    Ladder ladder = loops->ladders[ROW_AXIS];
-    loops->axes[ROW_AXIS] = (OpenAxis){.index = ladder.index, .step = block};
+    int64_t block = loops->nest->axes[TREES_ROW].step;
+    start_ladder(loops, TREES_ROW);
+    Ladder ladder = loops->ladders[TREES_ROW];
+    loops->axes[TREES_ROW] = (OpenAxis){.index = ladder.index, .step = block};
     OPEN(body, "for (; $0 < $1; $0 += $2)", ladder.index, ladder.end, block);
     Code *count =
         let(body, "tn_index", "count", CODE(job, "tn_shorter($0, $1 - $2)", block, ladder.end, ladder.index));
-    Code *row = count_to(walk, "i", count, 1);
-    make_keys(walk, row);
-    start_scores(walk, row_of(walk, walk->output, "scores", row));
-    close_block(body);
-
-    Code *group = count_to_number(walk, "group", tables->groups);
-    Code *tree = count_to(walk, "tree", code_number(job, tables->trees), tables->side_by_side);
-    Code *first = let(body, "tn_index", "first", CODE(job, "$0 * $1 + $2", group, tables->trees, tree));
-    row = count_to(walk, "i", count, 1);
-    CodeList found = descend(walk, first, row);
-    take_leaves(walk, row_of(walk, walk->output, "scores", row), group,
-                tables->width > 1 ? table(walk, QUICK_LEAVES) : NULL, found);
-    for (int open = 0; open < 4; open++)
+    if (loops_prepare(loops)) {
+        Code *row = count_to(walk, "i", count);
+        make_keys(walk, row);
+        start_scores(walk, row_of(walk, walk->output, "scores", row));
         close_block(body);
+    }
+    if (loops_compute(loops)) {
+        loops_open_axes(loops, TREES_GROUP, TREES_TREE + 1);
+        Code *group = loops_position(loops, TREES_GROUP);
+        Code *first = let(body, "tn_index", "first",
+                          CODE(job, "$0 * $1 + $2", group, tables->trees, loops_position(loops, TREES_TREE)));
+        Code *row = count_to(walk, "i", count);
+        CodeList found = descend(walk, first, row);
+        take_leaves(walk, row_of(walk, walk->output, "scores", row), group,
+                    tables->width > 1 ? table(walk, QUICK_LEAVES) : NULL, found);
+        close_block(body);
+        loops_close_axes(loops, TREES_GROUP, TREES_TREE + 1);
+    }
+    close_block(body);
 }
 
 void print_trees(Loops *loops)

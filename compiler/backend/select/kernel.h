@@ -4,7 +4,7 @@
 #define TENON_BACKEND_SELECT_KERNEL_H
 
 #include "backend/select/layout.h"
-#include "backend/select/nest.h"
+#include "backend/select/pieces.h"
 #include "backend/target/sum_rescale.h"
 
 /* A formula, with its operands in a nest. */
@@ -110,6 +110,9 @@ typedef struct Winograd {
     const Kernel *products;
 } Winograd;
 
+/* The nest's axes, for trees. */
+enum { TREES_ROW, TREES_OUTPUT, TREES_FEATURE, TREES_GROUP, TREES_TREE };
+
 typedef enum ReduceWay { SIDE_BY_SIDE, ALONG_ROWS, FIND_POSITION } ReduceWay;
 
 typedef enum KernelKind {
@@ -147,6 +150,7 @@ struct Kernel {
     BufferList scratch;
     int parts;            /* threads that share it */
     int64_t carry_period; /* of a long sum, in trips; else 0 */
+    Pieces pieces;
     union {
         Tiling tiling;
         Winograd winograd;

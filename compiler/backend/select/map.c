@@ -142,6 +142,7 @@ void select_map(Selector *s)
     if (s->machine->features & COPIES_RUNS && !maps && binding->leaves[0] && !nest->axes[last].length &&
         binding->leaves[0]->strides[last] == 1 && binding->output->strides[last] == 1) {
         kernel->kind = KERNEL_COPY;
+        nest->axes[last].step = max64(nest->axes[last].size, 1);
         offer_splits(s, last);
         return;
     }

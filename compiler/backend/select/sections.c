@@ -24,7 +24,7 @@ bool wants_sections(const Selector *s)
            tiling->instruction.input_form == INPUT_IN_PLACE &&
            (tiling->instruction.m == 1 || s->step->kind == STEP_BLOCK_DOT) && !tiling->first_pixel_axis &&
            tiling->channel_axis == 2 && axes[0].size == 1 && nest_length(s->nest, 1)->low <= 1 &&
-           !axes[2].length;
+           !axes[2].length && fits_slice(s, 2 * step_work(s->step)); /* uncut, with any unpacking */
 }
 
 int most_section_vectors(const Instruction *instruction)

@@ -85,17 +85,21 @@ Kernel *select_kernel(const Entry *entry, const Step *step, const Step *whole, S
 {
     Job *job = entry->graph->job;
     int64_t work = vector_operations(entry->machine, step);
-    Selector s = {
-        .job = job,
-        .entry = entry,
-        .machine = entry->machine,
-        .favor = entry->options->favor,
-        .step = step,
-        .whole = whole,
-        .sharing = sharing,
-        .threads = entry->options->threads > 1 && work >= LEAST_PARALLEL_WORK ? entry->options->threads : 1,
-        .kernel = NEW(job, Kernel)};
+    int64_t slice = entry->options->slice_work;
+    int64_t at_once = slice ? min64(work, slice / entry->machine->lanes) : work;
+    Selector s = {.job = job,
+                  .entry = entry,
+                  .machine = entry->machine,
+                  .favor = entry->options->favor,
+                  .step = step,
+                  .whole = whole,
+                  .sharing = sharing,
+                  .threads = entry->options->threads > 1 && at_once >= LEAST_PARALLEL_WORK
+                                 ? entry->options->threads
+                                 : 1,
+                  .kernel = NEW(job, Kernel)};
     s.kernel->cost = (double)work;
     selectors[step->kind](&s);
+    cut_into_pieces(&s);
     return s.kernel;
 }

@@ -44,6 +44,15 @@ void select_scatter(Selector *s);
 void select_sort(Selector *s);
 void select_trees(Selector *s);
 
+/* pieces.c: what --resumable asks of a kernel. */
+void cut_into_pieces(Selector *s); /* once it is otherwise complete */
+double step_work(const Step *step);
+bool fits_slice(const Selector *s, double work); /* always, without --resumable */
+
+/* trees.c: the work of one row, before the trees and in each of them. */
+double row_start_work(const TreeTables *tables);
+double tree_work(const TreeTables *tables);
+
 /* winograd.c: false if it does not apply or does not pay. */
 bool try_winograd(Selector *s);
 

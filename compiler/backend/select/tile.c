@@ -290,8 +290,10 @@ void choose_dot_tile(const Selector *s, const LayoutForm *storage)
     /* The requantizer is cheaper on two vectors at once, unless that leaves a third copy of the code for the
      * rest. */
     int lanes = p.instruction->result_channels;
+    double tile_share = 2.0 * lanes * best.rows * best.columns / (double)shape_count(s->step->output.shape);
     if (tiling->requantization && lanes > 1 && best.vectors * p.instruction->n == lanes &&
-        s->favor != FAVOR_FLASH && round_up(p.outputs, lanes) % (2 * lanes) == 0 && s->sharing == OWN_LAYOUT)
+        fits_slice(s, tile_share * step_work(s->step)) && s->favor != FAVOR_FLASH &&
+        round_up(p.outputs, lanes) % (2 * lanes) == 0 && s->sharing == OWN_LAYOUT)
         tiling->passes = 2;
     set_tile(s, best);
 }

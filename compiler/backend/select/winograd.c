@@ -10,6 +10,7 @@
 /* Tiles in a chunk. A small one stays in the first cache; weights that are too large for the second must
  * serve more tiles each time that they are fetched. Timed on Zen 4. */
 enum { SMALL_CHUNK = 24, LARGE_CHUNK = 64, LARGE_WEIGHT_BYTES = 600 << 10 };
+enum { MOST_TILE_PIXELS = 16 };
 
 /* With the inputs that a tile's check lets through, nothing then overflows. */
 #define LARGEST_WEIGHT 1e9
@@ -21,6 +22,10 @@ static bool is_suitable(const Selector *s)
     const WeightFacts *facts = &step->weights->facts;
     if (s->favor != FAVOR_SPEED || s->machine->registers < 16 || s->machine->lanes == 1 ||
         s->sharing != OWN_LAYOUT)
+        return false;
+    /* A chunk cannot be cut. */
+    double pixels = (double)shape_product(s->whole->output.shape, 0, s->whole->output.shape.rank - 1);
+    if (!fits_slice(s, step_work(s->whole) * fmin(LARGE_CHUNK * MOST_TILE_PIXELS / pixels, 1)))
         return false;
     /* Weights that are often zero or whole are a stencil, as for growing a mask, and its sums must be exact.
      */

@@ -68,6 +68,14 @@ static void *find_room(int port, size_t size)
     return room_at(port);
 }
 
+/* Without --resumable, start_run() does it all. */
+static void run_model(void)
+{
+    start_run();
+    while (!FINISHES_RUN())
+        continue;
+}
+
 static int first_output(void)
 {
     return entries[entry].first_port + entries[entry].inputs;
@@ -189,7 +197,25 @@ static void count_one_run(void)
     AFTER_LAYER(WHOLE);
 }
 
-/* Instructions are counted exactly, so one run is enough. Answers with the timers and the footprint. */
+/* Answers with the number of slices, and the ticks of the longest, with one reading as AFTER_LAYER has. */
+static void count_slices(void)
+{
+    int64_t slices = 0, longest = 0;
+    for (int is_over = !IS_SLICED; !is_over; slices++) {
+        if (!slices)
+            start_run();
+        AFTER_LAYER(TIMER_COUNT);
+        timers[WHOLE].ticks = 0;
+        is_over = FINISHES_RUN();
+        AFTER_LAYER(WHOLE);
+        longest = timers[WHOLE].ticks > longest ? timers[WHOLE].ticks : longest;
+    }
+    put_number(slices);
+    put_number(longest);
+}
+
+/* Instructions are counted exactly, so one run is enough. Answers with the timers, the footprint and the
+ * slices. */
 static void time_runs(int64_t duration)
 {
     (void)duration;
@@ -199,6 +225,8 @@ static void time_runs(int64_t duration)
     put(timers, TIMER_COUNT * sizeof *timers);
     Footprint footprint = board_measure(run_model);
     put(&footprint, sizeof footprint);
+    rewind_kept_sizes();
+    count_slices();
 }
 #else
 static int64_t nanoseconds(void)
@@ -232,7 +260,32 @@ static void time_batch(int64_t runs)
     spent[WHOLE] = nanoseconds() - start;
 }
 
-/* Answers with the runs per batch, the batches, and each timer's least time for a batch. */
+/* Answers with the number of slices, and the time of the longest. Any may be interrupted, so each counts for
+ * its least time in several runs. */
+static void time_slices(void)
+{
+    enum { RUNS = 5, MOST_SLICES = 1 << 16 }; /* later ones are taken to be like those */
+    static int64_t least[MOST_SLICES];
+    int64_t slices = 0, longest = 0;
+    for (int run = 0; run < RUNS * IS_SLICED; run++) {
+        rewind_kept_sizes();
+        start_run();
+        slices = longest = 0;
+        for (int is_over = 0; !is_over; slices++) {
+            int64_t start = nanoseconds();
+            is_over = FINISHES_RUN();
+            int64_t time = nanoseconds() - start;
+            if (slices >= MOST_SLICES)
+                continue;
+            least[slices] = least[slices] && least[slices] < time ? least[slices] : time;
+            longest = least[slices] > longest ? least[slices] : longest;
+        }
+    }
+    put_number(slices);
+    put_number(longest);
+}
+
+/* Answers with the runs per batch, the batches, each timer's least time for a batch, and the slices. */
 static void time_runs(int64_t duration)
 {
     enum { BATCH_NANOSECONDS = 200000, FEWEST_BATCHES = 3 };
@@ -256,6 +309,7 @@ static void time_runs(int64_t duration)
     put(&runs, sizeof runs);
     put(&batches, sizeof batches);
     put(least, sizeof least);
+    time_slices();
 }
 #endif
 
