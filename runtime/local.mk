@@ -22,6 +22,7 @@ KERNEL_RUNTIME = \
 	runtime/tenon_helium_compare.h \
 	runtime/tenon_helium_float.h \
 	runtime/tenon_helium_plain.h \
+	runtime/tenon_kernel.h \
 	runtime/tenon_lanes.h \
 	runtime/tenon_neon.h \
 	runtime/tenon_no_dsp.h \

@@ -33,7 +33,7 @@ static const Option all_options[] = {
            "keep that output for the next run's input"),
     OPTION("pulse", "INPUT=1x2x10", SOME_SETTINGS, pulses, "take a sliding window a few frames at a time"),
     OPTION("kernel", "OP=FUNCTION[:FILE.h]", SOME_SETTINGS, kernels,
-           "call your C function for a custom operator"),
+           "call your C function for a custom operator; FUNCTION,facts,scratch=N,state=N gives it more"),
     OPTION("array", "NAME", ONE_TEXT, import.array, "the model's array, if a C source has several"),
     OPTION("architecture", "FILE.tenon", ONE_PATH, import.architecture,
            "the graph of a GGUF file or a Hugging Face folder"),

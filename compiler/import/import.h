@@ -19,6 +19,9 @@ typedef LIST(Setting) SettingList;
 typedef struct CustomOperator {
     const char *name;
     const char *symbol, *header; /* as in Call */
+    bool takes_facts;
+    const char *scratch, *state; /* their bytes, as the user wrote them; NULL for none */
+    int *states_named;           /* so far, in all the files */
 } CustomOperator;
 
 typedef struct Caller Caller;

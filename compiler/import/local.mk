@@ -9,7 +9,8 @@ libcompiler_a_SOURCES += \
 	compiler/import/noise.c \
 	compiler/import/noise.h \
 	compiler/import/inputs.c
-libcompiler_a_SOURCES += compiler/import/kernels.c compiler/import/kernels.h
+libcompiler_a_SOURCES += compiler/import/kernel_facts.c \
+	compiler/import/kernels.c compiler/import/kernels.h
 
 include compiler/import/c/local.mk
 include compiler/import/cut/local.mk

@@ -105,7 +105,8 @@ static Call own_call(Job *job, Call call)
         results[i] = call.results[i];
         results[i].quantization = own_quantization(job, results[i].quantization);
     }
-    return (Call){own_string(job, call.symbol), own_string(job, call.header), results, call.result_count};
+    return (Call){own_string(job, call.symbol), own_string(job, call.header), results, call.result_count,
+                  call.updated_count};
 }
 
 static const char *const *own_names(Job *job, const char *const *names, int count)

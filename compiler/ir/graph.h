@@ -213,6 +213,9 @@ typedef struct Call {
     const char *header; /* that declares it, as written in #include; NULL to have a prototype generated */
     const Type *results;
     int result_count;
+    /* So many of the last results start as copies of the last operands. The function takes each pair as one.
+     */
+    int updated_count;
 } Call;
 
 /* The part of the source model that a node came from. Both strings are the user's text. */
@@ -400,6 +403,19 @@ bool node_depends_on_constants_alone(const Node *node);
 int64_t slide_output_size(Slide slide, int64_t input_size);
 const Length *slide_output_length(Job *job, Slide slide, const Length *input_length);
 int64_t geometry_tap_count(const Geometry *geometry);
+
+/* Of an OP_CALL: the operands that its function takes as such, before the results. */
+static inline int call_input_count(const Node *call)
+{
+    return call->input_count - call->call.updated_count;
+}
+
+/* The operand that this result of it starts as, or NULL. */
+static inline Node *call_updated_operand(const Node *call, int result)
+{
+    int from_end = call->call.result_count - result;
+    return from_end <= call->call.updated_count ? call->inputs[call->input_count - from_end] : NULL;
+}
 
 /* Multiply-adds of a dot, padding included; 0 for other nodes. */
 int64_t node_macs(const Node *node);

@@ -562,6 +562,14 @@ static Type infer_call(Job *job, const Node *node)
         open = shape_any_open(node->call.results[i].shape);
     if (open)
         refuse_open(job, open, "the C function '%s' cannot take an open size", node->call.symbol);
+    int updated = node->call.updated_count;
+    REQUIRE(updated >= 0 && updated <= node->input_count && updated <= node->call.result_count,
+            "'%s' has too few operands or results to update %d", node->call.symbol, updated);
+    for (int i = node->call.result_count - updated; i < node->call.result_count; i++) {
+        Type old = call_updated_operand(node, i)->type;
+        REQUIRE(type_equal(old, node->call.results[i]), "'%s' cannot update %s to %s", node->call.symbol,
+                type_text(job, old), type_text(job, node->call.results[i]));
+    }
     return no_value;
 }
 

@@ -128,6 +128,8 @@ static void print_call(Text *text, const Call *call)
     for (int i = 0; i < call->result_count; i++)
         text_print(text, "%s%s", i ? ", " : "", type_text(text->job, call->results[i]));
     text_print(text, "]");
+    if (call->updated_count)
+        text_print(text, ", updated = %d", call->updated_count);
 }
 
 const char *print_primitive_name(const Node *node)

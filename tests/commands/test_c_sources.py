@@ -232,6 +232,6 @@ def test_generated_code_passes_the_audit(tenon, tmp_path):
 
 
 def test_the_page_and_the_example(follow_page, tenon):
-    assert follow_page("c-sources.md") == 3
+    assert follow_page("c-sources.md") == 4
     tenon("compile", FIXTURES.parents[2] / "examples/fashion/fashion.tenon", "-o", "fashion", "--target", "portable")
     tenon("audit", "fashion", "--target", "portable")

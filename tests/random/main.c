@@ -29,7 +29,7 @@ static const char usage[] =
     "  --save DIR             check nothing, but save each graph and its inputs there\n"
     "  --most-faults N        stop after this many (10)\n";
 
-enum { QUICK_TALL_COUNT = 6, QUICK_OPEN_COUNT = 30, QUICK_OPEN_COMPILED = 5 };
+enum { QUICK_SLICE_WORK = 300, QUICK_TALL_COUNT = 6, QUICK_OPEN_COUNT = 30, QUICK_OPEN_COMPILED = 5 };
 
 typedef struct Campaign {
     Job job;
@@ -155,6 +155,7 @@ static void run_quick_share(void *argument)
         campaign->target = targets[i];
         campaign->first = i * campaign->count;
         campaign->settings.emit.overlay_io = !i;
+        campaign->settings.emit.slice_work = i ? 0 : QUICK_SLICE_WORK;
         run_campaign(campaign);
     }
     if (campaign->banded < QUICK_TALL_COUNT)

@@ -184,18 +184,32 @@ void plan_branch(Planner *planner, Node *node)
     set_results(planner, node, results);
 }
 
+/* A result that starts as an operand stays where that is, if nothing else needs it. */
+static Place call_result(Planner *planner, Node *call, int index)
+{
+    Node *old = call_updated_operand(call, index);
+    Update update;
+    if (old && claim_buffer(planner, call, index, &update))
+        return update.place;
+    Place result = new_result(planner, call, index);
+    if (old)
+        copy_place(planner, place_of(planner, old), result);
+    return result;
+}
+
 void plan_call(Planner *planner, Node *node)
 {
     Step *step = new_step(planner, STEP_CALL, node);
-    for (int i = 0; i < node->input_count; i++) {
+    Place *results = NEW_ARRAY(planner->job, Place, node->call.result_count);
+    for (int i = 0; i < node->call.result_count; i++)
+        results[i] = call_result(planner, node, i);
+    for (int i = 0; i < call_input_count(node); i++) {
         Place place = place_of(planner, node->inputs[i]);
         place = place_is_dense(place) ? place : dense_copy(planner, place);
         PUSH(planner->job, step->inputs, place);
     }
-    for (int i = 0; i < node->call.result_count; i++) {
-        Place result = new_result(planner, node, i);
-        PUSH(planner->job, step->inputs, result);
-    }
+    for (int i = 0; i < node->call.result_count; i++)
+        PUSH(planner->job, step->inputs, results[i]);
     add_step(planner, step);
-    set_results(planner, node, step->inputs.items + node->input_count);
+    set_results(planner, node, results);
 }

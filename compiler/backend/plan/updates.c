@@ -165,11 +165,13 @@ static const Node *first_version(const Planner *planner, const Node *node)
     return node;
 }
 
-/* The operand of a loop or a branch of which that result is a new version; else NULL. */
+/* The operand of a loop, a branch or a call of which that result is a new version; else NULL. */
 static Node *operand_behind_result(const Planner *planner, const Node *node, int result)
 {
     if (node->op == OP_LOOP)
         return result < node->loop.carried_count ? node->inputs[result] : NULL;
+    if (node->op == OP_CALL)
+        return call_updated_operand(node, result);
     Node **operands = node->inputs + 1;
     for (int side = 0; side < 2 && node->op == OP_BRANCH; side++) {
         const Graph *body = node->bodies[side];
@@ -244,9 +246,9 @@ static bool find_update(Planner *planner, Node *node, int result, Update *update
                                         : operand_behind_result(planner, node, result);
     if (!old || old->is_constant)
         return false;
-    Shape shape = node->op == OP_BRANCH ? node->bodies[0]->outputs.items[result].node->type.shape
-                  : node->op == OP_LOOP ? old->type.shape
-                                        : node->type.shape;
+    Shape shape = node->op == OP_BRANCH      ? node->bodies[0]->outputs.items[result].node->type.shape
+                  : op_has_results(node->op) ? old->type.shape
+                                             : node->type.shape;
     *update = (Update){0};
     if (!view_place(place_of(planner, old), shape, view_dense(shape), &update->place) ||
         !may_overwrite(planner, node, update->place))

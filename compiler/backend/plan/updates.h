@@ -1,6 +1,6 @@
 /* Updates in place. An update gives a new version of a tensor: a scatter, a concat that keeps part of its
- * operand, a loop's carried value, or a branch's result that comes from one of its operands. It can take over
- * the old version's buffer once nothing else in that buffer will be read again. */
+ * operand, a loop's carried value, or a result of a branch or a call that comes from one of its operands. It
+ * can take over the old version's buffer once nothing else in that buffer will be read again. */
 #ifndef TENON_BACKEND_PLAN_UPDATES_H
 #define TENON_BACKEND_PLAN_UPDATES_H
 

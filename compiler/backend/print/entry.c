@@ -75,7 +75,7 @@ static void call_user(const Run *run, const Step *step)
     CodeList arguments = {0};
     for (int i = 0; i < step->inputs.count; i++)
         PUSH(run->job, arguments,
-             CODE(run->job, "($0void *)($1)", i < step->anchor->input_count ? "const " : "",
+             CODE(run->job, "($0void *)($1)", i < call_input_count(step->anchor) ? "const " : "",
                   place_address(run->printer, step->inputs.items[i])));
     LINE(run->body, "/* $0 */", comment_text(run->job, step->layer->name));
     write_point(run->printer, run->body, code_number(run->job, run->printer->options->slice_work));

@@ -38,7 +38,7 @@ static void declare_user_functions(Text *text, Table *declared, const Entry *ent
         }
         text_print(text, "void %s(", call->symbol);
         for (int k = 0; k < step->inputs.count; k++)
-            text_print(text, "%s%s%s *", k ? ", " : "", k < step->anchor->input_count ? "const " : "",
+            text_print(text, "%s%s%s *", k ? ", " : "", k < call_input_count(step->anchor) ? "const " : "",
                        stored_type(step->inputs.items[k].buffer->element));
         text_line(text, ");");
     }
@@ -132,6 +132,15 @@ static Stowage choose_stowage(const Module *module)
                                                                                             : STOW_AS_TEXT;
 }
 
+static bool calls_users_kernel(const Module *module)
+{
+    for (int i = 0; i < module->entries.count; i++)
+        for (int k = 0; k < module->entries.items[i]->steps.count; k++)
+            if (module->entries.items[i]->steps.items[k]->kind == STEP_CALL)
+                return true;
+    return false;
+}
+
 /* The printer lasts, since large constants are packed only when their files are written. */
 static OutputFileList write_code_files(const Printer *finished, const char *entry_points)
 {
@@ -149,6 +158,8 @@ static OutputFileList write_code_files(const Printer *finished, const char *entr
     files.items[SOURCE_FILE].contents = (Bytes){(const uint8_t *)source, strlen(source)};
     for (int i = 0; i < printer->headers.count; i++)
         add_runtime_file(job, &files, printer->headers.items[i]);
+    if (calls_users_kernel(printer->module))
+        add_runtime_file(job, &files, "tenon_kernel.h");
     for (int i = 0; i < printer->level_headers.count; i++)
         PUSH(job, files, printer->level_headers.items[i]);
     return files;

@@ -41,17 +41,25 @@ bool fits_slice(const Selector *s, double work)
 }
 
 /* A Cortex-M4's instructions for one element, roughly, since a multiply-add takes it about one. */
+static int map_work(const Node *node)
+{
+    enum { CONVERSION = 4, SERIES = 32 };
+    Function function = node->map.function;
+    Signature signature = function_info[function].signature;
+    bool divides =
+        function == FN_DIV || function == FN_REM ||
+        (function == FN_RESCALE && !node->inputs[2]->is_constant); /* by a power of two, in 64 bits */
+    if (divides || function == FN_POW || (signature == TAKES_FLOATS && function != FN_FMA))
+        return SERIES;
+    return signature == TAKES_MIXED ? CONVERSION : 1;
+}
+
 static double formula_work(const Formula *formula)
 {
-    enum { LOAD_AND_STORE = 2, RESCALE = 4, SERIES = 32 };
-    double work = LOAD_AND_STORE + formula->leaves.count;
-    for (int i = 0; i < formula->nodes.count; i++) {
-        Function function = formula->nodes.items[i]->map.function;
-        bool is_series = function_info[function].signature == TAKES_FLOATS && function != FN_FMA;
-        work += is_series || function == FN_DIV || function == FN_REM || function == FN_POW ? SERIES
-                : function_info[function].signature == TAKES_MIXED                          ? RESCALE
-                                                                                            : 1;
-    }
+    enum { STORE = 2 };
+    double work = STORE + formula->leaves.count;
+    for (int i = 0; i < formula->nodes.count; i++)
+        work += map_work(formula->nodes.items[i]);
     return work;
 }
 
@@ -383,8 +391,9 @@ static void cut_border(const Selector *s)
 static void cut_plainly(const Selector *s, Path path, int first, int end, bool has_run)
 {
     Nest *nest = s->kernel->nests.items[0];
-    if (has_run && end)
-        shorten_run(s, &nest->axes[end - 1], (int64_t)formula_work(&s->step->epilogue));
+    int64_t elements = nest_product(nest, first, end);
+    if (has_run && end && elements)
+        shorten_run(s, &nest->axes[end - 1], (int64_t)ceil(path.work / (double)elements));
     add_levels(&path, first, end, false);
     add_phase(s, &path, PHASE_WHOLE, 0);
 }
@@ -408,7 +417,7 @@ void cut_into_pieces(Selector *s)
     case KERNEL_TREES: cut_trees(s, path); break;
     case KERNEL_GATHER:
     case KERNEL_BLOCK_ROWS:
-    case KERNEL_SCATTER: cut_plainly(s, path, 0, kernel->row_axis, kernel->kind == KERNEL_GATHER); break;
+    case KERNEL_SCATTER: cut_plainly(s, path, 0, kernel->row_axis, kernel->kind != KERNEL_BLOCK_ROWS); break;
     default: cut_plainly(s, path, 0, path.nest->rank, kernel->kind == KERNEL_COPY);
     }
 }

@@ -94,22 +94,32 @@ static void note_file(CXFile file, CXSourceLocation *stack, unsigned depth, CXCl
     note_file_read(unit->job, path);
 }
 
+#define BUILT_IN_FOLDER "/tenon-built-in"
+
+static const uint8_t kernel_header[] = {
+#include "import/c/tenon_kernel.inc"
+};
+
 Unit parse_contents(Job *job, const char *path, Bytes contents, StringList flags, bool may_lack_headers)
 {
     const Clang *clang = load_clang(job, path);
     StringList arguments = {0};
     PUSH(job, arguments, "-resource-dir=" LIBCLANG_RESOURCES);
     PUSH(job, arguments, "-w");
+    PUSH(job, arguments, "-isystem" BUILT_IN_FOLDER);
     for (int i = 0; i < flags.count; i++)
         PUSH(job, arguments, flags.items[i]);
     /* So that no name can pass for an option. */
     const char *file = path[0] == '-' || path[0] == '@' ? format(job, "./%s", path) : path;
-    struct CXUnsavedFile text = {file, (const char *)contents.data, contents.size};
+    struct CXUnsavedFile texts[] = {
+        {file, (const char *)contents.data, contents.size},
+        {BUILT_IN_FOLDER "/tenon_kernel.h", (const char *)kernel_header, sizeof kernel_header}};
     Parsed *parsed = NEW(job, Parsed);
     *parsed = (Parsed){{job, clang, NULL}, clang->createIndex(0, 0)};
     defer(job, release_parsed, parsed);
-    if (clang->parseTranslationUnit2(parsed->index, file, arguments.items, arguments.count, &text, 1,
-                                     CXTranslationUnit_KeepGoing, &parsed->unit.handle) != CXError_Success)
+    if (clang->parseTranslationUnit2(parsed->index, file, arguments.items, arguments.count, texts,
+                                     COUNT_OF(texts), CXTranslationUnit_KeepGoing,
+                                     &parsed->unit.handle) != CXError_Success)
         refuse(job, "%s: libclang cannot parse it", path);
     refuse_errors(parsed->unit, may_lack_headers);
     clang->getInclusions(parsed->unit.handle, note_file, &parsed->unit);

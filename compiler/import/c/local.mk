@@ -11,3 +11,8 @@ libcompiler_a_SOURCES += \
 else
 libcompiler_a_SOURCES += compiler/import/c/without_clang.c
 endif
+
+# A kernel's header may include it, before any model has been compiled.
+EMBEDDED += compiler/import/c/tenon_kernel.inc
+compiler/import/c/tenon_kernel.inc: runtime/tenon_kernel.h
+	$(AM_V_GEN)$(EMBED)

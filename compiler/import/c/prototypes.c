@@ -39,15 +39,15 @@ static const char *c_type_name(Job *job, Element element)
 
 static Type parameter_type(const Node *call, int index)
 {
-    return index < call->input_count ? call->inputs[index]->type
-                                     : call->call.results[index - call->input_count];
+    return index < call_input_count(call) ? call->inputs[index]->type
+                                          : call->call.results[index - call_input_count(call)];
 }
 
 static const char *wanted_prototype(Job *job, const Node *call)
 {
     Text text = {.job = job};
-    for (int i = 0; i < call->input_count + call->call.result_count; i++)
-        text_print(&text, "%s%s%s *", i ? ", " : "", i < call->input_count ? "const " : "",
+    for (int i = 0; i < call_input_count(call) + call->call.result_count; i++)
+        text_print(&text, "%s%s%s *", i ? ", " : "", i < call_input_count(call) ? "const " : "",
                    c_type_name(job, parameter_type(call, i).element));
     return format(job, "void %s(%s)", call->call.symbol, text.length ? text_string(&text) : "void");
 }
@@ -152,7 +152,7 @@ static void check_call(const Header *header, const Node *call)
     const Clang *clang = unit.clang;
     CXCursor function = function_for(header, call);
     CXType type = clang->getCanonicalType(clang->getCursorType(function));
-    int count = call->input_count + call->call.result_count;
+    int count = call_input_count(call) + call->call.result_count;
     if (clang->getResultType(type).kind != CXType_Void)
         refuse_prototype(unit, function, call, "what this function returns would be ignored");
     if (type.kind != CXType_FunctionProto || clang->isFunctionTypeVariadic(type) ||
@@ -163,7 +163,7 @@ static void check_call(const Header *header, const Node *call)
         CXCursor parameter = clang->Cursor_getArgument(function, (unsigned)i);
         CXType declared = clang->getCursorType(parameter);
         Type tensor = parameter_type(call, i);
-        const char *fault = parameter_fault(unit, declared, tensor, i < call->input_count);
+        const char *fault = parameter_fault(unit, declared, tensor, i < call_input_count(call));
         if (fault)
             refuse_prototype(unit, parameter, call,
                              format(unit.job, "'%s' cannot take %s: %s",

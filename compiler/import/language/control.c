@@ -124,6 +124,8 @@ static Value apply_call(Invocation *call)
     Node node = {.op = OP_CALL, .call = {.results = results, .result_count = types->list.count}};
     node.call.symbol = as_string(translator, argument(call, "symbol"));
     node.call.header = header ? as_string(translator, header) : NULL;
+    const Value *updated = argument(call, "updated");
+    node.call.updated_count = updated ? (int)as_integer(translator, updated, 0, types->list.count) : 0;
     require_callable(call->job, &node.call);
     return add_with_operands(call, node, rest_nodes(call, NO_ELEMENT));
 }
@@ -131,6 +133,6 @@ static Value apply_call(Invocation *call)
 const Operator control_operators[] = {
     {"@loop", "operands... | trips? carried? conditional?", apply_loop, 0},
     {"@branch", "condition operands...", apply_branch, 0},
-    {"@call", "operands... | symbol header? results", apply_call, 0},
+    {"@call", "operands... | symbol header? results updated?", apply_call, 0},
     {0},
 };

@@ -1,5 +1,7 @@
 /* An operator that the user implements in C. */
+#include "import/kernels.h"
 #include "import/onnx/reader.h"
+#include "ir/folding_limits.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -25,29 +27,37 @@ static int compare_names(const void *a, const void *b)
     return strcmp(((const OnnxAttribute *)a)->name, ((const OnnxAttribute *)b)->name);
 }
 
+static State *add_state(OnnxNode *node, const CustomLayer *layer)
+{
+    Job *job = node->job;
+    Graph *graph = node->graph;
+    if (graph->parent)
+        refuse(job,
+               "a kernel inside a loop or a branch cannot have state; carry it as one more input and output");
+    const char *name = custom_state_name(job, layer->custom);
+    Type type = custom_state_type(job, layer);
+    int index = graph_add_state(graph, name, generated_tensor(job, name, type.element, type.shape));
+    return &graph->states.items[index];
+}
+
 bool onnx_lower_custom(OnnxNode *node)
 {
     Job *job = node->job;
     OnnxSite *site = node->site;
-    const ImportOptions *options = site->scope->reader->options;
-    const CustomOperator *custom = NULL;
-    for (int i = 0; i < options->custom_operators.count; i++)
-        if (!strcmp(options->custom_operators.items[i].name, node->op))
-            custom = &options->custom_operators.items[i];
-    if (!custom)
+    CustomLayer layer = {.custom = find_custom_operator(site->scope->reader->options, node->op)};
+    if (!layer.custom)
         return false;
-    NodeList operands = {0};
     for (int i = 0; i < node->input_count; i++)
-        PUSH(job, operands, onnx_input(node, i));
+        PUSH(job, layer.inputs, onnx_input(node, i));
     if (site->attributes.count)
         qsort(site->attributes.items, (size_t)site->attributes.count, sizeof(OnnxAttribute), compare_names);
     for (int i = 0; i < site->attributes.count; i++)
-        PUSH(job, operands, build_const(node->graph, onnx_as_tensor(node, site->attributes.items[i].name)));
-    Type *results = NEW_ARRAY(job, Type, node->output_count);
+        PUSH(job, layer.inputs,
+             build_const(node->graph, onnx_as_tensor(node, site->attributes.items[i].name)));
     for (int i = 0; i < node->output_count; i++)
-        results[i] = result_type(node, site->stored->outputs[i]);
-    Node *call = build_call(node->graph, operands.items, operands.count,
-                            (Call){custom->symbol, custom->header, results, node->output_count});
+        PUSH(job, layer.outputs, result_type(node, site->stored->outputs[i]));
+    Node *call =
+        build_custom_call(node->graph, layer, layer.custom->state ? &add_state(node, &layer)->next : NULL);
     for (int i = 0; i < node->output_count; i++)
         onnx_set_output(node, i, build_result(node->graph, call, i));
     return true;

@@ -1,6 +1,7 @@
 /* Custom operators: a function of the user's, or else one of those that have a row here by their name. */
 #include "import/tflite/custom.h"
 
+#include "import/kernels.h"
 #include "import/tflite/advice.h"
 
 #include <math.h>
@@ -55,24 +56,41 @@ static void require_stored_shapes(Operation *op)
     }
 }
 
-/* The function takes the inputs, then the bytes of the operator's options if it has any, then the outputs. */
+/* An operator is known by its place in the file, so every call of its subgraph has the same state. */
+static Variable *state_of(Operation *op, const CustomLayer *layer)
+{
+    Job *job = op->job;
+    Reader *reader = op->scope->reader;
+    const char *key = format(job, "state of the operator at %lld", (long long)op->table.position);
+    Variable *state = table_get(&reader->variables_by_name, key);
+    state = state ? state : variable_named(reader, key, custom_state_name(job, layer->custom));
+    variable_declare(reader, state, custom_state_type(job, layer), false);
+    if (!op->graph->parent)
+        cut_may_write_state(reader->cut);
+    return state;
+}
+
+/* The options are one more input. Without facts, which give their length, it is left out if it is empty. */
 static void call_custom(Operation *op, const CustomOperator *custom)
 {
     Job *job = op->job;
     require_fixed_inputs(op);
     require_stored_shapes(op);
-    NodeList operands = {0};
+    CustomLayer layer = {.custom = custom};
     for (int i = 0; i < op->inputs.count; i++)
-        PUSH(job, operands, operation_input(op, i));
+        PUSH(job, layer.inputs, operation_input(op, i));
     FlatVector options = custom_bytes(op);
     const uint8_t *bytes = flat_bytes(options.file, options.position, options.count);
-    if (options.count)
-        PUSH(job, operands, build_const(op->graph, tensor_from_data(job, U8, SHAPE(options.count), bytes)));
-    Type *results = NEW_ARRAY(job, Type, op->outputs.count);
+    if (options.count || custom->takes_facts)
+        PUSH(job, layer.inputs,
+             build_const(op->graph, tensor_from_data(job, U8, SHAPE(options.count), bytes)));
     for (int i = 0; i < op->outputs.count; i++)
-        results[i] = operation_output_type(op, i);
-    Node *call = build_call(op->graph, operands.items, operands.count,
-                            (Call){custom->symbol, custom->header, results, op->outputs.count});
+        PUSH(job, layer.outputs, operation_output_type(op, i));
+    Variable *state = custom->state ? state_of(op, &layer) : NULL;
+    Node *value = state ? state->value : NULL;
+    Node *call = build_custom_call(op->graph, layer, &value);
+    if (state)
+        variable_assign(op->scope->reader, state, value);
     for (int i = 0; i < op->outputs.count; i++)
         operation_set_output(op, i, build_result(op->graph, call, i));
 }
@@ -81,11 +99,10 @@ static Node *lower_custom(Operation *op)
 {
     const Reader *reader = op->scope->reader;
     const char *name = flat_string(op->code, CODE_CUSTOM_NAME);
-    for (int i = 0; i < reader->options->custom_operators.count; i++) {
-        if (!strcmp(reader->options->custom_operators.items[i].name, name)) {
-            call_custom(op, &reader->options->custom_operators.items[i]);
-            return NULL;
-        }
+    const CustomOperator *custom = find_custom_operator(reader->options, name);
+    if (custom) {
+        call_custom(op, custom);
+        return NULL;
     }
     for (int i = 0; i < COUNT_OF(families); i++) {
         for (const Builtin *row = families[i]; row->name; row++) {
