@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from frozen import FROZEN
+from platformio.dependencies import get_core_dependencies
 from programs import call
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -18,6 +19,16 @@ STAND_INS = ROOT / "tests/system/boards"
 QEMU = "qemu-system-arm -nic user,restrict=on -display none -monitor none -semihosting -machine mps2-an386 -kernel"
 M4, M33 = "-mthumb -mcpu=cortex-m4", "-mthumb -mcpu=cortex-m33"
 RISC_V = {"BOARD_TOOLS": "riscv64-unknown-elf-"}
+
+
+def install_scons(folder):
+    """As the very version that PlatformIO wants, so that it downloads none."""
+    folder.mkdir(parents=True)
+    shutil.copy(STAND_INS / "platformio/scons.py", folder)
+    package = {"name": "tool-scons", "version": get_core_dependencies()["tool-scons"].lstrip("~")}
+    origin = {"type": "tool", "spec": {"owner": "platformio", "name": "tool-scons"}}
+    (folder / "package.json").write_text(json.dumps(package))
+    (folder / ".piopm").write_text(json.dumps(package | origin))
 
 
 class Project:
@@ -30,8 +41,7 @@ class Project:
         shutil.copytree(ROOT / "packaging", prefix / "share/tenon")
         (prefix / "bin").mkdir()
         (prefix / "bin/tenon").symlink_to(program)
-        scons = shutil.copytree(STAND_INS / "platformio/scons", top / "core/packages/tool-scons")
-        shutil.copy(scons / "piopm.json", scons / ".piopm")
+        install_scons(top / "core/packages/tool-scons")
         self.env = {
             "TENON_FOLDER": str(prefix / "share/tenon"),
             "PROGRAM": str(program),

@@ -71,6 +71,7 @@ def test_the_readmes_five_lines_from_the_wheel(tmp_path):
     (packages / "torch.pth").write_text("\n".join(path for path in sys.path if path.endswith("site-packages")))
     call(tmp_path, "venv/bin/python", "-m", "pip", "install", "--no-index", f"{wheel}[torch]", env=fresh)
     assert (packages / "tenon/py.typed").exists()
+    assert (tmp_path / "venv/share/tenon/zephyr/module.yml").exists()
 
     [lines] = re.findall(r"^```python\n(.*?)^```", (ROOT / "README.md").read_text(), re.MULTILINE | re.DOTALL)
     assert len(lines.splitlines()) == 5
