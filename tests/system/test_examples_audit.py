@@ -2,7 +2,9 @@ from pathlib import Path
 
 import pytest
 
-MODELS = sorted((Path(__file__).resolve().parents[2] / "examples").rglob("*.tenon"))
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+# The wake word has no weights until it is trained, so its own test audits it.
+MODELS = sorted(set(EXAMPLES.rglob("*.tenon")) - set(EXAMPLES.glob("wake-word/**/*.tenon")))
 
 
 @pytest.mark.parametrize("target", ["portable", "native"])
