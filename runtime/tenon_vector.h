@@ -17,6 +17,7 @@
  *
  *   tn_dot_bytes(sum, x, weights)          adds four byte products to each lane
  *   tn_dot_words(sum, x, weights)          adds two 16-bit products
+ *   tn_pack_i16(a, b, low, high)           two vectors in order, clamped, in 16 bits
  *   tn_load_i8_as_words(from)              a vector of such weights, from half as many bytes
  *   tn_interleave_bytes(to, a, b, c, d)    lane i of four vectors gets a[i], b[i], c[i] and d[i]
  *   tn_interleave_words(to, a, b)          lane i of four vectors gets a[i] and b[i], widened

@@ -54,12 +54,20 @@ TN_INLINE tn_floats tn_round_ties_up(tn_floats x)
     return tn_choose_floats(tn_less(x - below, tn_floats_of(0.5f)), below, -tn_round_floor(-x));
 }
 
-/* Whole numbers into a range of at most 24 bits. NaN gives `low`. */
+/* Cut toward zero, this is x rounded with ties away from zero. */
+TN_INLINE tn_floats tn_half_further(tn_floats x)
+{
+    return x + tn_with_sign_of(tn_floats_of(0.49999997f), x);
+}
+
+#ifndef TN_HAS_CODES
+/* Cuts toward zero, into a range of at most 24 bits. NaN gives `low`. */
 TN_INLINE tn_ints tn_codes(tn_floats x, float low, float high)
 {
     tn_floats lows = tn_floats_of(low);
     return tn_to_ints(tn_choose_floats(tn_less(lows, x), tn_at_most(x, tn_floats_of(high)), lows));
 }
+#endif
 
 TN_INLINE tn_floats tn_horner(tn_floats sum, tn_floats x, float coefficient)
 {

@@ -65,6 +65,12 @@ TN_INLINE tn_ints tn_pack_i8(tn_ints a, tn_ints b, tn_ints c, tn_ints d)
     return wasm_i8x16_narrow_i16x8(wasm_i16x8_narrow_i32x4(a, b), wasm_i16x8_narrow_i32x4(c, d));
 }
 
+TN_INLINE tn_ints tn_pack_i16(tn_ints a, tn_ints b, int low, int high)
+{
+    v128_t words = wasm_i16x8_max(wasm_i16x8_narrow_i32x4(a, b), wasm_i16x8_splat((int16_t)low));
+    return wasm_i16x8_min(words, wasm_i16x8_splat((int16_t)high));
+}
+
 TN_INLINE tn_floats tn_at_least(tn_floats x, tn_floats bound)
 {
     return (tn_floats)wasm_f32x4_pmax((v128_t)x, (v128_t)bound);

@@ -113,6 +113,25 @@ TN_INLINE tn_ints tn_pack_i8(tn_ints a, tn_ints b, tn_ints c, tn_ints d)
                                               _mm256_packs_epi32((__m256i)c, (__m256i)d)));
 }
 
+TN_INLINE tn_ints tn_pack_i16(tn_ints a, tn_ints b, int low, int high)
+{
+    __m256i words =
+        low ? _mm256_packs_epi32((__m256i)a, (__m256i)b) : _mm256_packus_epi32((__m256i)a, (__m256i)b);
+    __m256i highs = _mm256_set1_epi16((int16_t)high);
+    if (low && low > INT16_MIN)
+        words = _mm256_max_epi16(words, _mm256_set1_epi16((int16_t)low));
+    if (!low || high < INT16_MAX)
+        words = low ? _mm256_min_epi16(words, highs) : _mm256_min_epu16(words, highs);
+    return (tn_ints)_mm256_permute4x64_epi64(words, 0xD8);
+}
+
+#define TN_HAS_CODES
+TN_INLINE tn_ints tn_codes(tn_floats x, float low, float high)
+{
+    return (tn_ints)_mm256_cvttps_epi32(
+        _mm256_min_ps(_mm256_max_ps(x, _mm256_set1_ps(low)), _mm256_set1_ps(high)));
+}
+
 TN_INLINE tn_floats tn_fma(tn_floats a, tn_floats b, tn_floats c)
 {
     return _mm256_fmadd_ps(a, b, c);
@@ -182,11 +201,12 @@ TN_INLINE tn_ints tn_q31_product(tn_ints a, tn_ints b)
     })
 
 #ifndef TN_VNNI_ENCODING
-/* The empty assembly keeps compilers from regrouping the sums, which costs them registers. */
+/* Assembly keeps compilers from regrouping or moving the sums, which costs them registers. */
 TN_INLINE tn_ints tn_dot_words(tn_ints sum, tn_ints x, tn_ints weights)
 {
-    sum = tn_add(sum, (tn_ints)_mm256_madd_epi16((__m256i)x, (__m256i)weights));
-    __asm__("" : "+x"(sum));
+    __asm__("vpaddd {%1, %0, %0|%0, %0, %1}"
+            : "+x"(sum)
+            : "x"(_mm256_madd_epi16((__m256i)x, (__m256i)weights)));
     return sum;
 }
 
@@ -230,11 +250,14 @@ TN_INLINE tn_ints tn_widen_bytes(const int8_t *from, int count)
 
 TN_INLINE void tn_interleave_words(int32_t *to, const uint8_t *a, const uint8_t *b)
 {
-    for (int i = 0; i < 32; i += 16) {
-        __m128i first = _mm_loadu_si128((const void *)(a + i));
-        __m128i second = _mm_loadu_si128((const void *)(b + i));
-        _mm256_storeu_si256((void *)(to + i), _mm256_cvtepu8_epi16(_mm_unpacklo_epi8(first, second)));
-        _mm256_storeu_si256((void *)(to + i + 8), _mm256_cvtepu8_epi16(_mm_unpackhi_epi8(first, second)));
+    /* Both halves get eight bytes of each row, and a shuffle picks the half's own four. */
+    __m256i order = (__m256i)(tn_uints){0x80088000, 0x80098001, 0x800A8002, 0x800B8003,
+                                        0x800C8004, 0x800D8005, 0x800E8006, 0x800F8007};
+#pragma GCC unroll 4
+    for (int i = 0; i < 32; i += 8) {
+        __m256i rows = _mm256_blend_epi32(_mm256_set1_epi64x(tn_load_short(a + i, 8)),
+                                          _mm256_set1_epi64x(tn_load_short(b + i, 8)), 0xCC);
+        _mm256_storeu_si256((void *)(to + i), _mm256_shuffle_epi8(rows, order));
     }
 }
 

@@ -108,6 +108,16 @@ TN_INLINE tn_ints tn_pack_i8(tn_ints a, tn_ints b, tn_ints c, tn_ints d)
                                                              _mm512_packs_epi32((__m512i)c, (__m512i)d)));
 }
 
+TN_INLINE tn_ints tn_pack_i16(tn_ints a, tn_ints b, int low, int high)
+{
+    __m512i words = _mm512_packs_epi32((__m512i)a, (__m512i)b);
+    if (low > INT16_MIN)
+        words = _mm512_max_epi16(words, _mm512_set1_epi16((int16_t)low));
+    if (high < INT16_MAX)
+        words = _mm512_min_epi16(words, _mm512_set1_epi16((int16_t)high));
+    return (tn_ints)_mm512_permutexvar_epi64(_mm512_set_epi64(7, 5, 3, 1, 6, 4, 2, 0), words);
+}
+
 TN_INLINE tn_floats tn_fma(tn_floats a, tn_floats b, tn_floats c)
 {
     return _mm512_fmadd_ps(a, b, c);

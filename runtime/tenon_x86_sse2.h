@@ -60,6 +60,16 @@ TN_INLINE tn_ints tn_pack_i8(tn_ints a, tn_ints b, tn_ints c, tn_ints d)
                                     _mm_packs_epi32((__m128i)c, (__m128i)d));
 }
 
+TN_INLINE tn_ints tn_pack_i16(tn_ints a, tn_ints b, int low, int high)
+{
+    __m128i words = _mm_packs_epi32((__m128i)a, (__m128i)b);
+    if (low > INT16_MIN)
+        words = _mm_max_epi16(words, _mm_set1_epi16((int16_t)low));
+    if (high < INT16_MAX)
+        words = _mm_min_epi16(words, _mm_set1_epi16((int16_t)high));
+    return (tn_ints)words;
+}
+
 TN_INLINE tn_floats tn_at_least(tn_floats x, tn_floats bound)
 {
     return _mm_max_ps(bound, x);

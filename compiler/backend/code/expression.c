@@ -296,6 +296,12 @@ static Code *quantize_expression(const Expression *e)
                               ? "$0"
                               : "$0 / $1");
     ratio = rounded_to(job, real, ratio);
+    double zero;
+    if (e->lanes > 1 && map->rounding == ROUND_HALF_AWAY && !node_is_learned(e->node->inputs[2]) &&
+        node_is_uniform(e->node->inputs[2], &zero) && element_bits(e->node->type.element) <= 16 &&
+        constant_fits(e->node->inputs[2], I16))
+        return CODE(job, "tn_add(tn_codes(tn_half_further($0), $2, $3), $1)", ratio, e->operands[2],
+                    map->low - (int64_t)zero, map->high - (int64_t)zero);
     const char *pattern = e->lanes > 1 ? "tn_codes($0 + tn_to_floats($1), $2, $3)"
                           : narrow     ? "tn_code32((float)$0 + (float)$1, $2, $3)"
                                        : "tn_code64((double)$0 + (double)$1, $2, $3)";

@@ -11,6 +11,7 @@ typedef struct Expression {
     Code *operands[MAX_OPERANDS]; /* variables or elements, which need no brackets */
     int lanes;
     bool store_saturates; /* the result goes straight into a store that rounds halves and clamps bytes */
+    bool store_clamps;    /* to the bounds of this rescale */
     bool in_idle_lanes;   /* it is scalar, but also meets the values in lanes that are not stored */
 } Expression;
 

@@ -238,10 +238,12 @@ Code *rescale_expression(const Expression *e)
         value = spell(e, plus, value, e->operands[3], NULL);
     if (e->lanes == 1 && bounds.result.low < (double)map->low && bounds.result.high > (double)map->high)
         return CODE(e->job, "tn_clamp32($0, $1, $2)", value, map->low, map->high);
-    bool store_clamps = e->store_saturates && element_bits(element) == 8;
-    if (bounds.result.low < (double)map->low && !(store_clamps && map->low == element_min(element)))
+    if (e->store_clamps)
+        return value;
+    bool saturates = e->store_saturates && element_bits(element) == 8;
+    if (bounds.result.low < (double)map->low && !(saturates && map->low == element_min(element)))
         value = spell(e, at_least, value, integer_literal(e->job, map->low, e->lanes), NULL);
-    if (bounds.result.high > (double)map->high && !(store_clamps && map->high == element_max(element)))
+    if (bounds.result.high > (double)map->high && !(saturates && map->high == element_max(element)))
         value = spell(e, at_most, value, integer_literal(e->job, map->high, e->lanes), NULL);
     return value;
 }

@@ -47,6 +47,18 @@ static bool can_correct(const Node *dot)
             shape_product(shape, dot->dot.batch_rank, shape.rank - 1) >= LEAST_ROWS);
 }
 
+/* Bytes that are stored as words are unsigned: they clamp more cheaply, and share their biases with
+ * instructions that take unsigned bytes. */
+static int64_t choose_offset(Element given, Interval range, Element stored)
+{
+    Element codes = stored == I16 && element_bits(given) == 8 ? U8 : stored;
+    if (fits_with_offset(codes, range, 0))
+        return 0;
+    if (element_bits(given) == element_bits(codes) && given != codes)
+        return element_min(codes) - element_min(given); /* the same for all its readers */
+    return element_min(codes) - range.low;
+}
+
 /* The coding that the first suitable instruction wants for the dot's input; all zero if none suits. */
 static Coding choose_coding(const Machine *machine, Node *dot)
 {
@@ -63,9 +75,7 @@ static Coding choose_coding(const Machine *machine, Node *dot)
         if (!element ||
             ((*row)->weights == U8 && (x->type.element != element || zero || has_learned_zero(dot))))
             continue;
-        int64_t offset = fits_with_offset(element, range, 0) ? 0 : element_min(element) - range.low;
-        if (element_bits(x->type.element) == element_bits(element) && x->type.element != element && offset)
-            offset = element_min(element) - element_min(x->type.element); /* the same for all its readers */
+        int64_t offset = choose_offset(x->type.element, range, element);
         if (needs_correction(dot) && fits_with_offset(element, range, -zero))
             offset = -zero;
         if (fits_with_offset(element, range, offset) &&

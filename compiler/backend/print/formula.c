@@ -30,7 +30,7 @@ static Code *write_lane_by_lane(CFunction *function, Expression expression, cons
         if (k != table)
             expression.operands[k] = CODE(job, "$0[lane]", expression.operands[k]);
     expression.lanes = 1;
-    expression.store_saturates = false;
+    expression.store_saturates = expression.store_clamps = false;
     expression.in_idle_lanes = true;
     Code *result = declare(function, type, "value", code_text(job, "{0}"));
     add_assignment(function, result, code_text(job, "for (int lane = 0; lane < TN_LANES; lane++)"));
@@ -46,6 +46,7 @@ static Code *write_map(const FormulaCode *code, Code *const *maps, Node *node)
     expression.store_saturates = binding->table
                                      ? node == result->inputs[0]
                                      : node == result && stores_whole_vectors(code->loops->nest, binding);
+    expression.store_clamps = node == result && packs_words(code->loops, binding);
     int table = node_is_map(node, FN_LOOKUP) ? 1 : -1;
     for (int k = 0; k < node->input_count; k++) {
         expression.operands[k] = find_operand(code, maps, node->inputs[k], k == table);

@@ -35,6 +35,7 @@ Code *slot_value(const FormulaCode *code, const Slot *slot, const Slot *end, Tab
 void finish_slots(const FormulaCode *formula, SlotList slots);
 
 /* store.c: stores one value for each slot. */
+bool packs_words(const Loops *loops, const Binding *binding);
 void store_slots(Loops *loops, const Binding *binding, SlotList slots);
 
 enum { VECTORS_OF_BYTES = 4 }; /* as many as are packed into one */

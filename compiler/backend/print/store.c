@@ -11,7 +11,24 @@ static void store_lane_by_lane(Loops *loops, const Binding *binding, Slot slot)
              to_stored(job, element, CODE(job, "$0[$1]", vector, lane)));
 }
 
-/* Up to four vectors are packed together, and neighbours among them are stored together. */
+/* The slots' values are in one vector. Neighbours among them are stored together. */
+static void store_packed(Loops *loops, const Binding *binding, SlotList slots, Code *packed)
+{
+    const Access *output = binding->output;
+    int size = element_size(access_element(output));
+    Code *bytes = let(loops->body, "tn_ints", "bytes", packed);
+    for (int first = 0, end = 0; first < slots.count; first = end) {
+        int64_t offset = loops_offset(loops, output, &slots.items[first].shift);
+        int count = 0;
+        while (end < slots.count && count == (end - first) * binding->lanes &&
+               loops_offset(loops, output, &slots.items[end].shift) == offset + count)
+            count += slots.items[end++].count;
+        LINE(loops->body, "tn_store_bytes($0, $1, $2, $3);",
+             loops_address(loops, output, &slots.items[first].shift), bytes, first * binding->lanes * size,
+             count * size);
+    }
+}
+
 static void store_bytes(Loops *loops, const Binding *binding, SlotList slots)
 {
     Job *job = loops->job;
@@ -27,15 +44,27 @@ static void store_bytes(Loops *loops, const Binding *binding, SlotList slots)
     if (binding->table)
         bytes = CODE(job, "tn_translate_bytes($0, $1$2)", loops_address(loops, binding->table, &no_shift),
                      bytes, is_signed(element) ? " ^ (int32_t)0x80808080" : "");
-    bytes = let(loops->body, "tn_ints", "bytes", bytes);
-    for (int first = 0, end = 0; first < slots.count; first = end) {
-        int64_t offset = loops_offset(loops, output, &slots.items[first].shift);
-        int size = 0;
-        while (end < slots.count && size == (end - first) * binding->lanes &&
-               loops_offset(loops, output, &slots.items[end].shift) == offset + size)
-            size += slots.items[end++].count;
-        LINE(loops->body, "tn_store_bytes($0, $1, $2, $3);",
-             loops_address(loops, output, &slots.items[first].shift), bytes, first * binding->lanes, size);
+    store_packed(loops, binding, slots, bytes);
+}
+
+bool packs_words(const Loops *loops, const Binding *binding)
+{
+    return loops->machine->features & PACKS_WORDS && stores_whole_vectors(loops->nest, binding) &&
+           access_element(binding->output) == I16;
+}
+
+/* A rescale leaves its clamp to this, where it takes half the instructions. */
+static void store_words(Loops *loops, const Binding *binding, SlotList slots)
+{
+    const Node *result = binding->formula.result;
+    bool clamps = binding->formula.nodes.count && node_is_map(result, FN_RESCALE);
+    for (int first = 0; first < slots.count; first += 2) {
+        SlotList pair = {.items = slots.items + first, .count = first + 1 < slots.count ? 2 : 1};
+        Code *low = let(loops->body, "tn_ints", "result", pair.items[0].value);
+        Code *high = pair.count == 2 ? let(loops->body, "tn_ints", "result", pair.items[1].value) : low;
+        store_packed(loops, binding, pair,
+                     CODE(loops->job, "tn_pack_i16($0, $1, $2, $3)", low, high,
+                          clamps ? result->map.low : INT16_MIN, clamps ? result->map.high : INT16_MAX));
     }
 }
 
@@ -47,6 +76,10 @@ void store_slots(Loops *loops, const Binding *binding, SlotList slots)
     bool is_dense = stores_whole_vectors(loops->nest, binding);
     if (is_dense && element_size(element) == 1 && loops->machine->features & PACKS_BYTES) {
         store_bytes(loops, binding, slots);
+        return;
+    }
+    if (packs_words(loops, binding)) {
+        store_words(loops, binding, slots);
         return;
     }
     const char *suffix =

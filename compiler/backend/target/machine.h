@@ -12,6 +12,7 @@ enum {
     PACKS_BYTES = 8,      /* narrows four vectors into one */
     RESCALES_BY_FMA = 16, /* these two forms of rescaling are cheaper than the general one */
     RESCALES_BY_FLOOR = 32,
+    PACKS_WORDS = 64, /* narrows two vectors into one, and clamps them there */
 };
 
 enum { CACHE_LINE = 64 }; /* bytes, on the processors that have caches */

@@ -92,7 +92,7 @@ static bool has_riscv_vectors(void)
     .instructions = (rows), .features = COPIES_RUNS | (own_features)
 #define VECTOR_CORE(...) .machine = {VECTORS(__VA_ARGS__)}
 #define PERMUTES (SHUFFLES_LANES | PACKS_BYTES)
-#define X86_FEATURES (PERMUTES | TRANSLATES_BYTES | RESCALES_BY_FMA | RESCALES_BY_FLOOR)
+#define X86_FEATURES (PERMUTES | PACKS_WORDS | TRANSLATES_BYTES | RESCALES_BY_FMA | RESCALES_BY_FLOOR)
 #define X86(lanes, registers, rows) VECTOR_CORE(lanes, registers, rows, X86_FEATURES)
 #define ARM64(rows) VECTOR_CORE(4, 32, rows, PERMUTES | TRANSLATES_BYTES | RESCALES_BY_FMA)
 #define MICROCONTROLLER(lane_count, register_count, rows, rescaling, own_features) \
@@ -142,7 +142,7 @@ static const Target targets[] = {
      VECTOR_CORE(16, 7, rvv_instructions, RESCALES_BY_FMA | RESCALES_BY_FLOOR)},
     /* Of x86's 16 registers, an engine keeps some for itself. */
     {"wasm-simd", "-msimd128", "tenon_wasm_simd.h",
-     VECTOR_CORE(4, 13, wasm_instructions, PERMUTES | RESCALES_BY_FLOOR)},
+     VECTOR_CORE(4, 13, wasm_instructions, PERMUTES | PACKS_WORDS | RESCALES_BY_FLOOR)},
 };
 
 bool target_includes_files(const Target *target)
