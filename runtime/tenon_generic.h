@@ -67,6 +67,13 @@ TN_INLINE tn_ints tn_dot_split_bytes(tn_ints sum, tn_ints x, tn_ints weights)
     sum = tn_dot_words(sum, x & 0x00FF00FF, (tn_ints)((words)((unsigned_words)weights << 8) >> 8));
     return tn_dot_words(sum, (tn_ints)((unsigned_words)x >> 8), (tn_ints)((words)weights >> 8));
 }
+
+/* The first two bytes of each lane, or the last two, as words. */
+TN_INLINE tn_ints tn_widen_half(tn_ints bytes, int half)
+{
+    typedef int16_t words __attribute__((vector_size(4 * TN_LANES)));
+    return (tn_ints)((words)tn_spread_half(bytes, half) >> 8);
+}
 #endif
 
 #ifdef TN_LACKS_FMA

@@ -316,6 +316,13 @@ TN_INLINE tn_ints tn_translate_bytes(const void *table, tn_ints bytes)
 
 #if defined(TENON_X86_H) && !defined(TN_VNNI_ENCODING)
 #define TN_LACKS_BYTE_DOT
+/* Into the high bytes of the lane's words. */
+TN_INLINE tn_ints tn_spread_half(tn_ints bytes, int half)
+{
+    tn_ints first = {0x01000000, 0x05000400, 0x09000800, 0x0D000C00,
+                     0x01000000, 0x05000400, 0x09000800, 0x0D000C00};
+    return (tn_ints)_mm256_shuffle_epi8((__m256i)bytes, (__m256i)(first + half * 0x02000200));
+}
 #endif
 #include "tenon_generic.h"
 

@@ -122,6 +122,13 @@ TN_INLINE tn_ints tn_load_i8_as_words(const int8_t *from)
     return (tn_ints)_mm_srai_epi16(_mm_unpacklo_epi8(bytes, bytes), 8);
 }
 
+/* The first two bytes of each lane, or the last two, into the high bytes of its words. */
+TN_INLINE tn_ints tn_spread_half(tn_ints bytes, int half)
+{
+    tn_uints pair = (tn_uints)bytes >> 16 * half;
+    return (tn_ints)((pair << 8 & 0xFF00) | pair >> 8 << 24);
+}
+
 TN_INLINE void tn_store_pairs(int32_t *to, __m128i first, __m128i second)
 {
     _mm_storeu_si128((void *)to, _mm_unpacklo_epi16(first, second));

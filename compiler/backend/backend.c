@@ -5,6 +5,7 @@
 #include "backend/allocate/allocate.h"
 #include "backend/lower/lower.h"
 #include "backend/print/printer.h"
+#include "ir/copy.h"
 #include "ir/entries.h"
 #include "ir/intervals.h"
 #include "ir/learned.h"
@@ -151,46 +152,86 @@ static void inherit_widths(Job *job, Table *widths, Copies copies)
 }
 
 /* Gives the SumWidth of each sum. */
-static Table suit_to_machine(Graph *graph, const EmitOptions *options)
+static Table suit_shapes(Graph *graph, const Machine *machine)
 {
-    const Machine *machine = &options->target->machine;
+    graph->is_lowered = true;
     lower_decodes(graph, machine);
     graph_visit_nested(graph, turn_scores_to_rows, (void *)machine);
-    Table widths = join_groups_and_note_widths(graph, machine);
-    inherit_widths(graph->job, &widths, split_wide_sums(graph, machine));
+    return join_groups_and_note_widths(graph, machine);
+}
+
+static void suit_arithmetic(Graph *graph, const Machine *machine, Table *widths)
+{
+    inherit_widths(graph->job, widths, split_wide_sums(graph, machine));
     lower_graph(graph, machine);
-    inherit_widths(graph->job, &widths, loop_over_rows(graph, machine));
-    return widths;
+    inherit_widths(graph->job, widths, loop_over_rows(graph, machine));
 }
 
 typedef struct Fitting {
     GraphList graphs;
+    GraphList *levels; /* the same for each level */
+    GraphList copies;  /* those of the levels' graphs that are their own */
     const EmitOptions *options;
     Module *module;
 } Fitting;
+
+static void find_integer_dot(Graph *graph, void *found)
+{
+    for (int i = 0; i < graph->nodes.count; i++)
+        *(bool *)found |= graph->nodes.items[i]->op == OP_DOT && is_integer(graph->nodes.items[i]->type.element);
+}
+
+/* A level with other instructions may want its activations in other types, so it gets a copy of the graph.
+ * All else is as the best level has it, so that their constants agree. */
+static Graph *graph_of_level(Fitting *fitting, Graph *graph, const Target *level)
+{
+    Machine machine = fitting->options->target->machine;
+    bool has_integer_dot = false;
+    graph_visit_nested(graph, find_integer_dot, &has_integer_dot);
+    if (!has_integer_dot || machine.instructions == level->machine.instructions)
+        return graph;
+    machine.instructions = level->machine.instructions;
+    Graph *copy = graph_copy(graph->job, graph);
+    copy->is_lowered = true;
+    infer_intervals(copy);
+    suit_arithmetic(copy, &machine, &(Table){0});
+    PUSH(graph->job, fitting->copies, copy);
+    return copy;
+}
 
 static void fit_to_options(void *argument)
 {
     Fitting *fitting = argument;
     const EmitOptions *options = fitting->options;
-    fitting->module = (options->target->levels ? fit_levels : fit_module)(fitting->graphs, options);
-    if (!options->target->levels)
-        verify_module(fitting->module);
+    if (options->target->levels) {
+        fitting->module = fit_levels(fitting->levels, options);
+        return;
+    }
+    fitting->module = fit_module(fitting->graphs, options);
+    verify_module(fitting->module);
 }
 
 Emitted *plan_entries(GraphList graphs, const EmitOptions *options)
 {
     Job *job = graphs.items[0]->job;
+    const Target *target = options->target;
     Table *widths = NEW_ARRAY(job, Table, graphs.count);
+    Fitting fitting = {graphs, NEW_ARRAY(job, GraphList, target->level_count), .options = options};
     for (int i = 0; i < graphs.count; i++) {
-        graphs.items[i]->is_lowered = true;
-        widths[i] = suit_to_machine(graphs.items[i], options);
+        widths[i] = suit_shapes(graphs.items[i], &target->machine);
+        for (int level = 0; level < target->level_count; level++) {
+            Graph *own = graph_of_level(&fitting, graphs.items[i], &target->levels[level]);
+            PUSH(job, fitting.levels[level], own);
+        }
+        suit_arithmetic(graphs.items[i], &target->machine, &widths[i]);
     }
     /* Loops that compute their own inputs are slower, so --max-ram first tries without. */
-    Fitting fitting = {graphs, options, NULL};
-    if (options->favor == FAVOR_RAM || (options->max_ram && attempt(job, fit_to_options, &fitting)))
+    if (options->favor == FAVOR_RAM || (options->max_ram && attempt(job, fit_to_options, &fitting))) {
         for (int i = 0; i < graphs.count; i++)
             inherit_widths(job, &widths[i], sink_into_loops(graphs.items[i]));
+        for (int i = 0; i < fitting.copies.count; i++)
+            sink_into_loops(fitting.copies.items[i]);
+    }
     if (!fitting.module)
         fit_to_options(&fitting);
     return describe_module(fitting.module, widths);

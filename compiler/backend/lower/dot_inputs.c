@@ -37,14 +37,17 @@ static bool needs_correction(const Node *dot)
     return dot->dot.batch_rank || !dot->inputs[1]->is_constant;
 }
 
+static int64_t count_rows(const Node *dot)
+{
+    return shape_product(dot->type.shape, dot->dot.batch_rank, dot->type.shape.rank - 1);
+}
+
 /* That takes the sums of the weights, which a few rows are not worth. */
 static bool can_correct(const Node *dot)
 {
     enum { LEAST_ROWS = 4 };
-    Shape shape = dot->type.shape;
     return !dot->dot.geometry.rank && dot->dot.groups == 1 &&
-           (dot->inputs[1]->is_constant ||
-            shape_product(shape, dot->dot.batch_rank, shape.rank - 1) >= LEAST_ROWS);
+           (dot->inputs[1]->is_constant || count_rows(dot) >= LEAST_ROWS);
 }
 
 /* Bytes that are stored as words are unsigned: they clamp more cheaply, and share their biases with
@@ -72,7 +75,7 @@ static Coding choose_coding(const Machine *machine, Node *dot)
     WeightFacts weights = weight_facts_of(w, w->type.shape);
     for (const Instruction *const *row = machine->instructions; *row; row++) {
         Element element = (*row)->input;
-        if (!element ||
+        if (!element || ((*row)->widen && count_rows(dot) < LEAST_ROWS_FOR_REARRANGING) ||
             ((*row)->weights == U8 && (x->type.element != element || zero || has_learned_zero(dot))))
             continue;
         int64_t offset = choose_offset(x->type.element, range, element);

@@ -14,16 +14,16 @@ static void move_kept_sizes(Module *level, int64_t offset)
     level->kept_sizes_offset = offset;
 }
 
-Module *fit_levels(GraphList graphs, const EmitOptions *options)
+Module *fit_levels(const GraphList *graphs_by_level, const EmitOptions *options)
 {
-    Job *job = graphs.items[0]->job;
+    Job *job = graphs_by_level->items[0]->job;
     ModuleList levels = {0};
     int64_t kept_sizes_offset = 0;
     for (int i = 0; i < options->target->level_count; i++) {
         EmitOptions *own = NEW(job, EmitOptions);
         *own = *options;
         own->target = &options->target->levels[i];
-        Module *level = fit_module(graphs, own);
+        Module *level = fit_module(graphs_by_level[i], own);
         verify_module(level);
         kept_sizes_offset = max64(kept_sizes_offset, level->kept_sizes_offset);
         PUSH(job, levels, level);

@@ -35,7 +35,7 @@ typedef struct Module {
 Module *fit_module(GraphList graphs, const EmitOptions *options);
 
 /* levels.c: the same for a target with levels. They are verified. */
-Module *fit_levels(GraphList graphs, const EmitOptions *options);
+Module *fit_levels(const GraphList *graphs_by_level, const EmitOptions *options);
 
 /* module.c: selects and allocates once, with these aims. */
 Module *draft_module(GraphList graphs, const EmitOptions *options, Catalog *catalog, BandAims aims);

@@ -7,6 +7,7 @@ enum { MOST_GROUPS = 32 };
 typedef struct Depth {
     Tile *tile;
     int run_axis;
+    int half;     /* of the step, if the instruction widens */
     bool unpacks; /* it stores each vector of weights, and multiplies nothing */
     Code *scales[MOST_TILE_VECTORS], *zeros[MOST_TILE_VECTORS];
 } Depth;
@@ -70,6 +71,13 @@ static Code *interleave_rows(const Depth *d, Shift at, int vector)
                tile->instruction->in_halves ? CODE(tile->job, "tn_in_halves($0)", value) : value);
 }
 
+static Shift in_half(const Depth *d, const Access *access, Shift shift)
+{
+    const Instruction *instruction = d->tile->instruction;
+    shift.extra += access == d->tile->tiling->unpacked ? d->half * instruction->n * instruction->k / 2 : 0;
+    return shift;
+}
+
 static Code *read_vector(const Depth *d, Shift at, int vector)
 {
     Tile *tile = d->tile;
@@ -81,12 +89,16 @@ static Code *read_vector(const Depth *d, Shift at, int vector)
     int count = instruction->is_along_depth ? (int)loops_step_length(tile->loops, d->run_axis, &at)
                 : layout || access == tile->tiling->unpacked ? instruction->n
                                                              : channels_of_vector(tile, vector);
-    Shift shift = weight_shift(tile, access, at, vector);
+    Shift shift = in_half(d, access, weight_shift(tile, access, at, vector));
     int64_t parts = layout ? layout->form.per_element : 1;
     int part = (int)(at.along[d->run_axis] / instruction->k % parts);
     if (!part || !instruction->holds_packed)
         tile->packed[vector] = read_weights(tile, &shift, count);
     Code *value = parts > 1 ? unpack_weights(tile, tile->packed[vector], part) : tile->packed[vector];
+    if (layout && instruction->widen)
+        return let(tile->loops->body, operand_type(tile), "w",
+                   code_pattern(tile->job, instruction->widen, "vi",
+                                (Code *[]){value, code_number(tile->job, d->half)}));
     if (!d->scales[vector])
         return value;
     return let(tile->loops->body, operand_type(tile), "w",
@@ -104,6 +116,7 @@ static Operand read_input(const Depth *d, Shift at, int group)
         shifts[i] = pixel_shift(tile->loops, group * instruction->m + i, 0);
         for (int axis = tile->tiling->first_depth_axis; axis <= d->run_axis; axis++)
             shifts[i].along[axis] = at.along[axis];
+        shifts[i].along[d->run_axis] += d->half * instruction->k / 2;
     }
     Operand x =
         read_operand(tile, &tile->input, instruction->input_form == INPUT_WIDENED ? 0 : group, &shifts[0],
@@ -185,14 +198,14 @@ static void multiply_sections(const Depth *d, Shift at)
     finish_products(tile);
 }
 
-static void print_step(void *argument, Shift at)
+static void print_multiplies(const Depth *d, Shift at)
 {
-    const Depth *d = argument;
     Tile *tile = d->tile;
     Loops *loops = tile->loops;
     const OpenAxis *run = &loops->axes[d->run_axis];
     for (int vector = 0; d->unpacks && vector < tile->vectors; vector++) {
-        Shift shift = weight_shift(tile, tile->tiling->unpacked, at, vector);
+        Shift shift =
+            in_half(d, tile->tiling->unpacked, weight_shift(tile, tile->tiling->unpacked, at, vector));
         Code *value = read_vector(d, at, vector);
         LINE(loops->body,
              tile->instruction->k > 1 ? "tn_store_vector($0, $1);" : "tn_store_f32($0, $1, TN_LANES);",
@@ -200,7 +213,7 @@ static void print_step(void *argument, Shift at)
     }
     if (d->unpacks)
         return;
-    if (tile->ahead && run->step && !at.along[d->run_axis])
+    if (tile->ahead && run->step && !at.along[d->run_axis] && !d->half)
         print_paced_prefetch(tile);
     const Access *weights = tile->weights.access;
     if (tile->tiling->prefetch_distance && !tile->tiling->has_sections &&
@@ -212,6 +225,13 @@ static void print_step(void *argument, Shift at)
     (tile->tiling->has_sections ? multiply_sections : multiply_step)(d, at);
     if (tile->tiling->carries_in_run && at.along[d->run_axis] + tile->instruction->k == run->step)
         carry_long_sums(&tile->long_sums);
+}
+
+static void print_step(void *argument, Shift at)
+{
+    Depth d = *(Depth *)argument;
+    for (d.half = 0; d.half < (d.tile->instruction->widen ? 2 : 1); d.half++)
+        print_multiplies(&d, at);
 }
 
 /* The address of a run of so many elements, which the pointer then passes. */

@@ -10,7 +10,6 @@ enum {
     MOST_OUTPUTS_ALONG_DEPTH = 4, /* whose lanes are added up together */
     /* With this many rows, unpacking a block of codes once costs less than a tenth of their products. */
     LEAST_ROWS_FOR_UNPACKING = 32,
-    LEAST_ROWS_FOR_INTERLEAVING = 8, /* fewer are one tile, which interleaves as it goes */
     /* A lone pixel's input is quicker to widen once if more than two blocks of channels use it. */
     MOST_CHANNELS_FROM_BYTES = 16,
 };
@@ -97,7 +96,8 @@ static bool can_read_operands(const DotChoice *d)
         nest->axes[d->tiling->channel_axis - 1].length || nest->axes[d->tiling->channel_axis - 2].length;
     if (d->packs) /* another reader of shared weights may have a lone pixel, and so may a run */
         return instruction->m == 1 || (pixels >= instruction->m && d->s->sharing == OWN_LAYOUT && !is_open);
-    if (instruction->streams || (instruction->k > 1 && (instruction->m > 1 || d->true_outputs == 1)))
+    if (instruction->streams || instruction->widen ||
+        (instruction->k > 1 && (instruction->m > 1 || d->true_outputs == 1)))
         return false;
     return instruction->is_scalar || d->true_outputs == 1 ||
            d->tiling->weights->strides[d->tiling->channel_axis] == 1;
@@ -225,15 +225,23 @@ static void choose_loops(DotChoice *d)
         s->kernel->carry_period = DOT_BLOCK / (tiling->carries_in_run ? run.unroll : steps);
 }
 
-/* Codes with scales are first made floats, and rows of integers that nobody packed are first interleaved. */
+/* Codes with scales are first made floats, bytes may be widened, and rows of integers that nobody packed are
+ * first interleaved. */
 static bool should_unpack(const DotChoice *d)
 {
     const Tiling *tiling = d->tiling;
     int64_t rows = nest_product(d->s->nest, tiling->first_pixel_axis, tiling->channel_axis);
     if (d->s->favor != FAVOR_SPEED || d->instruction->is_along_depth || d->s->step->total)
         return false;
+    if (d->instruction->widen)
+        return d->packs;
     return d->packs ? tiling->scales && d->instruction->n > 4 && rows >= LEAST_ROWS_FOR_UNPACKING
-                    : d->instruction->k > 1 && rows >= LEAST_ROWS_FOR_INTERLEAVING;
+                    : d->instruction->k > 1 && rows >= LEAST_ROWS_FOR_REARRANGING;
+}
+
+static Element unpacked_element(const Instruction *instruction)
+{
+    return instruction->widen ? I16 : instruction->k > 1 ? instruction->weights : F32;
 }
 
 static bool try_dot(Selector *s, const Instruction *instruction, void *transform)
@@ -265,7 +273,7 @@ static bool try_dot(Selector *s, const Instruction *instruction, void *transform
     if (d.instruction->input_form != INPUT_IN_PLACE)
         add_panel(&d);
     if (unpacks) {
-        tiling->unpacked = add_scratch(s, "unpacked", d.instruction->k > 1 ? d.instruction->weights : F32,
+        tiling->unpacked = add_scratch(s, "unpacked", unpacked_element(d.instruction),
                                        s->nest->axes[tiling->channel_axis].step * d.taps * padded_run(&d));
         tiling->unpacked->reach = shape_count(tiling->unpacked->place.shape) - 1;
     }

@@ -52,7 +52,8 @@ static Problem describe_problem(const Selector *s, const LayoutForm *storage)
     int run_axis = s->nest->run_axis;
     double weight_bytes = storage
                               ? (double)element_size((Element)storage->element) / (double)storage->per_element
-                              : 4.0 / instruction->k;
+                          : instruction->widen ? 2.0
+                                               : 4.0 / instruction->k;
     return (Problem){s,
                      instruction,
                      axes[0].size,
@@ -152,7 +153,7 @@ static double block_cycles(const Problem *p, Tile tile, int vectors)
     double work = groups * (vectors * instruction->operations + instruction->input_operations) / 2.0;
     double loads = ((double)pixels / load_parts(&instruction->load_input, pixels) +
                     vectors * (1 + p->weights_straddle)) /
-                   2.0;
+                   (instruction->widen ? 1.0 : 2.0);
     double wait = 4.0 / count_splits(p, groups * vectors);
     double cached_vectors = tile.channels_outside ? vectors + 2 * p->weights_straddle
                                                   : (double)divide_up(p->outputs, instruction->n);

@@ -79,6 +79,9 @@ typedef struct Instruction {
      * needs no sign extension, and the sums are shifted down at the end. */
     int raises_to;
     bool holds_packed; /* a load of such weights stays in its register for all its steps */
+    /* If not NULL, a step is two multiplies of words, each with half of its k. This gives half $i of the
+     * bytes $v. The row is only for bytes, and for so many pixels that a block is worth widening once. */
+    const char *widen;
 
     /* Statements that add $x times $w to $s, each written for `together` products before the next, so that a
      * core that runs in order need not wait. $t is a free name, and $i the input's part. */

@@ -124,7 +124,7 @@ const Instruction *const avx2_instructions[] = {&vpmaddubsw_in_words,
 const Instruction *const vnni_instructions[] = {
     &vpdpbusd_swapped, &vpdpbusd, &vpdpwssd, &vpdpbusd_along_depth, &vpdpbusd_depthwise, &word_pairs, NULL};
 
-/* The lower levels of the target x86 read the same inputs and weights as VNNI does. */
+/* The lower levels of the target x86 read the same weights as VNNI does. */
 
 #define SPLIT_BYTES(unsigned_bytes, signed_bytes)                                                            \
     SHAPED(1, ALL_LANES, 4), BYTE_LOADS,                                                                     \
@@ -135,15 +135,24 @@ static const Instruction split_swapped = {"pmaddwd, twice", REPEATED_FOR(FOR_DOT
                                           SPLIT_BYTES("$w", "$x"), .input = I8, .weights = U8};
 static const Instruction split = {"pmaddwd, twice", REPEATED_INPUT, SPLIT_BYTES("$x", "$w"), .input = U8,
                                   .weights = I8};
+static const Instruction widened = {"pmaddwd, widened",
+                                    REPEATED_INPUT,
+                                    SHAPED(1, ALL_LANES, 4),
+                                    BYTE_WEIGHTS,
+                                    .input = I16,
+                                    .widen = "tn_widen_half($v, $i)",
+                                    .multiply = {"$s = tn_dot_words($s, $x, $w);"},
+                                    .operations = 2,
+                                    .temporaries = 1};
 static const Instruction split_along_depth = {
     "pmaddwd along the depth", BYTES_ALONG_DEPTH_BY("tn_dot_split_bytes", U8), .temporaries = 4};
 static const Instruction split_depthwise = {"pmaddwd, twice", INTERLEAVED("tn_interleave_bytes"),
                                             SPLIT_BYTES("$x", "$w"), .input = U8, .weights = I8};
 
 const Instruction *const sse2_as_vnni_instructions[] = {
-    &split_swapped, &split, &vpmaddwd, &split_along_depth, &split_depthwise, &word_pairs, NULL};
+    &split_swapped, &widened, &split, &vpmaddwd, &split_along_depth, &split_depthwise, &word_pairs, NULL};
 const Instruction *const avx2_as_vnni_instructions[] = {
-    &vpmaddubsw_in_words, &vpmaddubsw_swapped, &split_swapped, &vpmaddubsw, &split, &vpmaddwd,
+    &vpmaddubsw_in_words, &vpmaddubsw_swapped, &split_swapped, &vpmaddubsw, &widened, &split, &vpmaddwd,
     &split_along_depth,   &split_depthwise,    &word_pairs,    NULL};
 
 /* WebAssembly has the one product of words that x86 has too. */

@@ -143,6 +143,8 @@ bool instruction_suits(const Machine *machine, const Instruction *instruction, c
     if (instruction->needs & NEEDS_PAIRS_IN_16_BITS &&
         (weights->pair_sums.low * largest < INT16_MIN || weights->pair_sums.high * largest > INT16_MAX))
         return false;
+    if (instruction->widen && (!weights->is_constant || input.low < 0 || input.high > UINT8_MAX))
+        return false;
     bool can_interleave = !instruction->streams && instruction->m == 1;
     bool is_readable = instruction->is_along_depth ? dot->inputs[1]->type.element == I8
                                                    : weights->is_constant || can_interleave;

@@ -17,6 +17,8 @@ enum {
 
 enum { CACHE_LINE = 64 }; /* bytes, on the processors that have caches */
 
+enum { LEAST_ROWS_FOR_REARRANGING = 8 }; /* fewer are one tile, which rearranges its weights as it goes */
+
 /* How a tile that streams turns its sums into codes, where find_sum_rescale() allows. */
 typedef enum Requantizer { NO_REQUANTIZER, REQUANTIZE_SMMLA, REQUANTIZE_VQRDMULH } Requantizer;
 
