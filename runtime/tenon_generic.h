@@ -57,25 +57,6 @@ TN_INLINE tn_floats tn_round_floor(tn_floats x)
 }
 #endif
 
-#ifdef TN_LACKS_BYTE_DOT
-/* tn_dot_bytes() of unsigned and signed bytes, by the even ones and the odd ones as words. A tile splits each
- * operand once. */
-TN_INLINE tn_ints tn_dot_split_bytes(tn_ints sum, tn_ints x, tn_ints weights)
-{
-    typedef uint16_t unsigned_words __attribute__((vector_size(4 * TN_LANES)));
-    typedef int16_t words __attribute__((vector_size(4 * TN_LANES)));
-    sum = tn_dot_words(sum, x & 0x00FF00FF, (tn_ints)((words)((unsigned_words)weights << 8) >> 8));
-    return tn_dot_words(sum, (tn_ints)((unsigned_words)x >> 8), (tn_ints)((words)weights >> 8));
-}
-
-/* The first two bytes of each lane, or the last two, as words. */
-TN_INLINE tn_ints tn_widen_half(tn_ints bytes, int half)
-{
-    typedef int16_t words __attribute__((vector_size(4 * TN_LANES)));
-    return (tn_ints)((words)tn_spread_half(bytes, half) >> 8);
-}
-#endif
-
 #ifdef TN_LACKS_FMA
 TN_INLINE tn_floats tn_fma(tn_floats a, tn_floats b, tn_floats c)
 {

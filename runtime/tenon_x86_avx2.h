@@ -315,16 +315,25 @@ TN_INLINE tn_ints tn_translate_bytes(const void *table, tn_ints bytes)
 }
 
 #if defined(TENON_X86_H) && !defined(TN_VNNI_ENCODING)
-#define TN_LACKS_BYTE_DOT
-/* Into the high bytes of the lane's words. */
-TN_INLINE tn_ints tn_spread_half(tn_ints bytes, int half)
+/* tn_dot_bytes() for any values, by the even bytes and the odd ones as words. A tile splits each operand
+ * once. */
+TN_INLINE tn_ints tn_dot_split_bytes(tn_ints sum, tn_ints x, tn_ints weights)
 {
-    tn_ints first = {0x01000000, 0x05000400, 0x09000800, 0x0D000C00,
-                     0x01000000, 0x05000400, 0x09000800, 0x0D000C00};
-    return (tn_ints)_mm256_shuffle_epi8((__m256i)bytes, (__m256i)(first + half * 0x02000200));
+    __m256i even = _mm256_maddubs_epi16(_mm256_set1_epi16(1), (__m256i)weights);
+    sum = tn_dot_words(sum, x & 0x00FF00FF, (tn_ints)even);
+    return tn_dot_words(sum, (tn_ints)_mm256_srli_epi16((__m256i)x, 8),
+                        (tn_ints)_mm256_srai_epi16((__m256i)weights, 8));
+}
+
+/* The first two bytes of each lane, or the last two, as words. */
+TN_INLINE tn_ints tn_widen_half(tn_ints bytes, int half)
+{
+    __m256i first =
+        _mm256_broadcastsi128_si256(_mm_setr_epi32(0x01000000, 0x05000400, 0x09000800, 0x0D000C00));
+    __m256i order = _mm256_add_epi16(first, _mm256_set1_epi16((int16_t)(half * 0x200)));
+    return (tn_ints)_mm256_srai_epi16(_mm256_shuffle_epi8((__m256i)bytes, order), 8);
 }
 #endif
-#include "tenon_generic.h"
 
 #include "tenon_vector.h"
 

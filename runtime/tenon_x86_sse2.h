@@ -122,11 +122,21 @@ TN_INLINE tn_ints tn_load_i8_as_words(const int8_t *from)
     return (tn_ints)_mm_srai_epi16(_mm_unpacklo_epi8(bytes, bytes), 8);
 }
 
-/* The first two bytes of each lane, or the last two, into the high bytes of its words. */
-TN_INLINE tn_ints tn_spread_half(tn_ints bytes, int half)
+/* Four products of unsigned and signed bytes, by the even ones and the odd ones as words. */
+TN_INLINE tn_ints tn_dot_split_bytes(tn_ints sum, tn_ints x, tn_ints weights)
 {
-    tn_uints pair = (tn_uints)bytes >> 16 * half;
-    return (tn_ints)((pair << 8 & 0xFF00) | pair >> 8 << 24);
+    sum = tn_dot_words(sum, x & 0x00FF00FF, (tn_ints)_mm_srai_epi16(_mm_slli_epi16((__m128i)weights, 8), 8));
+    return tn_dot_words(sum, (tn_ints)_mm_srli_epi16((__m128i)x, 8),
+                        (tn_ints)_mm_srai_epi16((__m128i)weights, 8));
+}
+
+/* The first two bytes of each lane, or the last two, as words. */
+TN_INLINE tn_ints tn_widen_half(tn_ints bytes, int half)
+{
+    __m128i pairs =
+        half ? _mm_srai_epi32((__m128i)bytes, 16) : _mm_srai_epi32(_mm_slli_epi32((__m128i)bytes, 16), 16);
+    pairs = _mm_packs_epi32(pairs, pairs);
+    return (tn_ints)_mm_srai_epi16(_mm_unpacklo_epi8(pairs, pairs), 8);
 }
 
 TN_INLINE void tn_store_pairs(int32_t *to, __m128i first, __m128i second)
@@ -164,7 +174,6 @@ TN_INLINE tn_ints tn_translate_nibbles(const void *table, tn_ints bytes)
 #define TN_LACKS_HALVES
 #define TN_LACKS_ROUNDING
 #define TN_LACKS_FMA
-#define TN_LACKS_BYTE_DOT
 #include "tenon_generic.h"
 
 #include "tenon_vector.h"

@@ -21,6 +21,7 @@ enum {
     MOST_STEP_COLUMNS = 4,
     MOST_DEPTHWISE_VECTORS = 4,
     MOST_DEPTHWISE_SUMS = 24,
+    MOST_SUMS_THAT_RELOAD = 10, /* two rows share each load of an input, so it need not stay in a register */
     MOST_UNROLLED_PRODUCTS = 48,
     MOST_UNROLLED_STEPS = 8,  /* of a block */
     SMALL_PANEL_BYTES = 1024, /* under --favor ram */
@@ -408,7 +409,8 @@ static bool depthwise_tile_fits(const Selector *s, int columns, int vectors)
     int sums = tiling->rows * columns * vectors;
     if (instruction->streams)
         return is_listed(instruction, columns, vectors);
-    return sums <= MOST_DEPTHWISE_SUMS && sums + columns + 4 <= instruction->registers &&
+    int inputs = tiling->rows > 1 && sums <= MOST_SUMS_THAT_RELOAD ? 0 : columns;
+    return sums <= MOST_DEPTHWISE_SUMS && sums + inputs + 4 <= instruction->registers &&
            (vectors == 1 || !tiling->pins_operands);
 }
 
