@@ -191,8 +191,7 @@ TN_INLINE tn_ints tn_q31_product(tn_ints a, tn_ints b)
     return (tn_ints)_mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_add_epi64(odd, odd), 0xAA);
 }
 
-/* With all 16 registers in use, gcc would load this vector again for each multiply, and wait for the loads.
- */
+/* Else gcc may load this vector again for each multiply, and wait for the loads. */
 #define TN_HELD(vector)                 \
     __extension__({                     \
         __auto_type tn_held = (vector); \

@@ -61,7 +61,7 @@ typedef struct Tiling {
     bool channels_outside; /* of the loops over pixels, so that a block's weights stay in the cache */
     bool crosses_rows;     /* a tile is consecutive pixels, wherever their rows end */
     bool pins_operands;    /* see loops_pin() */
-    bool holds_operands;   /* in registers, which a compiler that is short of them would load for each use */
+    bool holds_operands;   /* in registers, where a compiler would load them again for each use */
 
     Access *input;
     Access *panel;  /* where the input is copied first; else NULL */
