@@ -231,6 +231,17 @@ TN_INLINE tn_ints tn_dot_bytes_in_words(tn_ints sums, tn_ints x, tn_ints weights
     return sums;
 }
 
+TN_INLINE tn_ints tn_repeat_eight_bytes(const void *from)
+{
+    return (tn_ints)_mm256_set1_epi64x((int64_t)tn_load_short(from, 8));
+}
+
+/* The sums of neighbouring lanes: those of a, and then those of b. */
+TN_INLINE tn_ints tn_add_lane_pairs(tn_ints a, tn_ints b)
+{
+    return (tn_ints)_mm256_permute4x64_epi64(_mm256_hadd_epi32((__m256i)a, (__m256i)b), 0xD8);
+}
+
 TN_INLINE tn_ints tn_add_word_pairs(tn_ints sums)
 {
     return (tn_ints)_mm256_madd_epi16((__m256i)sums, _mm256_set1_epi16(1));

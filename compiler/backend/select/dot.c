@@ -80,6 +80,17 @@ static void find_depth_axes(DotChoice *d)
         d->taps *= d->depth[i].size;
 }
 
+/* Counts the multiplies and adds for a pixel. The sums' lanes cost about two of those to add up. */
+static bool pairing_lanes_pays(const DotChoice *d)
+{
+    const Instruction *instruction = d->instruction;
+    int64_t paired =
+        divide_up(d->true_outputs, instruction->n) * (d->taps * divide_up(d->true_run, instruction->k) + 2);
+    int64_t plain =
+        divide_up(d->true_outputs, 2 * instruction->n) * d->taps * divide_up(d->true_run, instruction->k / 2);
+    return 8 * paired < 7 * plain;
+}
+
 static bool can_read_operands(const DotChoice *d)
 {
     const Instruction *instruction = d->instruction;
@@ -88,6 +99,9 @@ static bool can_read_operands(const DotChoice *d)
     int64_t pixels = nest_product(nest, d->tiling->first_pixel_axis, d->tiling->channel_axis);
     if (instruction->is_along_depth)
         return !d->packs && run.input_stride == 1 && run.weight_stride == 1;
+    if (instruction->pairs_lanes)
+        return d->packs && d->s->sharing == OWN_LAYOUT && !d->s->step->total && run.input_stride == 1 &&
+               pairing_lanes_pays(d);
     if (instruction->needs & NEEDS_ONE_RUN)
         return d->packs && pixels == 1 && d->taps == 1 && run.input_stride == 1 &&
                (run.size % 4 == 0 || may_overread(d->s)) &&

@@ -338,9 +338,7 @@ void choose_dot_unrolling(const Selector *s, const LayoutForm *storage)
     /* Left to themselves, compilers keep inputs or their addresses for later steps, and run out of registers.
      */
     tiling->pins_operands = !s->machine->single_issue && !instruction->is_scalar && pixels > 1;
-    tiling->holds_operands =
-        tiling->pins_operands && sums > tiling->vectors &&
-        (instruction->temporaries || sums + tiling->vectors + 2 >= instruction->registers);
+    tiling->holds_operands = tiling->pins_operands && sums > tiling->vectors;
     unit = s->machine->single_issue
                ? max64(max64(tiling->splits, storage->per_element), steps_per_trip(&p, sums))
                : max64(unit, instruction->unrolled_steps);

@@ -167,6 +167,8 @@ int64_t channel_unit(const Tiling *tiling)
     const Instruction *instruction = &tiling->instruction;
     if (tiling->input_scales)
         return tiling->weights->place.buffer->layout->form.block;
+    if (instruction->pairs_lanes)
+        return instruction->n;
     return instruction->is_along_depth ? 1 : max64(instruction->n, instruction->result_channels);
 }
 

@@ -57,6 +57,9 @@ typedef struct Instruction {
     bool is_scalar;
     /* Its lanes lie along the depth, so it reads weights that nobody packed. k is then for one lane. */
     bool is_along_depth;
+    /* Each channel has two lanes, which are added at the end. It is for outputs that would leave half a
+     * vector empty. */
+    bool pairs_lanes;
 
     /* The order of a vector's weights is by channel, then depth; with `in_halves`, first the lower half of
      * every channel's depth. With `swaps_middle`, each four elements of a run are taken in the order 0, 2,

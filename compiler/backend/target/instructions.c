@@ -71,6 +71,17 @@ static const Instruction vpmaddubsw = {
     .operations = 2, .temporaries = 2};
 static const Instruction vpmaddwd = {"vpmaddwd",   REPEATED_INPUT,  DOT_WORDS,
                                      .input = I16, .operations = 1, .temporaries = 1};
+static const Instruction vpmaddwd_paired = {"vpmaddwd in pairs of lanes",
+                                            FOR_DOTS,
+                                            SHAPED(1, 4, 4),
+                                            WORD_WEIGHTS,
+                                            .input = I16,
+                                            .pairs_lanes = true,
+                                            .load_input.code = "tn_repeat_eight_bytes($a)",
+                                            .multiply = {"$s = tn_dot_words($s, $x, $w);"},
+                                            .result = "tn_add_lane_pairs($0, $1)",
+                                            .operations = 1,
+                                            .temporaries = 1};
 static const Instruction vpdpbusd = {"vpdpbusd",  REPEATED_INPUT,  DOT_BYTES,
                                      .input = U8, .operations = 1, .waits_for_sum = true};
 static const Instruction vpdpwssd = {"vpdpwssd",   REPEATED_INPUT,  DOT_WORDS,
@@ -113,14 +124,10 @@ static const Instruction vpmaddwd_along_depth = {"vpmaddwd along the depth",
                                                  .operations = 1,
                                                  .temporaries = 1};
 
-const Instruction *const avx2_instructions[] = {&vpmaddubsw_in_words,
-                                                &vpmaddubsw_swapped,
-                                                &vpmaddubsw_signed,
-                                                &vpmaddubsw,
-                                                &vpmaddwd,
-                                                &vpmaddwd_along_depth,
-                                                &word_pairs,
-                                                NULL};
+const Instruction *const avx2_instructions[] = {
+    &vpmaddubsw_in_words,  &vpmaddubsw_swapped, &vpmaddubsw_signed,
+    &vpmaddubsw,           &vpmaddwd_paired,    &vpmaddwd,
+    &vpmaddwd_along_depth, &word_pairs,         NULL};
 const Instruction *const vnni_instructions[] = {
     &vpdpbusd_swapped, &vpdpbusd, &vpdpwssd, &vpdpbusd_along_depth, &vpdpbusd_depthwise, &word_pairs, NULL};
 
