@@ -120,7 +120,16 @@ def test_a_longer_window_takes_no_more_flash_and_moves_no_rows(tenon, write, fac
 
 
 @pytest.mark.parametrize(
-    "option", ["--target=portable", "--overlay-io", "--threads=2", "--favor=ram", "--weights-file", "--updatable"]
+    "option",
+    [
+        "--target=portable",
+        "--overlay-io",
+        "--threads=2",
+        "--favor=ram",
+        "--weights-file",
+        "--updatable",
+        "--resumable=200",
+    ],
 )
 def test_other_options(write, streams, option):
     write(separable_network("same", depth=1))
