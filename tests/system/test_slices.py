@@ -8,6 +8,7 @@ import textwrap
 import numpy as np
 import pytest
 from programs import call
+from small_checkpoints import HALVES, TYPES
 
 LIMIT = 2000
 WARNINGS = {"CFLAGS": "-O1 -Wall -Wextra -Werror"}
@@ -143,6 +144,26 @@ def test_a_piece_that_cannot_be_cut_is_named(tenon, tmp_path):
     assert "can be cut no further" in tenon("inspect", "m.tenon", "--resumable", 1).stdout
     assert "can be cut no further" not in tenon("inspect", "m.tenon", "--resumable", LIMIT).stdout
     assert "from 1 to 1000000000" in tenon("inspect", "m.tenon", "--resumable", 0, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "compiler", ["cc -std=c99 -pedantic", "clang-19 -std=c11 -pedantic", "clang-19 -xc++ -std=c++17"]
+)
+def test_strict_compilers_take_the_jumps(tenon, tmp_path, compiler):
+    write_model(tmp_path, *BANDS)
+    tenon("compile", "m.tenon", "--target", "portable", "--favor", "ram", "--resumable", 100, "-o", "out")
+    call(tmp_path, *compiler.split(), "-O2", "-Wall", "-Wextra", "-Werror", "-c", "out/m.c")
+
+
+@pytest.mark.parametrize(("limit", "threads"), [(3000, 1), (40000, 2)])
+def test_block_weights_are_unpacked_and_summed_by_pieces(tenon, tmp_path, limit, threads):
+    _, weights, size = TYPES["Q4_0"]
+    blocks = np.random.default_rng(0).integers(0, 256, (37 * 1024 // weights, size), "u1")
+    blocks.view("<f2")[:, HALVES["Q4_0"][0] // 2] = 0.01
+    np.save(tmp_path / "w.npy", blocks.reshape(37, -1))
+    write_model(tmp_path, '(x: f32[n, 1024]) -> (y) { y = linear(x, @decode(load("w.npy"), format = q4_0)) }', {})
+    options = ["--size", "n=1..70", "--resumable", limit, "--threads", threads]
+    tenon("test", "m.tenon", "--random", 4, *options, env=WARNINGS)
 
 
 def test_the_page_of_the_manual(follow_page):

@@ -17,7 +17,6 @@ typedef struct Run {
     int loop_depth;
     int layer_count;
     Role role;
-    const char *command_type; /* inside a chain of bands; else NULL */
 } Run;
 
 static Code *buffer_address(Printer *printer, const Buffer *buffer)
@@ -146,11 +145,11 @@ static Run start_stage(const Run *run, Role role)
 static void share_kernel(const Run *run, const Kernel *kernel, const Phase *phase, const Step *whole)
 {
     Printer *printer = run->printer;
-    if (run->command_type && !printer->progress)
+    if (printer->command_type && !printer->progress)
         LINE(run->body, "$0 = command;", declare_run_variable(printer, "const void *", "command"));
     Run part = start_stage(run, TAKES_PART);
-    if (run->command_type) {
-        LINE(part.body, "const $0 *command = (const $0 *)$1;", run->command_type,
+    if (printer->command_type) {
+        LINE(part.body, "const $0 *command = (const $0 *)$1;", printer->command_type,
              run_variable(printer, "command"));
         LINE(part.body, "(void)command;");
     }
@@ -237,14 +236,16 @@ static void write_chain(Run *run, const Chain *chain)
     LINE(body, "/* By bands of rows. A command is a case, and where the band starts in each tensor. */");
     LINE(body, "{");
     body->depth++;
-    run->command_type = write_command_table(run, chain);
-    OPEN(body, "for (const $0 *command = commands; command < commands + $1;)", run->command_type,
-         chain->commands.count);
-    Progress *progress = run->printer->progress;
-    if (progress) {
-        LINE(body, "$0 = command;", declare_run_variable(run->printer, "const void *", "command"));
-        progress->command_type = run->command_type;
-    }
+    Printer *printer = run->printer;
+    const char *type = printer->command_type = write_command_table(run, chain);
+    if (printer->progress) /* C++ lets no jump pass a variable's first value */
+        LINE(body, "const $0 *command;", type);
+    OPEN(body,
+         printer->progress ? "for (command = commands; command < commands + $1;)"
+                           : "for (const $0 *command = commands; command < commands + $1;)",
+         type, chain->commands.count);
+    if (printer->progress)
+        LINE(body, "$0 = command;", declare_run_variable(printer, "const void *", "command"));
     LINE(body, "switch (command[0]) {");
     for (int number = 0; number < chain->kernels.count + chain->windows.count; number++)
         write_case(run, chain, number);
@@ -252,9 +253,7 @@ static void write_chain(Run *run, const Chain *chain)
     LINE(body, "TN_BARRIER();");
     close_block(body);
     close_block(body);
-    run->command_type = NULL;
-    if (progress)
-        progress->command_type = NULL;
+    printer->command_type = NULL;
     run->layer_count += chain->end_step - chain->first_step;
 }
 

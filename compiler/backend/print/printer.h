@@ -28,6 +28,7 @@ typedef struct Printer {
     Table size_variables, size_names; /* of the run function at hand */
     Team *team;                       /* if threads share that; else NULL */
     Progress *progress;               /* if it goes by slices; else NULL */
+    const char *command_type;         /* inside a chain of bands; else NULL */
 } Printer;
 
 /* source.c */

@@ -28,8 +28,8 @@ void write_point(Printer *printer, CFunction *body, Code *work)
     body->depth--;
     LINE(body, "point$0:", ++progress->points);
     body->depth++;
-    if (progress->command_type)
-        LINE(body, "command = (const $0 *)progress->command;", progress->command_type);
+    if (printer->command_type)
+        LINE(body, "command = (const $0 *)progress->command;", printer->command_type);
     OPEN(body, "if (tn_fills_slice(&done, $0, $1))", work, printer->options->slice_work);
     LINE(body, "progress->at.point = $0;", progress->points);
     LINE(body, "return;");

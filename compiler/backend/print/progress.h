@@ -9,7 +9,6 @@
 struct Progress {
     Members members;
     int points;
-    const char *command_type; /* inside a chain of bands; else NULL */
 };
 
 /* Gives the printer a Progress, under --resumable. */
