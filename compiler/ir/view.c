@@ -97,7 +97,10 @@ int64_t view_offset(Shape shape, View view, int64_t index)
 
 bool is_term_of_reduction(const NodeList *users, const Node *map)
 {
+    enum { LONGEST_TERM = 8 };
     NodeList own = users[map->id];
+    for (int i = 0; i < LONGEST_TERM && own.count == 1 && own.items[0]->op == OP_MAP; i++)
+        own = users[own.items[0]->id];
     int reads = 0;
     for (int k = 0; k < map->input_count; k++)
         reads += map->inputs[k] == map->inputs[0];

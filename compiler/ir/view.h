@@ -12,8 +12,8 @@ bool view_is_contiguous(Shape shape, View view);
 /* Whether `node` is a view that keeps every element, in order. */
 bool node_is_reshape(const Node *node);
 
-/* Whether the map only feeds a reduction, from a view that others read too. Moved before that view, it would
- * be stored. `users` is from graph_users(). */
+/* Whether the map only feeds a reduction, perhaps through further maps, from a view that others read too.
+ * Moved before that view, it would be stored. `users` is from graph_users(). */
 bool is_term_of_reduction(const NodeList *users, const Node *map);
 
 /* Whether `node` is a view that only reorders its operand's axes; fills `order` as build_transpose takes it.

@@ -133,6 +133,8 @@ void generate_graph(Graph *model, uint64_t seed)
         generate_network(&generator, seed % 4);
     else if (seed_gives_stress(seed))
         generate_stress(&generator);
+    else if (seed % 19 == 18)
+        generate_siblings(&generator);
     else if (seed % 7 == 6)
         generate_updates(&generator);
     else if (seed % 4 < 2)

@@ -86,6 +86,9 @@ void generate_stress(Generator *generator);
 /* States, loops and branches whose tensors are updated in part, with readers before and after. */
 void generate_updates(Generator *generator);
 
+/* Maps that share terms and have several results, and then any primitives. */
+void generate_siblings(Generator *generator);
+
 /* Any primitive on any type and shape. */
 void generate_primitives(Generator *generator, int steps);
 

@@ -2,6 +2,7 @@
 #include "generate.h"
 
 #include "ir/view.h"
+#include "ops/rearrange.h"
 #include "support/numbers.h"
 
 #include <math.h>
@@ -311,5 +312,33 @@ void generate_primitives(Generator *generator, int steps)
             generator->graph = graph;
             generator->values.count = values;
         }
+    }
+}
+
+static void take_shared_step(void *argument)
+{
+    Generator *generator = argument;
+    Dice *dice = &generator->dice;
+    Value x = generator->values.items[between(dice, 0, generator->values.count - 1)];
+    Value shared = tamed(generator, random_map(generator, x));
+    int count = generator->values.count;
+    for (int64_t results = between(dice, 2, 4); results > 0; results--)
+        keep_value(generator, tamed(generator, random_map(generator, shared)));
+    Value first = generator->values.items[count];
+    Value last = generator->values.items[generator->values.count - 1];
+    if (one_in(dice, 2) && first.node->type.shape.rank && type_equal(first.node->type, last.node->type)) {
+        int axis = (int)between(dice, 0, first.node->type.shape.rank - 1);
+        Node *parts[] = {first.node, op_reverse(generator->graph, last.node, axis)};
+        keep_value(generator,
+                   tamed(generator, derived(build_concat(generator->graph, parts, 2, axis), first, last)));
+    }
+}
+
+void generate_siblings(Generator *generator)
+{
+    generate_primitives(generator, (int)between(&generator->dice, 0, 2));
+    for (int64_t rounds = between(&generator->dice, 2, 4); rounds > 0; rounds--) {
+        attempt(generator->graph->job, take_shared_step, generator);
+        generate_primitives(generator, (int)between(&generator->dice, 0, 3));
     }
 }

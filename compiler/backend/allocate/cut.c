@@ -295,8 +295,8 @@ BandedKernelList cut_into_bands(const Entry *entry, int step_index, Granularity 
     Step *step = entry->steps.items[step_index];
     int axis = first_long_axis(step->output.shape);
     BandedKernelList kernels = {0};
-    if (!step_kind_info[step->kind].has_rows || step->is_update || step_is_open(step) ||
-        axis >= step->output.shape.rank - 1)
+    if (!step_kind_info[step->kind].has_rows || step->is_update || step->siblings.count ||
+        step_is_open(step) || axis >= step->output.shape.rank - 1)
         return kernels;
     if (granularity.band_bytes && spoils_winograd(entry->machine, step, axis))
         return kernels;

@@ -95,7 +95,7 @@ static void add_vertex(BasicBlock *block, int index)
     *vertex = (Vertex){.step = block->entry->steps.items[index], .index = index};
     for (int i = 0; i < step_place_count(vertex->step); i++)
         if (step_buffer(vertex->step, i) && step_buffer(vertex->step, i)->storage != IN_CONSTANT)
-            note_use(block, vertex, step_buffer(vertex->step, i), i == 0);
+            note_use(block, vertex, step_buffer(vertex->step, i), step_writes(vertex->step, i));
     if (vertex->predecessors.count)
         qsort((void *)vertex->predecessors.items, (size_t)vertex->predecessors.count, sizeof(Vertex *),
               neediest_first);

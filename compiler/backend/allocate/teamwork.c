@@ -89,11 +89,14 @@ static bool trips_are_independent(const Entry *entry, int head, int end)
         return false;
     for (int i = head; i < end; i++) {
         const Step *step = entry->steps.items[i];
-        Place output = step->output;
-        bool is_own_row = output.loop_depth == first->output.buffer->counts_trips_of && output.trip_stride;
-        if (step->kind == STEP_CALL || step->chain ||
-            (output.buffer && !is_own_row && !lives_within(output.buffer, head, end)))
+        if (step->kind == STEP_CALL || step->chain)
             return false;
+        for (int k = 0; k < step_place_count(step); k++) {
+            Place place = *step_place((Step *)step, k);
+            bool is_own_row = place.loop_depth == first->output.buffer->counts_trips_of && place.trip_stride;
+            if (step_writes(step, k) && place.buffer && !is_own_row && !lives_within(place.buffer, head, end))
+                return false;
+        }
     }
     return true;
 }

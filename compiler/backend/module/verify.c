@@ -253,14 +253,18 @@ static void check_in_place(Verifier *v, Step *step)
     }
     if (!step_kind_info[step->kind].has_kernel)
         return;
-    for (int i = step->kind == STEP_SCATTER ? 2 : 1; i < step_place_count(step); i++) {
-        Place read = *step_place(step, i);
-        if (read.buffer && buffer_owner(read.buffer) == buffer_owner(step->output.buffer))
-            require(v,
-                    (!step->chain && step_can_overwrite(step, read.buffer)) ||
-                        !places_collide(v->module->job, place_at(step->output, v->sizes),
-                                        place_at(read, v->sizes)),
-                    read.buffer->name, "is read where it is written");
+    for (int side = 0; side <= step->siblings.count; side++) {
+        Place written = side ? step->siblings.items[side - 1].place : step->output;
+        for (int i = step->kind == STEP_SCATTER ? 2 : 1; i < step_place_count(step); i++) {
+            Place read = *step_place(step, i);
+            if (!step_writes(step, i) && read.buffer &&
+                buffer_owner(read.buffer) == buffer_owner(written.buffer))
+                require(v,
+                        (!step->chain && step_can_overwrite(step, read.buffer)) ||
+                            !places_collide(v->module->job, place_at(written, v->sizes),
+                                            place_at(read, v->sizes)),
+                        read.buffer->name, "is read where it is written");
+        }
     }
 }
 

@@ -22,7 +22,16 @@ static bool keeps_channels_together(Place place)
 static bool invert_view(const Node *view, Place place, Place *source)
 {
     Shape shape = view->inputs[0]->type.shape;
-    if (shape_count(shape) != shape_count(view->type.shape) || view->view.offset ||
+    View forward = view->view;
+    for (int axis = 0; axis < place.shape.rank; axis++) {
+        if (forward.strides[axis] >= 0 || shape_open(&place.shape, axis))
+            continue;
+        forward.offset += (place.shape.dims[axis] - 1) * forward.strides[axis];
+        place.view.offset += (place.shape.dims[axis] - 1) * place.view.strides[axis];
+        forward.strides[axis] *= -1;
+        place.view.strides[axis] *= -1;
+    }
+    if (shape_count(shape) != shape_count(view->type.shape) || forward.offset ||
         !shapes_hold_the_same(view->graph->job, shape, view->type.shape))
         return false;
     Place sorted = place; /* with its axes in the operand's order */
@@ -30,13 +39,13 @@ static bool invert_view(const Node *view, Place place, Place *source)
     for (int64_t expected = shape_count(shape); expected > 1;) {
         int axis = 0;
         while (axis < place.shape.rank &&
-               (place.shape.dims[axis] == 1 || view->view.strides[axis] * place.shape.dims[axis] != expected))
+               (place.shape.dims[axis] == 1 || forward.strides[axis] * place.shape.dims[axis] != expected))
             axis++;
         if (axis == place.shape.rank)
             return false;
         sorted.view.strides[sorted.shape.rank] = place.view.strides[axis];
         sorted.shape.dims[sorted.shape.rank++] = place.shape.dims[axis];
-        expected = view->view.strides[axis];
+        expected = forward.strides[axis];
     }
     return view_place(sorted, shape, view_dense(shape), source);
 }

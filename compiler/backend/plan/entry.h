@@ -107,6 +107,12 @@ typedef struct StepKindInfo {
 
 extern const StepKindInfo step_kind_info[STEP_KIND_COUNT];
 
+/* A map of a formula that is stored beside its result, and has the same shape. */
+typedef struct Sibling {
+    Node *node;
+    Place place;
+} Sibling;
+
 typedef struct Step {
     StepKind kind;
     const Layer *layer;
@@ -120,13 +126,14 @@ typedef struct Step {
     Formula prologue;   /* gives a reduction its operand */
     Formula epilogue;   /* gives the output from the anchor's value */
     Place output;
-    int64_t repeats;       /* per run, as far as loops have fixed trips */
-    const Chain *chain;    /* if it runs by bands */
-    const Stage *stage;    /* if one that threads share starts here */
-    bool is_update;        /* it replaces part of what an earlier step wrote, so it cannot run by bands */
-    bool sums_in_order;    /* its rounding must not depend on the shape of its tiles */
-    Kernel *kernel;        /* from selection */
-    int64_t scratch_bytes; /* that the kernel takes */
+    LIST(Sibling) siblings; /* of a step of maps alone: its further results */
+    int64_t repeats;        /* per run, as far as loops have fixed trips */
+    const Chain *chain;     /* if it runs by bands */
+    const Stage *stage;     /* if one that threads share starts here */
+    bool is_update;         /* it replaces part of what an earlier step wrote, so it cannot run by bands */
+    bool sums_in_order;     /* its rounding must not depend on the shape of its tiles */
+    Kernel *kernel;         /* from selection */
+    int64_t scratch_bytes;  /* that the kernel takes */
 } Step;
 
 /* Why to run steps by bands. */
@@ -179,10 +186,11 @@ bool step_is_plain_3x3(const Step *step);
 /* Describes the step as "name: op, types", in text that is safe in a C comment. */
 const char *step_heading(Job *job, const Step *step);
 
-/* A step's places, the output first. Some have no buffer. */
+/* A step's places, the output first and its siblings last. Some have no buffer. */
 int step_place_count(const Step *step);
 Place *step_place(Step *step, int index);
 Buffer *step_buffer(const Step *step, int index);
+bool step_writes(const Step *step, int index);
 
 Place dense_place(Buffer *buffer, Shape shape);
 Place constant_place(Job *job, const Tensor *values);

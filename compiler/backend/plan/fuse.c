@@ -1,9 +1,13 @@
 #include "backend/plan/fuse.h"
 
 #include "passes/constants.h"
+#include "support/numbers.h"
+
+#include <limits.h>
+#include <stdlib.h>
 
 /* A guess: longer formulas would cost more registers, and more of the C compiler's time, than they save. */
-enum { MAX_FUSED_MAPS = 64 };
+enum { MAX_FUSED_MAPS = 64, MAX_MAPS_OF_SIBLINGS = 256 };
 
 /* Where a formula is cut, all its live values become tensors. To save those, maps alone may go on this long.
  */
@@ -18,8 +22,9 @@ typedef struct Fusion {
     int most_maps; /* in a formula with no anchor */
     const NodeList *users;
     Group **groups;
-    bool *feeds_anchor; /* it is among its group's prologue */
-    bool *is_cut;       /* it must reach memory */
+    bool *feeds_anchor;   /* it is among its group's prologue */
+    bool *is_cut;         /* it must reach memory */
+    bool *follows_anchor; /* only maps lie between them, so it may be that anchor's epilogue */
 } Fusion;
 
 static bool is_anchor(const Node *node)
@@ -47,6 +52,13 @@ static Group *sole_consumer(const Fusion *fusion, const Node *node, bool *in_pro
     return group;
 }
 
+static int64_t most_maps_of(const Fusion *fusion, const Group *group)
+{
+    if (group->anchor)
+        return MAX_FUSED_MAPS;
+    return max64(fusion->most_maps, group->siblings.count ? MAX_MAPS_OF_SIBLINGS : 0);
+}
+
 static bool map_can_join(const Fusion *fusion, const Node *map, const Group *group, bool in_prologue)
 {
     const Node *end = in_prologue ? group->anchor->inputs[0] : group->result;
@@ -55,14 +67,13 @@ static bool map_can_join(const Fusion *fusion, const Node *map, const Group *gro
     bool width_matters = fusion->machine->lanes > 1 && (in_prologue || count >= fusion->machine->lanes);
     return shape_count(map->type.shape) == count &&
            (!width_matters || node_fits_lanes(map) != group_is_wide) &&
-           (in_prologue ? group->prologue : group->epilogue).count <
-               (group->anchor ? MAX_FUSED_MAPS : fusion->most_maps) &&
+           (in_prologue ? group->prologue : group->epilogue).count < most_maps_of(fusion, group) &&
            (in_prologue || !group->anchor || !group->is_wide == node_fits_lanes(map));
 }
 
 static bool anchor_can_join(const Fusion *fusion, const Node *anchor, const Group *group)
 {
-    return !group->anchor && group->epilogue.count <= MAX_FUSED_MAPS &&
+    return !group->anchor && !group->siblings.count && group->epilogue.count <= MAX_FUSED_MAPS &&
            shape_equal(anchor->type.shape, group->result->type.shape) &&
            (!group->is_wide || fusion->machine->lanes == 1 || !node_fits_lanes(anchor)) &&
            !(anchor->op == OP_REDUCE && anchor->reduce.running);
@@ -121,6 +132,98 @@ static void join_constant(const Fusion *fusion, Node *map)
         PUSH(fusion->graph->job, *maps, map);
 }
 
+bool is_sibling(const Group *group, const Node *node)
+{
+    for (int i = 0; group && i < group->siblings.count; i++)
+        if (group->siblings.items[i] == node)
+            return true;
+    return false;
+}
+
+/* The id of the first node that reads one of the group's results. */
+static int first_reader(const Fusion *fusion, const Group *group)
+{
+    int first = INT_MAX;
+    for (int i = 0; i <= group->siblings.count; i++) {
+        NodeList users = fusion->users[(i ? group->siblings.items[i - 1] : group->result)->id];
+        first = users.count ? (int)min64(first, users.items[0]->id) : first;
+    }
+    return first;
+}
+
+typedef LIST(Group *) GroupList;
+
+/* The groups that read the node, if they can be one step; else none. No result may be needed before
+ * the last is ready. */
+static GroupList groups_to_merge(const Fusion *fusion, const Node *node)
+{
+    NodeList users = fusion->users[node->id];
+    GroupList groups = {0};
+    int maps = 1;
+    int last_result = 0;
+    int first_read = INT_MAX;
+    if (users.count != node->use_count || users.count > MAX_MAPS_OF_SIBLINGS || fusion->is_cut[node->id])
+        return groups;
+    for (int i = 0; i < users.count; i++) {
+        const Node *user = users.items[i];
+        Group *group = fusion->groups[user->id];
+        if (user->op != OP_MAP || group->anchor || fusion->follows_anchor[group->result->id] ||
+            (node_is_map(user, FN_LOOKUP) && user->inputs[1] == node) ||
+            !shape_equal(group->result->type.shape, node->type.shape) ||
+            !map_can_join(fusion, node, group, false))
+            return (GroupList){0};
+        bool is_new = true;
+        for (int k = 0; k < groups.count; k++)
+            is_new = is_new && groups.items[k] != group;
+        if (!is_new)
+            continue;
+        PUSH(fusion->graph->job, groups, group);
+        maps += group->epilogue.count;
+        last_result = (int)max64(last_result, group->result->id);
+        first_read = (int)min64(first_read, first_reader(fusion, group));
+    }
+    return maps <= MAX_MAPS_OF_SIBLINGS && last_result < first_read ? groups : (GroupList){0};
+}
+
+static int later_first(const void *first, const void *second)
+{
+    return (*(Node *const *)second)->id - (*(Node *const *)first)->id;
+}
+
+/* One group in place of all that read the node; or NULL. A map then need not reach memory. */
+static Group *merge_consumers(const Fusion *fusion, const Node *node)
+{
+    Job *job = fusion->graph->job;
+    GroupList groups = groups_to_merge(fusion, node);
+    if (groups.count < 2)
+        return NULL;
+    Group *merged = NEW(job, Group);
+    NodeList results = {0};
+    for (int i = 0; i < groups.count; i++) {
+        const Group *group = groups.items[i];
+        merged->is_wide = merged->is_wide || group->is_wide;
+        for (int k = 0; k <= group->siblings.count; k++)
+            PUSH(job, results, k ? group->siblings.items[k - 1] : group->result);
+        for (int k = 0; k < group->epilogue.count; k++) {
+            PUSH(job, merged->epilogue, group->epilogue.items[k]);
+            fusion->groups[group->epilogue.items[k]->id] = merged;
+        }
+    }
+    qsort((void *)merged->epilogue.items, (size_t)merged->epilogue.count, sizeof(Node *), later_first);
+    qsort((void *)results.items, (size_t)results.count, sizeof(Node *), later_first);
+    merged->result = results.items[0];
+    for (int i = results.count - 1; i > 0; i--)
+        PUSH(job, merged->siblings, results.items[i]);
+    return merged;
+}
+
+/* As the real parts of complex numbers are. Such a view is slow to load, so that is best done once. */
+static bool is_interleaved(const Node *node)
+{
+    int last = node->type.shape.rank - 1;
+    return node->op == OP_VIEW && !node->is_constant && last >= 0 && node->view.strides[last] == 2;
+}
+
 static void assign_groups(const Fusion *fusion)
 {
     Job *job = fusion->graph->job;
@@ -128,10 +231,16 @@ static void assign_groups(const Fusion *fusion)
         Node *node = fusion->graph->nodes.items[id];
         if (node_is_computed_constant(node))
             join_constant(fusion, node);
+        if (is_interleaved(node))
+            merge_consumers(fusion, node);
         if (node->is_constant || (node->op != OP_MAP && !is_anchor(node)))
             continue;
         bool in_prologue = false;
         Group *group = sole_consumer(fusion, node, &in_prologue);
+        if (!group && node->op == OP_MAP) {
+            group = merge_consumers(fusion, node);
+            in_prologue = false;
+        }
         if (group && in_prologue && gives_blocks(node, group)) {
             group->blocks = node;
             fusion->groups[id] = group;
@@ -168,7 +277,14 @@ Group **fuse_graph(Graph *graph, const EmitOptions *options)
                      graph_users(graph),
                      NEW_ARRAY(job, Group *, count),
                      NEW_ARRAY(job, bool, count),
+                     NEW_ARRAY(job, bool, count),
                      NEW_ARRAY(job, bool, count)};
+    for (int id = 0; id < count; id++) {
+        const Node *node = graph->nodes.items[id];
+        fusion.follows_anchor[id] = is_anchor(node) && !node->is_constant;
+        for (int k = 0; k < node->input_count && node->op == OP_MAP; k++)
+            fusion.follows_anchor[id] |= fusion.follows_anchor[node->inputs[k]->id];
+    }
     assign_groups(&fusion); /* finds the cuts */
     assign_groups(&fusion);
     return fusion.groups;

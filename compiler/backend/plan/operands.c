@@ -4,6 +4,8 @@
 #include "ir/view.h"
 #include "support/numbers.h"
 
+#include <string.h>
+
 static bool contains(NodeList nodes, const Node *node)
 {
     for (int i = 0; i < nodes.count; i++)
@@ -186,6 +188,43 @@ static void narrow_constant(Job *job, Leaf *leaf)
     leaf->place.buffer = constant_place(job, narrow).buffer;
 }
 
+static bool is_stackable(const Job *job, const Leaf *leaf)
+{
+    const Buffer *buffer = leaf->place.buffer;
+    return !leaf->is_table && buffer->storage == IN_CONSTANT && !holds_one_literal(job, buffer);
+}
+
+/* Constants of one type go one after another in one buffer, so that one pointer reaches them all. */
+static void stack_constants(Job *job, Formula *formula)
+{
+    Leaf **stack = NEW_ARRAY(job, Leaf *, formula->leaves.count);
+    bool *is_stacked = NEW_ARRAY(job, bool, formula->leaves.count);
+    for (int first = 0; first < formula->leaves.count; first++) {
+        int count = 0;
+        for (int i = first; i < formula->leaves.count; i++) {
+            Leaf *leaf = &formula->leaves.items[i];
+            if (is_stacked[i] || !is_stackable(job, leaf) ||
+                (count &&
+                 !type_equal(leaf->place.buffer->values->type, stack[0]->place.buffer->values->type)))
+                continue;
+            is_stacked[i] = true;
+            stack[count++] = leaf;
+        }
+        if (count < 2)
+            continue;
+        const Buffer *own = stack[0]->place.buffer;
+        int64_t length = tensor_count(own->values);
+        Tensor *values = tensor_new(job, own->element, SHAPE(count, length));
+        Buffer *buffer = constant_place(job, values).buffer;
+        for (int i = 0; i < count; i++) {
+            memcpy((char *)values->data + i * own->size, stack[i]->place.buffer->values->data,
+                   (size_t)own->size);
+            stack[i]->place.buffer = buffer;
+            stack[i]->place.view.offset += i * length;
+        }
+    }
+}
+
 void plan_group(Planner *planner, const Group *group)
 {
     Node *anchor = group->blocks ? group->blocks : group->anchor;
@@ -196,6 +235,12 @@ void plan_group(Planner *planner, const Group *group)
     Step *step = new_step(planner, STEP_MAP, anchor);
     step->output = output;
     step->epilogue = make_formula(planner, group->epilogue, group->result, group->anchor);
+    for (int i = 0; i < group->siblings.count; i++) {
+        Sibling sibling = {group->siblings.items[i], place_of(planner, group->siblings.items[i])};
+        PUSH(planner->job, step->siblings, sibling);
+    }
+    if (group->siblings.count)
+        stack_constants(planner->job, &step->epilogue);
     if (group->blocks) {
         step->total = group->anchor;
         step->prologue = make_formula(planner, group->prologue, step->total->inputs[0], anchor);

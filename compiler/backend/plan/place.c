@@ -114,7 +114,7 @@ bool place_is_whole_buffer(Place place)
 
 bool step_can_overwrite(const Step *step, const Buffer *buffer)
 {
-    bool in_step = step->kind == STEP_MAP && place_is_whole_buffer(step->output);
+    bool in_step = step->kind == STEP_MAP && !step->siblings.count && place_is_whole_buffer(step->output);
     for (int i = 0; in_step && i < step->epilogue.leaves.count; i++) {
         Leaf leaf = step->epilogue.leaves.items[i];
         in_step = leaf.place.buffer != buffer || (!leaf.is_table && place_is_whole_buffer(leaf.place));

@@ -135,19 +135,31 @@ static void count_uses(const Planner *planner, const Node *user)
     }
 }
 
-/* Plans the node, and adds to `ready` those of its users before `end_id` that waited only for it. */
-static void plan_node(Planner *planner, Node *node, int end_id, NodeList *ready)
+static void release_users(Planner *planner, NodeList users, int end_id, NodeList *ready)
 {
-    planner->layer = node->layer;
-    if (!node->is_constant && !planner->nodes[node->id].is_absorbed) {
-        add_node_steps(planner, node);
-        count_uses(planner, node);
-    }
-    planner->nodes[node->id].is_planned = true;
-    NodeList users = planner->users[node->id];
     for (int i = users.count - 1; i >= 0; i--)
         if (!--planner->nodes[users.items[i]->id].operands_left && users.items[i]->id < end_id)
             PUSH(planner->job, *ready, users.items[i]);
+}
+
+/* Plans the node, and adds to `ready` those of its users before `end_id` that waited only for it. A sibling
+ * is planned with its group's result. */
+static void plan_node(Planner *planner, Node *node, int end_id, NodeList *ready)
+{
+    const Group *group = planner->groups[node->id];
+    bool is_deferred = is_sibling(group, node);
+    planner->layer = node->layer;
+    if (!node->is_constant && !planner->nodes[node->id].is_absorbed && !is_deferred) {
+        add_node_steps(planner, node);
+        count_uses(planner, node);
+        for (int i = 0; group && i < group->siblings.count; i++) {
+            count_uses(planner, group->siblings.items[i]);
+            planner->nodes[group->siblings.items[i]->id].is_planned = true;
+        }
+    }
+    planner->nodes[node->id].is_planned = !is_deferred;
+    release_users(planner, planner->users[node->id], end_id, ready);
+    release_users(planner, planner->nodes[node->id].followers, end_id, ready);
 }
 
 static void plan_ready_nodes(Planner *planner, int end_id, NodeList *ready, NodeList *waiting)
@@ -196,6 +208,22 @@ static void plan_in_order(Planner *planner)
     plan_waiting_nodes(planner, nodes.count, &ready, &waiting);
 }
 
+static void add_follower(Planner *planner, const Node *node, Node *follower)
+{
+    PUSH(planner->job, planner->nodes[node->id].followers, follower);
+    planner->nodes[follower->id].operands_left++;
+}
+
+/* The group's result waits for the sibling's operands, and the sibling's readers wait for that result. */
+static void defer_sibling(Planner *planner, const Node *sibling)
+{
+    Node *result = planner->groups[sibling->id]->result;
+    planner->nodes[sibling->id].is_absorbed = false;
+    add_follower(planner, sibling, result);
+    for (int i = 0; i < planner->users[sibling->id].count; i++)
+        add_follower(planner, result, planner->users[sibling->id].items[i]);
+}
+
 void start_planner(Planner *planner)
 {
     Graph *graph = planner->graph;
@@ -210,6 +238,9 @@ void start_planner(Planner *planner)
                        .uses_left = node->use_count,
                        .is_absorbed = planner->groups[id] && planner->groups[id]->result != node};
     }
+    for (int id = 0; id < graph->nodes.count; id++)
+        if (is_sibling(planner->groups[id], graph->nodes.items[id]))
+            defer_sibling(planner, graph->nodes.items[id]);
 }
 
 void plan_nodes(Planner *planner, const Place *inputs, const Place *targets)

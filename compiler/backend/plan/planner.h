@@ -11,8 +11,9 @@ typedef struct NodePlan {
     Place place;         /* `buffer` is NULL until it is known */
     const Place *target; /* if it is an output: where it must end up */
     Node *old_version;   /* of a concat that may be done in place: the tensor that it updates */
-    int operands_left;   /* that are not planned yet */
-    int uses_left;       /* that no step has made yet; an output's use never ends */
+    NodeList followers; /* that wait for it as if they read it, since it is one of a step's several results */
+    int operands_left;  /* that are not planned yet */
+    int uses_left;      /* that no step has made yet; an output's use never ends */
     bool is_planned;
     bool is_absorbed; /* its user's steps read its operands, and it never reaches memory */
     bool is_carried;  /* it is likely to lie in a home */

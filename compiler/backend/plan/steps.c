@@ -137,12 +137,21 @@ const char *step_heading(Job *job, const Step *step)
 
 int step_place_count(const Step *step)
 {
-    return 1 + step->inputs.count + step->prologue.leaves.count + step->epilogue.leaves.count;
+    return 1 + step->inputs.count + step->prologue.leaves.count + step->epilogue.leaves.count +
+           step->siblings.count;
+}
+
+bool step_writes(const Step *step, int index)
+{
+    return !index || index >= step_place_count(step) - step->siblings.count;
 }
 
 Place *step_place(Step *step, int index)
 {
     int leaf = index - 1 - step->inputs.count;
+    int sibling = leaf - step->prologue.leaves.count - step->epilogue.leaves.count;
+    if (sibling >= 0)
+        return &step->siblings.items[sibling].place;
     if (leaf < 0)
         return index ? &step->inputs.items[index - 1] : &step->output;
     return leaf < step->prologue.leaves.count

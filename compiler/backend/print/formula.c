@@ -174,3 +174,35 @@ void finish_slots(const FormulaCode *formula, SlotList slots)
         store_slots(formula->loops, formula->binding, (SlotList){group, count, count});
     }
 }
+
+/* Each operand is loaded just before its first use, and each result is stored at once, to spare registers. */
+void finish_siblings(Loops *loops, Slot slot)
+{
+    Job *job = loops->job;
+    const Step *step = loops->kernel->step;
+    const Binding *binding = &loops->kernel->epilogue;
+    const Formula *formula = &binding->formula;
+    FormulaCode code = {loops, binding, loops->body, .leaves = NEW_ARRAY(job, Code *, formula->leaves.count)};
+    Code **maps = NEW_ARRAY(job, Code *, formula->nodes.count);
+    for (int i = 0, leaf = 0, sibling = 0; i < formula->nodes.count; i++) {
+        Node *node = formula->nodes.items[i];
+        for (int k = 0; k < node->input_count && leaf < formula->leaves.count; k++) {
+            const Leaf *next = &formula->leaves.items[leaf];
+            if (next->node != node->inputs[k])
+                continue;
+            Code *value = leaf_value(&code, leaf, &slot, &slot + 1, &(Table){0});
+            const char *type = next->is_table ? pointer_type(job, binding->leaves[leaf])
+                                              : value_type(next->node->type.element, binding->lanes);
+            code.leaves[leaf] = let(loops->body, type, binding->leaves[leaf] ? "x" : "constant", value);
+            leaf++;
+        }
+        Slot stored = slot;
+        stored.value = maps[i] = write_map(&code, maps, node);
+        Binding target = *binding;
+        if (sibling < step->siblings.count && node == step->siblings.items[sibling].node)
+            target.output = binding->siblings[sibling++];
+        else if (node != formula->result)
+            continue;
+        store_slots(loops, &target, (SlotList){&stored, 1, 1});
+    }
+}

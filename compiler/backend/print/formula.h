@@ -34,6 +34,9 @@ Code *slot_value(const FormulaCode *code, const Slot *slot, const Slot *end, Tab
 /* Computes the slots, and stores them in the step's output. */
 void finish_slots(const FormulaCode *formula, SlotList slots);
 
+/* Likewise for a step with siblings. Its maps stand in the loop itself, since a function has one result. */
+void finish_siblings(Loops *loops, Slot slot);
+
 /* store.c: stores one value for each slot. */
 bool packs_words(const Loops *loops, const Binding *binding);
 void store_slots(Loops *loops, const Binding *binding, SlotList slots);

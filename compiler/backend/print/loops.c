@@ -42,6 +42,7 @@ Loops *start_loops(Parameters *parameters, const Kernel *kernel, const Nest *nes
                      .crossed_axis = NO_AXIS};
     for (int i = 0; i < nest->accesses.count; i++) {
         loops->cursors[i] = (Cursor){*nest->accesses.items[i], 1, NEW(job, Pointer), 1, NULL};
+        loops->cursors[i].access.offset += nest->accesses.items[i]->from_parameter;
         loops->cursors[i].pointers->variable = tensor_parameter(loops, nest->accesses.items[i]);
     }
     return loops;

@@ -18,8 +18,20 @@ static void skip_packed_runs(Loops *loops)
                  loops_count(loops, loops->lane_axis));
 }
 
+static void print_siblings(Loops *loops)
+{
+    loops_open_axes(loops, 0, loops->lane_axis);
+    for (int64_t length; (length = loops_next_part(loops, loops->lane_axis));)
+        finish_siblings(loops, (Slot){.count = (int)length});
+    loops_close_axes(loops, 0, loops->lane_axis);
+}
+
 void print_map(Loops *loops)
 {
+    if (loops->kernel->step->siblings.count) {
+        print_siblings(loops);
+        return;
+    }
     const FormulaCode *formula = define_formula(loops, &loops->kernel->epilogue);
     skip_packed_runs(loops);
     loops_open_axes(loops, 0, loops->lane_axis);

@@ -27,6 +27,24 @@ static const char *free_name(const Nest *nest, const char *role)
     return taken ? format(nest->job, "%s_%d", role, taken + 1) : role;
 }
 
+/* A step with siblings has too many places to give each a register, but most lie side by side. */
+static Access *bind_place(const Selector *s, const char *role, Place place, bool is_written)
+{
+    Nest *nest = s->nest;
+    Access *access = nest_access(nest, free_name(nest, role), place, is_written);
+    for (int i = 0; i < access->number && s->step->siblings.count; i++) {
+        const Access *earlier = nest->accesses.items[i];
+        Place shifted = earlier->place;
+        shifted.view = place.view;
+        if (earlier->is_written == is_written && places_equal(shifted, place)) {
+            access->name = earlier->name;
+            access->from_parameter = place.view.offset - earlier->place.view.offset;
+            break;
+        }
+    }
+    return access;
+}
+
 void bind_formula(const Selector *s, Binding *binding, Formula formula)
 {
     *binding = (Binding){
@@ -40,8 +58,7 @@ void bind_formula(const Selector *s, Binding *binding, Formula formula)
         const Leaf *leaf = &formula.leaves.items[i];
         if (is_literal(s->job, leaf))
             continue;
-        Access *access =
-            nest_access(s->nest, free_name(s->nest, leaf_role(binding, leaf)), leaf->place, false);
+        Access *access = bind_place(s, leaf_role(binding, leaf), leaf->place, false);
         if (leaf->is_table) {
             clear_strides(access);
             access->reach = shape_count(leaf->place.shape) - 1;
@@ -50,6 +67,9 @@ void bind_formula(const Selector *s, Binding *binding, Formula formula)
     }
     if (binding == &s->kernel->epilogue)
         binding->output = nest_access(s->nest, "output", s->step->output, true);
+    binding->siblings = NEW_ARRAY(s->job, Access *, step->siblings.count);
+    for (int i = 0; i < step->siblings.count; i++)
+        binding->siblings[i] = bind_place(s, "output", step->siblings.items[i].place, true);
 }
 
 bool formula_fits_lanes(const Formula *formula)
@@ -72,7 +92,7 @@ void set_binding_lanes(const Selector *s, Binding *binding, int lanes)
     const Formula *formula = &binding->formula;
     const Node *last = formula->result;
     binding->lanes = lanes;
-    if (!formula->nodes.count || !stores_whole_vectors(s->nest, binding) ||
+    if (!formula->nodes.count || s->step->siblings.count || !stores_whole_vectors(s->nest, binding) ||
         !(s->machine->features & TRANSLATES_BYTES) || !node_is_map(last, FN_LOOKUP) ||
         element_bits(last->inputs[0]->type.element) != 8 || element_size(last->type.element) != 1)
         return;

@@ -10,9 +10,10 @@
 /* A formula, with its operands in a nest. */
 typedef struct Binding {
     Formula formula;
-    const Node *sum; /* whose value the kernel hands it, or NULL */
-    Access **leaves; /* NULL for one that is the same everywhere */
-    Access *output;  /* NULL if the result is not stored */
+    const Node *sum;   /* whose value the kernel hands it, or NULL */
+    Access **leaves;   /* NULL for one that is the same everywhere */
+    Access *output;    /* NULL if the result is not stored */
+    Access **siblings; /* where the step's siblings are stored */
     int lanes;
     const Access *table; /* of a last look-up from bytes to bytes, which is left to the store */
 } Binding;

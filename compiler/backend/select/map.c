@@ -50,7 +50,8 @@ static int choose_lanes(const Selector *s)
     int last = s->nest->rank - 1;
     if (lanes == 1 || !formula_fits_lanes(&s->step->epilogue))
         return 1;
-    nest_widen(s->nest, lanes);
+    if (!s->step->siblings.count) /* whose constants share a parameter, and so cannot be replaced */
+        nest_widen(s->nest, lanes);
     int best = last;
     for (int axis = last - 1; axis >= 0; axis--)
         if (cost_along(s, axis, lanes) < cost_along(s, best, lanes))
@@ -88,7 +89,7 @@ static bool try_transposing(const Selector *s)
     int axis = find_reading_axis(nest);
     if (!(s->machine->features & SHUFFLES_LANES) || axis == NO_AXIS || axis == last ||
         output->strides[last] != 1 || !formula_fits_lanes(&s->step->epilogue) ||
-        s->step->epilogue.nodes.count > MOST_TRANSPOSED_MAPS)
+        s->step->epilogue.nodes.count > MOST_TRANSPOSED_MAPS || s->step->siblings.count)
         return false;
     int64_t rows = min64(nest->axes[last].size, lanes);
     int64_t columns = min64(nest->axes[axis].size, lanes);
@@ -149,7 +150,7 @@ void select_map(Selector *s)
     int lanes = choose_lanes(s);
     set_binding_lanes(s, binding, lanes);
     int vectors = element_size(access_element(binding->output)) == 1 ? 4 : maps > MOST_PAIRED_MAPS ? 1 : 2;
-    nest->axes[last].step = lanes == 1 ? 1 : lanes * vectors;
+    nest->axes[last].step = lanes == 1 || s->step->siblings.count ? lanes : lanes * vectors;
     offer_splits(s, nest->rank);
 }
 

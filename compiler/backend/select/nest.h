@@ -23,6 +23,7 @@ typedef struct Access {
     int number;                /* among the nest's */
     int64_t strides[MAX_AXES]; /* in elements */
     int64_t offset;            /* from the place's first element */
+    int64_t from_parameter;    /* to that element, if an earlier access of its name has another place */
     int64_t reach;             /* how many elements it touches beyond each position */
     int64_t pixel_stride;      /* of a panel: from one pixel of a tile to the next */
     int64_t part_stride;       /* of scratch: from one thread's to the next */
