@@ -56,12 +56,9 @@ Node *op_spectrogram(Graph *graph, Node *x, Spectrogram spectrogram)
                size);
     Node *frames = op_frames(graph, op_widen(graph, x), -1, size, spectrogram.stride);
     frames = build_binary(graph, FN_MUL, frames, build_cast(graph, spectrogram.window, frames->type.element));
-    Node *bins = op_fourier(graph, op_insert_axes(graph, frames, 1U << frames->type.shape.rank),
-                            (Fourier){.length = length, .one_sided = true});
-    Node *real = op_pick(graph, bins, -1, 0);
-    Node *imaginary = op_pick(graph, bins, -1, 1);
-    Node *y = build_binary(graph, FN_MUL, real, real);
-    y = build_binary(graph, FN_ADD, y, build_binary(graph, FN_MUL, imaginary, imaginary));
+    Complex bins = op_real_fourier(graph, frames, length);
+    Node *y = build_binary(graph, FN_MUL, bins.real, bins.real);
+    y = build_binary(graph, FN_ADD, y, build_binary(graph, FN_MUL, bins.imaginary, bins.imaginary));
     if (spectrogram.power == 1)
         y = build_unary(graph, FN_SQRT, y);
     else if (spectrogram.power != 2)
@@ -116,8 +113,8 @@ static Node *weigh_bins(Graph *graph, Node *x, Node *weights)
         if (tensor_real(values, i) != 0)
             reach = (Interval){min64(reach.low, i % bins), max64(reach.high, i % bins)};
     int64_t count = max64(reach.high - reach.low + 1, 1);
-    return op_linear(graph, build_slice(graph, x, -1, reach.low, count, 1),
-                     as_literal(op_folded(graph, build_slice(graph, weights, 1, reach.low, count, 1))), NULL);
+    weights = as_literal(op_folded(graph, build_slice(graph, weights, 1, reach.low, count, 1)));
+    return op_linear(graph, build_slice(graph, x, -1, reach.low, count, 1), weights, NULL);
 }
 
 Node *op_mel_bank(Graph *graph, Node *x, MelBank bank)

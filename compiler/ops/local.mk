@@ -12,6 +12,8 @@ libcompiler_a_SOURCES += \
 	compiler/ops/blocks.h \
 	compiler/ops/bounds.c \
 	compiler/ops/bounds.h \
+	compiler/ops/butterflies.c \
+	compiler/ops/butterflies.h \
 	compiler/ops/common.c \
 	compiler/ops/common.h \
 	compiler/ops/convolution.c \
@@ -21,6 +23,8 @@ libcompiler_a_SOURCES += \
 	compiler/ops/dynamic.c \
 	compiler/ops/dynamic.h \
 	compiler/ops/einsum.c \
+	compiler/ops/filter_bank.c \
+	compiler/ops/filter_bank.h \
 	compiler/ops/fixed_functions.c \
 	compiler/ops/fixed_point.c \
 	compiler/ops/fixed_point.h \

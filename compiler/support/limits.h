@@ -14,6 +14,7 @@ enum {
     MAX_SPATIAL_RANK = 3,
     MAX_NODES = 200000 >> WORK_SHIFT, /* in one model, bodies included */
     MAX_NESTING = 64,                 /* of bodies, functions, blocks and expressions */
+    MAX_FILTER_TERMS = 1 << 15,       /* of a SignalFilterBank, so that their sum fits i64 */
     MAX_IMPORT_DEPTH = 8,
     MAX_IMPORT_USES = 1024 >> WORK_SHIFT, /* by one file, and by those that it imports */
 };

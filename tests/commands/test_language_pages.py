@@ -14,6 +14,7 @@ def test_the_examples_of_the_language(follow_page, tmp_path):
     shutil.copy(EXAMPLE / "weights.npz", tmp_path)
     assert follow_page("language.md") == 9
     assert follow_page("language-operators.md") == 1
+    assert follow_page("audio.md") == 1
 
 
 def test_every_operator_is_listed_with_its_parameters():

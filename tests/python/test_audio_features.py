@@ -1,5 +1,7 @@
 """The language's audio operators, and Fourier transforms, against NumPy."""
 
+import json
+
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
@@ -108,3 +110,51 @@ def test_mel_banks_and_cepstra(check):
 def test_wrong_arguments_are_refused(tenon, tmp_path, expression, message):
     (tmp_path / "m.tenon").write_text(f"tenon 2\nmodel m(x: f32[33]) -> (y) {{ y = {expression} }}\n")
     assert message in tenon("inspect", "m.tenon", status=1).stderr
+
+
+def transform(length, parts, inverse, one_sided):
+    return f"""(float[2, {length // 2 + 1 if inverse and one_sided else length}, {parts}] x) => (float[2, a, b] y) {{
+        n = Constant<value_int = {length}>()
+        y = DFT<inverse = {inverse}, onesided = {one_sided}>(x, n)
+    }}"""
+
+
+@pytest.mark.parametrize("length", [1, 2, 3, 4, 7, 11, 22, 49, 84, 101, 250, 1009, 4096])
+def test_transforms_of_any_length(run_text, length):
+    x = noise(2, length, 2)
+    z = x[..., 0] + 1j * x[..., 1]
+    half = length // 2 + 1
+    for given, inverse, one_sided, wanted in [
+        (x, 0, 0, np.fft.fft(z)),
+        (x, 1, 0, np.fft.ifft(z)),
+        (x[..., :1], 0, 1, np.fft.rfft(z.real)),
+        (x[:, :half], 1, 1, np.fft.irfft(z[:, :half], length)),
+    ]:
+        (y,) = run_text(transform(length, given.shape[2], inverse, one_sided), {"x": given.astype(np.float32)})
+        np.testing.assert_allclose(y @ [1, 1j][: y.shape[2]], wanted, 0, 2e-6 * abs(wanted).max())
+
+
+@pytest.mark.parametrize("length", [4096, 4099])
+def test_a_transform_needs_no_matrix(tenon, save_text, length):
+    save_text(transform(length, 2, 0, 0))
+    report = json.loads(tenon("inspect", "m.onnx", "--json", "--target", "portable").stdout)
+    assert report["macs"] == 0
+    assert report["weight_bytes"] < 128 * length
+    assert len(report["layers"]) < 40
+
+
+def test_a_pulse_transforms_only_the_new_frames(tenon, tmp_path):
+    features = "mfcc(mel_bank(spectrogram(x, 48, stride = 16), 8, sample_rate = 8000), 4)"
+    (tmp_path / "m.tenon").write_text(f"tenon 2\nmodel m(x: f32[1, 208]) -> (y) {{ y = {features} }}\n")
+    x = noise(20, 1, 16).astype(np.float32)
+    np.save(tmp_path / "stream.npy", x)
+    np.save(tmp_path / "window.npy", x.reshape(1, -1)[:, -208:])
+    tenon("run", "m.tenon", "stream.npy", "--pulse", "x=1x16", "-o", "pulsed")
+    tenon("run", "m.tenon", "window.npy", "--interpret", "-o", "whole")
+    np.testing.assert_allclose(
+        np.load(tmp_path / "pulsed/output_0.npy")[-1], np.load(tmp_path / "whole/output_0.npy"), 0, 1e-4
+    )
+    macs = [
+        json.loads(tenon("inspect", "m.tenon", "--json", *more).stdout)["macs"] for more in ([], ["--pulse", "x=1x16"])
+    ]
+    assert macs[0] == 11 * macs[1]

@@ -4,11 +4,13 @@
 #include "import/kernels.h"
 #include "import/tflite/advice.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 static const Builtin *const families[] = {tflite_detection_customs, tflite_list_customs,
-                                          tflite_mediapipe_customs, tflite_speech_customs};
+                                          tflite_mediapipe_customs, tflite_signal_customs,
+                                          tflite_speech_customs,    tflite_stream_customs};
 
 FlatVector custom_bytes(const Operation *op)
 {
@@ -23,12 +25,45 @@ double custom_number(const Operation *op, const char *name, double absent)
     return value;
 }
 
+static int64_t whole_number(const Operation *op, const char *name, double value, Interval range)
+{
+    if (value < (double)range.low || value > (double)range.high)
+        refuse(op->job, "the option %s cannot be %.10g", name, value);
+    return (int64_t)value;
+}
+
 int64_t custom_count(const Operation *op, const char *name, double absent)
 {
-    double value = custom_number(op, name, absent);
-    if (value < 1 || value > (double)MAX_ELEMENTS)
-        refuse(op->job, "the option %s cannot be %g", name, value);
-    return (int64_t)value;
+    return whole_number(op, name, custom_number(op, name, absent), (Interval){1, MAX_ELEMENTS});
+}
+
+int64_t custom_integer(const Operation *op, const char *name, int64_t low, int64_t high)
+{
+    return whole_number(op, name, custom_number(op, name, NAN), (Interval){low, high});
+}
+
+Node *custom_input(Operation *op, int index, Element element)
+{
+    Node *x = operation_input(op, index);
+    if (element && x->type.element != element)
+        refuse_types(op);
+    if (!x->type.shape.rank || !shape_count(x->type.shape))
+        refuse(op->job, "input %d needs an axis and some elements, unlike %s", index,
+               type_text(op->job, x->type));
+    fixed_dim(op->job, x->type.shape, -1, "the last axis of this operator's input");
+    return x;
+}
+
+Variable *custom_state(Operation *op, const char *role, Type type)
+{
+    Reader *reader = op->scope->reader;
+    const char *key = format(op->job, "operator %" PRId64 " %d %s", op->scope->index, op->position, role);
+    Variable *variable = variable_named(reader, key, format(op->job, "%s.%s", op->graph->layer->name, role));
+    variable_declare(reader, variable, type, false);
+    if (!type_equal(variable->value->type, type))
+        refuse(op->job, "it keeps state, so its input must have one shape wherever its subgraph runs");
+    cut_may_write_state(reader->cut);
+    return variable;
 }
 
 static bool has_open_dimension(FlatTable tensor)

@@ -42,10 +42,12 @@ libcompiler_a_SOURCES += \
 	compiler/import/tflite/scope.c \
 	compiler/import/tflite/sequence.c \
 	compiler/import/tflite/sequence.h \
+	compiler/import/tflite/signal.c \
 	compiler/import/tflite/signatures.c \
 	compiler/import/tflite/signatures.h \
 	compiler/import/tflite/sparse.c \
 	compiler/import/tflite/speech.c \
+	compiler/import/tflite/streams.c \
 	compiler/import/tflite/subgraph.c \
 	compiler/import/tflite/subgraph.h \
 	compiler/import/tflite/tensor_lists.c \

@@ -53,16 +53,6 @@ static Node *lower_composite(Operation *op)
     return NULL;
 }
 
-/* What differs between the branches becomes a result of theirs. */
-static void add_result(Operation *op, Graph *const *bodies, Node *if_true, Node *if_false)
-{
-    if (!if_true || !if_false)
-        refuse(op->job,
-               "its branches give different resources; a variable cannot be chosen while the model runs");
-    graph_add_output(bodies[0], "result", if_true);
-    graph_add_output(bodies[1], "result", if_false);
-}
-
 static Node *lower_if(Operation *op)
 {
     Reader *reader = op->scope->reader;
@@ -74,37 +64,23 @@ static Node *lower_if(Operation *op)
         return NULL;
     }
     NodeList before = save_variables(reader);
-    Graph *bodies[2];
+    Sides sides = {0};
     ValueList results[2];
-    NodeList after[2];
     for (int side = 0; side < 2; side++) {
-        bodies[side] = graph_new_body(op->graph);
-        results[side] = run_subgraph(op, bodies[side], side, arguments);
-        after[side] = save_variables(reader);
+        sides.bodies[side] = graph_new_body(op->graph);
+        results[side] = run_subgraph(op, sides.bodies[side], side, arguments);
+        sides.variables[side] = save_variables(reader);
         restore_variables(reader, before);
     }
     if (results[0].count != results[1].count)
         refuse(op->job, "its branches give %d and %d results", results[0].count, results[1].count);
 
-    LIST(Node **) targets = {0};
     for (int i = 0; i < results[0].count; i++) {
         Value *value = &results[0].items[i];
-        if (value->variable && value->variable == results[1].items[i].variable)
-            continue;
-        add_result(op, bodies, value->node, results[1].items[i].node);
-        PUSH(op->job, targets, &value->node);
+        if (!value->variable || value->variable != results[1].items[i].variable)
+            add_side_results(op->job, &sides, &value->node, value->node, results[1].items[i].node);
     }
-    for (int i = 0; i < reader->variables.count; i++) {
-        Variable *variable = reader->variables.items[i];
-        variable->value = saved_value(reader, after[0], i);
-        if (variable->value == saved_value(reader, after[1], i))
-            continue;
-        add_result(op, bodies, variable->value, saved_value(reader, after[1], i));
-        PUSH(op->job, targets, &variable->value);
-    }
-    Node *branch = build_branch(op->graph, condition, bodies[0], bodies[1]);
-    for (int i = 0; i < targets.count; i++)
-        *targets.items[i] = build_result(op->graph, branch, i);
+    join_sides(reader, op->graph, condition, &sides);
     operation_set_values(op, results[0]);
     return NULL;
 }

@@ -17,6 +17,7 @@ typedef struct Operation {
     const char *name; /* of its operator */
     FlatTable code, table, options;
     FlatVector inputs, outputs;
+    int position; /* among its subgraph's */
     int variant;
     int first_node;   /* nodes from this id on were made by this operation */
     bool is_reported; /* if it is refused, the cause is among the failures already */
@@ -57,7 +58,9 @@ extern const Builtin tflite_stablehlo_builtins[];
 extern const Builtin tflite_detection_customs[];
 extern const Builtin tflite_list_customs[];
 extern const Builtin tflite_mediapipe_customs[];
+extern const Builtin tflite_signal_customs[];
 extern const Builtin tflite_speech_customs[];
+extern const Builtin tflite_stream_customs[];
 
 Node *operation_input(Operation *op, int index);
 Node *operation_optional_input(Operation *op, int index); /* NULL if it is left out */

@@ -60,6 +60,7 @@ typedef struct Reader {
     SharedVariables *shared;    /* NULL unless several entries are read */
     bool initializing;          /* inside CALL_ONCE */
     int depth;
+    int strided_buffers;     /* CIRCULAR_BUFFERs in a row that state no period */
     int64_t tensors_visited; /* bodies can be lowered many times over */
     FailureList failures;
 } Reader;
@@ -72,12 +73,14 @@ typedef struct Scope {
     FlatVector tensors, inputs, outputs, operators;
     Value *values;      /* by tensor */
     const char **names; /* likewise, and all different; NULL but for an entry's own subgraph */
+    Node *goes_on;      /* if the latest operator may end the run: whether it does not */
 } Scope;
 
 Scope scope_open(Reader *reader, Graph *graph, int64_t subgraph);
 FlatTable scope_tensor(const Scope *scope, int64_t index);
 Value scope_value(Scope *scope, int64_t index); /* refuses a tensor that has none yet */
 void scope_set(Scope *scope, int64_t index, Value value);
+Variable *scope_tensor_variable(Scope *scope, int64_t index); /* the state that holds it */
 
 /* Lowers each operator in turn. What is refused is added to the reader's failures. */
 void scope_lower(Scope *scope);

@@ -45,7 +45,7 @@ FlatTable scope_tensor(const Scope *scope, int64_t index)
 }
 
 /* The runtime resets an int8 variable to its zero point, and any other to 0. */
-static Variable *variable_tensor(Scope *scope, int64_t index)
+Variable *scope_tensor_variable(Scope *scope, int64_t index)
 {
     Job *job = scope->reader->job;
     FlatTable tensor = scope_tensor(scope, index);
@@ -68,7 +68,7 @@ Value scope_value(Scope *scope, int64_t index)
     if (value->node || value->variable || value->list_length || value->is_stand_in)
         return *value;
     if (flat_byte(tensor, TENSOR_IS_VARIABLE)) {
-        value->variable = variable_tensor(scope, index);
+        value->variable = scope_tensor_variable(scope, index);
         return *value;
     }
     const Tensor *constant = tflite_constant(tensor, scope->reader->buffers);
@@ -90,7 +90,7 @@ Value scope_value(Scope *scope, int64_t index)
 void scope_set(Scope *scope, int64_t index, Value value)
 {
     if (flat_byte(scope_tensor(scope, index), TENSOR_IS_VARIABLE) && value.node)
-        variable_assign(scope->reader, variable_tensor(scope, index), value.node);
+        variable_assign(scope->reader, scope_tensor_variable(scope, index), value.node);
     else
         scope->values[index] = value;
 }
@@ -161,6 +161,7 @@ static Operation begin_operation(Scope *scope, int position)
                     .options = options.position ? options : flat_table(table, OPERATOR_MORE_OPTIONS),
                     .inputs = flat_vector(table, OPERATOR_INPUTS, 4),
                     .outputs = flat_vector(table, OPERATOR_OUTPUTS, 4),
+                    .position = position,
                     .first_node = scope->graph->nodes.count};
     const char *name = "";
     if (op.outputs.count)
@@ -192,10 +193,42 @@ static void lower_or_stand_in(Operation *op)
     restore_variables(reader, saved); /* the layer may have left one in a body that is now abandoned */
 }
 
-void scope_lower(Scope *scope)
+static void lower_from(Scope *scope, int first);
+
+/* The remaining operators go in a branch. The outputs that they give become variables, and so keep their
+ * values through the runs that end early. */
+static void lower_rest_in_branch(Scope *scope, int first)
 {
     Reader *reader = scope->reader;
-    for (int i = 0; i < scope->operators.count && reader->failures.count < MOST_FAILURES; i++) {
+    Graph *graph = scope->graph;
+    Node *condition = scope->goes_on;
+    Sides sides = {.variables[1] = save_variables(reader)};
+    for (int side = 0; side < 2; side++)
+        sides.bodies[side] = graph_new_body(graph);
+    scope->goes_on = NULL;
+    scope->graph = sides.bodies[0];
+    lower_from(scope, first);
+    scope->graph = graph;
+    for (int i = 0; i < scope->outputs.count && !reader->failures.count; i++) {
+        int64_t index = flat_integer_at(scope->outputs, i);
+        FlatTable tensor = scope_tensor(scope, index);
+        Value *value = &scope->values[index];
+        if (!value->node || value->node->graph != sides.bodies[0] || value->imaginary || value->list_length)
+            continue;
+        fixed_shape(reader->job, value->node->type.shape, "an output after a CIRCULAR_BUFFER");
+        const char *key = format(reader->job, "output %" PRId64 " %" PRId64, scope->index, index);
+        Variable *held = variable_named(reader, key, flat_string(tensor, TENSOR_NAME));
+        variable_assign(reader, held, value->node);
+        *value = (Value){.variable = held};
+    }
+    sides.variables[0] = save_variables(reader);
+    join_sides(reader, graph, condition, &sides);
+}
+
+static void lower_from(Scope *scope, int first)
+{
+    Reader *reader = scope->reader;
+    for (int i = first; i < scope->operators.count && reader->failures.count < MOST_FAILURES; i++) {
         Operation op = begin_operation(scope, i);
         int64_t visited = reader->tensors_visited;
         if (scope->names)
@@ -203,5 +236,14 @@ void scope_lower(Scope *scope)
         lower_or_stand_in(&op);
         if (scope->names)
             pass_cut_after(&op, reader->tensors_visited > visited);
+        if (scope->goes_on) {
+            lower_rest_in_branch(scope, i + 1);
+            return;
+        }
     }
+}
+
+void scope_lower(Scope *scope)
+{
+    lower_from(scope, 0);
 }

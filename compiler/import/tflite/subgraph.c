@@ -75,6 +75,30 @@ void restore_variables(Reader *reader, NodeList saved)
         reader->variables.items[i]->value = saved_value(reader, saved, i);
 }
 
+void add_side_results(Job *job, Sides *sides, Node **target, Node *if_true, Node *if_false)
+{
+    if (!if_true || !if_false)
+        refuse(job,
+               "its branches give different resources; a variable cannot be chosen while the model runs");
+    graph_add_output(sides->bodies[0], "result", if_true);
+    graph_add_output(sides->bodies[1], "result", if_false);
+    PUSH(job, sides->targets, target);
+}
+
+void join_sides(Reader *reader, Graph *graph, Node *condition, Sides *sides)
+{
+    for (int i = 0; i < reader->variables.count; i++) {
+        Variable *variable = reader->variables.items[i];
+        Node *if_false = saved_value(reader, sides->variables[1], i);
+        variable->value = saved_value(reader, sides->variables[0], i);
+        if (variable->value != if_false)
+            add_side_results(reader->job, sides, &variable->value, variable->value, if_false);
+    }
+    Node *branch = build_branch(graph, condition, sides->bodies[0], sides->bodies[1]);
+    for (int i = 0; i < sides->targets.count; i++)
+        *sides->targets.items[i] = build_result(graph, branch, i);
+}
+
 Node *as_condition(Operation *op, Value value)
 {
     if (!value.node || value.node->type.element != BOOL ||

@@ -20,4 +20,16 @@ NodeList save_variables(const Reader *reader);
 Node *saved_value(const Reader *reader, NodeList saved, int index);
 void restore_variables(Reader *reader, NodeList saved);
 
+/* A branch while it is built. */
+typedef struct Sides {
+    Graph *bodies[2];
+    NodeList variables[2]; /* as each side leaves them */
+    LIST(Node **) targets; /* where its results go */
+} Sides;
+
+void add_side_results(Job *job, Sides *sides, Node **target, Node *if_true, Node *if_false);
+
+/* Builds the branch in `graph`. The variables that differ between its sides become results too. */
+void join_sides(Reader *reader, Graph *graph, Node *condition, Sides *sides);
+
 #endif
