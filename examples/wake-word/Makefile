@@ -18,7 +18,7 @@ run: $(OUT)/$(WORD)/firmware.bin $(OUT)/$(WORD)/wake.weights $(UPDATE) $(RECORDI
 	qemu-system-arm -machine mps2-an386 -nic user,restrict=on -display none -monitor none -serial stdio \
 		-semihosting-config enable=on,target=native -icount shift=5,sleep=off -kernel $< \
 		-device loader,force-raw=on,addr=0x100000,file=$(OUT)/$(WORD)/wake.weights \
-		-device loader,force-raw=on,addr=0x140000,file=$(UPDATE) \
+		-device loader,force-raw=on,addr=0x110000,file=$(UPDATE) \
 		-device loader,force-raw=on,addr=0x21000000,file=$(RECORDING)
 
 $(OUT)/%/firmware.bin: $(OUT)/%/firmware.elf

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-enum { BLOCK_MILLISECONDS = 40, BLOCK_SAMPLES = 640, PARTITION_BYTES = 256 * 1024 };
+enum { BLOCK_MILLISECONDS = 40, BLOCK_SAMPLES = 640, PARTITION_BYTES = 64 * 1024 };
 
 /* Two partitions of flash: one that the factory wrote, and one for what the radio brings. */
 extern const uint8_t first_weights[PARTITION_BYTES], updated_weights[PARTITION_BYTES];

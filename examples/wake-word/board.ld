@@ -6,7 +6,7 @@ MEMORY {
 
 /* QEMU fills these; see the Makefile. */
 first_weights = 0x00100000;
-updated_weights = 0x00140000;
+updated_weights = 0x00110000;
 recording = 0x21000000;
 
 ENTRY(start)
