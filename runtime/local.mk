@@ -35,6 +35,7 @@ KERNEL_RUNTIME = \
 	runtime/tenon_stream.h \
 	runtime/tenon_threads.h \
 	runtime/tenon_thumb2.h \
+	runtime/tenon_unpack.h \
 	runtime/tenon_vector.h \
 	runtime/tenon_vector_math.h \
 	runtime/tenon_wasm_simd.h \

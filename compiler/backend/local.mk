@@ -44,10 +44,13 @@ libcompiler_a_SOURCES += \
 	compiler/backend/module/module.c \
 	compiler/backend/module/module.h \
 	compiler/backend/module/pack.c \
+	compiler/backend/module/pack_codes.c \
 	compiler/backend/module/pack_strips.c \
 	compiler/backend/module/pool.c \
 	compiler/backend/module/slices.c \
 	compiler/backend/module/verify.c \
+	compiler/backend/plan/codebook.c \
+	compiler/backend/plan/codebook.h \
 	compiler/backend/plan/control.c \
 	compiler/backend/plan/destinations.c \
 	compiler/backend/plan/entry.h \
@@ -113,6 +116,7 @@ libcompiler_a_SOURCES += \
 	compiler/backend/print/tile.c \
 	compiler/backend/print/tile.h \
 	compiler/backend/print/trees.c \
+	compiler/backend/print/unpacking.c \
 	compiler/backend/print/weights_file.c \
 	compiler/backend/print/winograd.c \
 	compiler/backend/select/binding.c \
@@ -142,6 +146,7 @@ libcompiler_a_SOURCES += \
 	compiler/backend/select/tile.c \
 	compiler/backend/select/tiling.c \
 	compiler/backend/select/trees.c \
+	compiler/backend/select/unpacking.c \
 	compiler/backend/select/weights.c \
 	compiler/backend/select/winograd.c \
 	compiler/backend/target/instruction.h \

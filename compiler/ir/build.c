@@ -263,7 +263,8 @@ Node *build_concat(Graph *graph, Node *const *parts, int count, int axis)
 
 Node *build_gather(Graph *graph, Node *x, Node *indices, int axis, int batch_rank)
 {
-    return graph_add(graph, (Node){.op = OP_GATHER, OPERANDS(x, indices), .gather = {axis, batch_rank}});
+    return graph_add(
+        graph, (Node){.op = OP_GATHER, OPERANDS(x, indices), .gather = {axis, batch_rank, UNCOMPRESSED}});
 }
 
 Node *build_scatter(Graph *graph, Node *x, Node *indices, Node *updates, Reduction reduction)

@@ -17,6 +17,8 @@ const char *const op_names[OP_COUNT] = {
     [OP_RESHAPE] = "reshape", [OP_BLOCK_DOT] = "block_dot", [OP_BLOCK_ROWS] = "block_rows",
 };
 
+const char *const compression_names[COMPRESSION_COUNT] = {"none", "tables", "pruning", "huffman"};
+
 const char *const reduction_names[REDUCTION_COUNT] = {
     [REDUCE_SUM] = "sum",         [REDUCE_PRODUCT] = "product", [REDUCE_MIN] = "min",
     [REDUCE_MAX] = "max",         [REDUCE_ARGMIN] = "argmin",   [REDUCE_ARGMAX] = "argmax",

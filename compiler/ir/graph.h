@@ -106,6 +106,17 @@ typedef enum Reduction {
     REDUCTION_COUNT
 } Reduction;
 
+/* How a dot's constant weights, or the constant rows that a gather picks, are to be stored. It changes no
+ * value. */
+typedef enum Compression {
+    UNCOMPRESSED,
+    BY_TABLES,  /* each is a position in a short table of values */
+    BY_PRUNING, /* the commonest value takes one bit */
+    BY_HUFFMAN,
+    COMPRESSION_COUNT
+} Compression;
+
+extern const char *const compression_names[COMPRESSION_COUNT];
 extern const char *const op_names[OP_COUNT];
 extern const char *const reduction_names[REDUCTION_COUNT];
 
@@ -166,6 +177,7 @@ typedef struct Pad {
 
 typedef struct Gather {
     int axis, batch_rank;
+    Compression compression;
 } Gather;
 
 typedef struct Reduce {
@@ -184,6 +196,7 @@ typedef struct Dot {
     int64_t groups;
     int batch_rank;
     int64_t input_zero;
+    Compression compression;
     bool has_zero; /* in the backend only: input_zero is learned, whatever type the input has by now */
     bool has_gaps; /* in the backend only: a float weight of -0 is no term, even beside a NaN */
 } Dot;

@@ -101,12 +101,19 @@ static void print_reduce(Text *text, Reduce reduce)
     print_flag(text, "running", reduce.running);
 }
 
+static void print_compression(Text *text, Compression compression)
+{
+    if (compression)
+        text_print(text, ", compression = %s", compression_names[compression]);
+}
+
 static void print_dot(Text *text, const Dot *dot)
 {
     print_geometry(text, &dot->geometry, false);
     print_integer(text, "groups", dot->groups, 1);
     print_integer(text, "batch_rank", dot->batch_rank, 0);
     print_integer(text, "input_zero", dot->input_zero, 0);
+    print_compression(text, dot->compression);
 }
 
 static void print_loop(Text *text, const Node *node, const LengthWords *words)
@@ -167,6 +174,7 @@ const char *print_attributes(Job *job, const Node *node, const LengthWords *word
     case OP_GATHER:
         text_print(&text, ", axis = %d", node->gather.axis);
         print_integer(&text, "batch_rank", node->gather.batch_rank, 0);
+        print_compression(&text, node->gather.compression);
         break;
     case OP_SCATTER: text_print(&text, ", %s", reduction_names[node->scatter]); break;
     case OP_TREES: text_print(&text, ", %s", reduction_names[node->trees]); break;

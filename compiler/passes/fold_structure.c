@@ -202,6 +202,8 @@ static Node *gather_the_codes(Graph *graph, Node *node)
     for (int k = 0; k < 3; k++)
         operands[k] =
             by_row[k] ? build_gather(graph, table->inputs[k], node->inputs[1], 0, 0) : table->inputs[k];
+    if (operands[0]->op == OP_GATHER)
+        operands[0]->gather.compression = node->gather.compression;
     return build_reshape(graph, build_like(graph, table, operands), node->type.shape);
 }
 

@@ -44,6 +44,7 @@ class Tensor:
     sparsity: Any = None
     blocks: tuple[Tensor, Tensor | None, int] | None = None  # the scales, the zero points and the size of its blocks
     signature: list[int] | None = None  # the shape, with -1 where it is left open
+    table_codes: tuple[bytes, bytes, int] | None = None  # if compression metadata lists it: codes, tables and bits
 
     def real(self) -> Any:
         return ((self.samples if self.data is None else self.data).astype(np.float64) - self.zero) * self.scale

@@ -49,18 +49,46 @@ def tensors_of(graph: Graph) -> list[Tensor]:
     return list(dict.fromkeys([*graph.inputs, *used, *graph.outputs, *of_blocks]))
 
 
+def compression_metadata(subgraphs: list[list[tuple[int, int, int]]]) -> bytes:
+    """TensorFlow Lite Micro's, for each subgraph's tensors, the buffers of their tables, and their bits."""
+    builder = flatbuffers.Builder()
+
+    def holding(slot: int, tables: list[Any]) -> Any:
+        builder.StartVector(4, len(tables), 4)
+        for each in reversed(tables):
+            builder.PrependUOffsetTRelative(each)
+        vector = builder.EndVector()
+        builder.StartObject(slot + 1)
+        builder.PrependUOffsetTRelativeSlot(slot, vector, 0)
+        return builder.EndObject()
+
+    def listed(tensor: int, buffer: int, bits: int) -> Any:
+        builder.StartObject(3)
+        builder.PrependInt32Slot(0, tensor, 0)
+        builder.PrependUint32Slot(1, buffer, 0)
+        builder.PrependUint8Slot(2, bits, 0)
+        return builder.EndObject()
+
+    builder.Finish(holding(1, [holding(0, [listed(*each) for each in tensors]) for tensors in subgraphs]))
+    return bytes(builder.Output())
+
+
 class Writer:
     def __init__(self) -> None:
         self.model = table("Model", version=3, operatorCodes=[], subgraphs=[], buffers=[table("Buffer")])
         self.codes: dict[str, int] = {}
+        self.table_codes: list[list[tuple[int, int, int]]] = []
+
+    def buffer(self, data: Any) -> int:
+        self.model.buffers.append(table("Buffer", data=np.frombuffer(data, np.uint8)))
+        return len(self.model.buffers) - 1
 
     def tensor(self, tensor: Tensor, name: str, index: dict[Tensor | None, int]) -> Any:
         kind = getattr(schema.TensorType, tensor.dtype.upper())
         made = table("Tensor", name=name, shape=tensor.shape, type=kind, isVariable=tensor.is_variable)
         made.sparsity, made.shapeSignature = tensor.sparsity, tensor.signature
         if tensor.data is not None:
-            made.buffer = len(self.model.buffers)
-            self.model.buffers.append(table("Buffer", data=stored_bytes(tensor)))
+            made.buffer = self.buffer(tensor.table_codes[0] if tensor.table_codes else stored_bytes(tensor))
         if tensor.scale is not None:
             scales = np.atleast_1d(tensor.scale).astype(np.float32)
             zeros = np.full(scales.shape, tensor.zero, np.int64)
@@ -112,6 +140,8 @@ class Writer:
         index: dict[Tensor | None, int] = {None: -1, **{each: position for position, each in enumerate(tensors)}}
         prefix = f"g{number}_" if number else ""
         made.tensors = [self.tensor(each, f"{prefix}t{position}", index) for position, each in enumerate(tensors)]
+        listed = [(index[each], *each.table_codes[1:]) for each in tensors if each.table_codes]
+        self.table_codes.append([(position, self.buffer(tables), bits) for position, tables, bits in listed])
         made.inputs = [index[each] for each in graph.inputs]
         made.outputs = [index[each] for each in graph.outputs]
         made.operators = [self.operator(each, index) for each in graph.operators]
@@ -129,6 +159,9 @@ class Writer:
         self.model.signatureDefs = [*(self.model.signatureDefs or []), signature]
 
     def finish(self) -> bytes:
+        if any(self.table_codes):
+            buffer = self.buffer(compression_metadata(self.table_codes))
+            self.model.metadata = [table("Metadata", name="COMPRESSION_METADATA", buffer=buffer)]
         builder = flatbuffers.Builder()
         builder.Finish(self.model.Pack(builder), b"TFL3")
         return bytes(builder.Output())

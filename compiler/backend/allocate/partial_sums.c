@@ -98,7 +98,7 @@ BandedKernelList cut_into_partial_sums(Entry *entry, int step_index)
     const Step *step = entry->steps.items[step_index];
     BandedKernelList kernels = {0};
     if (!step_kind_info[step->kind].has_rows || !step->anchor || step->kind == STEP_BORDER ||
-        step_is_open(step))
+        step->codebook || step_is_open(step))
         return kernels;
     Type input = step->anchor->inputs[0]->type;
     Type result = step->anchor->type;

@@ -58,8 +58,10 @@ static Node *split_dot(Graph *graph, Node *dot, void *argument)
         element_bits(dot->inputs[0]->type.element) > 16 || element_bits(dot->inputs[1]->type.element) > 8 ||
         !node_macs(dot) || !is_left_to_scalars(splitting->machine, dot))
         return dot;
-    /* The parts' results take RAM, which a machine without caches cannot spare. */
-    int most = splitting->machine->cache_bytes && dot->dot.groups == 1 ? MOST_PARTS : 1;
+    /* The parts' results take RAM, which a machine without caches cannot spare. Compressed parts would each
+     * need their own tables. */
+    int most =
+        splitting->machine->cache_bytes && dot->dot.groups == 1 && !dot->dot.compression ? MOST_PARTS : 1;
     int64_t channels = shape_channels(dot->inputs[1]->type.shape);
     NodeList parts = {0};
     for (int count = 1; count <= most && !parts.count; count *= 2)

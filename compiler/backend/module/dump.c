@@ -17,7 +17,10 @@ static void dump_constant(Text *text, const Buffer *constant)
     text_print(text, "constant %s: %" PRId64 " bytes, from %s", constant->name, constant->size,
                type_text(text->job, constant->values->type));
     const LayoutForm *form = constant->layout ? &constant->layout->form : NULL;
-    if (form)
+    if (form && form->compression)
+        text_print(text, ", by %s, in %d portions", compression_names[form->compression],
+                   (int)form->matrices);
+    else if (form)
         text_print(text, ", in blocks of %d channels as %s, %d x %d to a vector", (int)form->block,
                    form->transform == IN_STRIPS ? block_formats[form->block_format].name
                    : form->per_element > 1      ? format(text->job, "%d bits", 8 / (int)form->per_element)
@@ -85,8 +88,10 @@ static void dump_nest(Dump *dump, const Nest *nest)
 
 static void dump_phase(Text *text, const Phase *phase)
 {
-    static const char *const kinds[] = {
-        [PHASE_WHOLE] = "", [PHASE_PREPARING] = " that prepare", [PHASE_COMPUTING] = " that compute"};
+    static const char *const kinds[] = {[PHASE_WHOLE] = "",
+                                        [PHASE_UNPACKING] = " that unpack",
+                                        [PHASE_PREPARING] = " that prepare",
+                                        [PHASE_COMPUTING] = " that compute"};
     Text cuts = {.job = text->job};
     for (const Cut *cut = phase->cuts.items; cut < LIST_END(phase->cuts); cut++)
         text_print(&cuts, "%s %s by %" PRId64, cuts.length ? "," : "; cut along",

@@ -68,6 +68,9 @@ void stream_constant(Job *job, const Buffer *constant, Sink sink);
 /* pack_strips.c: the whole strips of those channels, into bytes that are zero. */
 void pack_strips(const Layout *layout, const Tensor *rows, int64_t begin, int64_t end, uint8_t *packed);
 
+/* pack_codes.c: a constant whose layout has a codebook. */
+const Tensor *pack_codes(Job *job, const Layout *layout, const Tensor *values);
+
 /* verify.c: aborts if live buffers overlap, an access is out of bounds, a step overwrites what it has yet to
  * read, or an operand lacks its kernel's layout. */
 void verify_module(const Module *module);

@@ -209,6 +209,8 @@ const Tensor *pack_constant(Job *job, const Buffer *constant)
 {
     if (!constant->layout)
         return constant->values;
+    if (constant->layout->codebook)
+        return pack_codes(job, constant->layout, constant->values);
     const LayoutForm *form = &constant->layout->form;
     return pack_blocks(job, start_packing(job, constant), constant->element, 0,
                        form->matrices * form->channels);
@@ -217,8 +219,8 @@ const Tensor *pack_constant(Job *job, const Buffer *constant)
 void stream_constant(Job *job, const Buffer *constant, Sink sink)
 {
     enum { PIECE_ELEMENTS = 1 << 14 };
-    if (!constant->layout) {
-        pour(job, sink, (Bytes){constant->values->data, (size_t)constant->size});
+    if (!constant->layout || constant->layout->codebook) {
+        pour(job, sink, (Bytes){pack_constant(job, constant)->data, (size_t)constant->size});
         return;
     }
     const LayoutForm *form = &constant->layout->form;

@@ -115,17 +115,32 @@ static int64_t count_calls(const Phase *phase, int first, int end)
     return count;
 }
 
+typedef struct Phases {
+    const Phase *first, *end;
+} Phases;
+
+static void take_phases(Tally *tally, const void *argument);
+
+/* So many of their shared loops are open already. */
+static void enter_phases(Tally *tally, Phases phases, int depth)
+{
+    if (phases.first < phases.end)
+        repeat(tally, count_calls(phases.first, depth, phases.first->shared_cuts), take_phases, &phases);
+}
+
+/* One trip of the loops that the first shares with the others. */
 static void take_phases(Tally *tally, const void *argument)
 {
-    const Pieces *pieces = argument;
-    for (const Phase *phase = pieces->phases.items; phase < LIST_END(pieces->phases); phase++)
-        take_pieces(tally, phase->work, count_calls(phase, pieces->shared_cuts, phase->cuts.count));
+    Phases phases = *(const Phases *)argument;
+    int depth = phases.first->shared_cuts;
+    for (; phases.first < phases.end && phases.first->shared_cuts == depth; phases.first++)
+        take_pieces(tally, phases.first->work, count_calls(phases.first, depth, phases.first->cuts.count));
+    enter_phases(tally, phases, depth);
 }
 
 static void take_kernel(Tally *tally, const Kernel *kernel)
 {
-    const Pieces *pieces = &kernel->pieces;
-    repeat(tally, count_calls(pieces->phases.items, 0, pieces->shared_cuts), take_phases, pieces);
+    enter_phases(tally, (Phases){kernel->pieces.phases.items, LIST_END(kernel->pieces.phases)}, 0);
 }
 
 static void take_slide(Tally *tally, int64_t bytes)

@@ -69,6 +69,12 @@ static void check_layout(Verifier *v, const Access *access)
     const Buffer *buffer = access->place.buffer;
     const Layout *layout = buffer->layout;
     const LayoutForm *form = &layout->form;
+    int64_t matrix_bytes = form->channels * layout_channel_size(layout) * element_size(buffer->element);
+    if (buffer->storage != IN_CONSTANT) {
+        require(v, buffer_owner(access->place.buffer)->size >= matrix_bytes, access->name,
+                "have no room for a portion");
+        return;
+    }
     Interval reach[2] = {{INT64_MAX, INT64_MIN}, {INT64_MAX, INT64_MIN}};
     const int64_t *tables[] = {layout->channel_offsets, layout->depth_offsets};
     int64_t counts[] = {layout->channel_offsets ? form->matrices * form->channels : 0,
@@ -84,7 +90,7 @@ static void check_layout(Verifier *v, const Access *access)
             access->name, "are packed from outside their tensor");
     require(v,
             buffer->size ==
-                form->matrices * form->channels * layout_channel_size(layout) * element_size(buffer->element),
+                (layout->codebook ? layout_parts(v->module->job, layout).end : form->matrices * matrix_bytes),
             access->name, "have another size than their layout");
 }
 

@@ -120,7 +120,8 @@ typedef struct Step {
     /* Or NULL. The anchor is then a batch of dots, one for each block of the depth. The prologue scales each
      * block's sums, this node adds them up, and the epilogue starts from that. */
     Node *total;
-    const Weights *weights; /* of a dot */
+    const Weights *weights;   /* of a dot */
+    const Codebook *codebook; /* if those, or a gather's rows, are compressed */
     const TreeTables *trees;
     LIST(Place) inputs; /* the anchor's operands */
     Formula prologue;   /* gives a reduction its operand */

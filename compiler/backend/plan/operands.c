@@ -144,6 +144,11 @@ static void add_dot_operands(Planner *planner, Step *step)
     PUSH(planner->job, step->inputs, input);
     Place weights = dot_weights(planner, step, instruction);
     PUSH(planner->job, step->inputs, weights);
+    if (dot->inputs[1]->is_constant && !step->total && !dot->dot.has_gaps)
+        step->codebook =
+            choose_codebook(planner->catalog, dot,
+                            (Channels){step->weights->values, weights.shape, weights.view,
+                                       shape_product(weights.shape, 0, dot->dot.batch_rank + 1)});
     Place bias = dot->input_count == 3 ? place_of(planner, dot->inputs[2]) : (Place){0};
     PUSH(planner->job, step->inputs, bias);
 }

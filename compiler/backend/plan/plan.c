@@ -62,6 +62,12 @@ static void plan_indexing(Planner *planner, Node *node, StepKind kind)
         Place operand = kind == STEP_SCATTER && !k ? step->output : place_of(planner, node->inputs[k]);
         PUSH(planner->job, step->inputs, operand);
     }
+    Place table = step->inputs.items[0];
+    if (kind == STEP_GATHER && node->inputs[0]->is_constant && !node->gather.axis &&
+        !shape_any_open(table.shape))
+        step->codebook =
+            choose_codebook(planner->catalog, node,
+                            (Channels){table.buffer->values, table.shape, table.view, table.shape.dims[0]});
     add_step(planner, step);
 }
 

@@ -116,6 +116,44 @@ const Weights *find_weights(Catalog *catalog, const Node *dot)
     return weights;
 }
 
+/* That each weight would take without compression: a dot packs integers of a few bits anyway. */
+static int usual_bits(const Codebook *codebook, Catalog *catalog, const Node *node, Element element)
+{
+    if (node->op != OP_DOT || is_float(element))
+        return 8 * element_size(element);
+    Interval range = find_weights(catalog, node)->facts.range;
+    int bits = bit_length((uint64_t)(max64(range.high, 0) - min64(range.low, 0)));
+    return bits > 4 || is_depthwise(node) ? 8 * codebook->value_size : bits == 3 ? 4 : bits;
+}
+
+const Codebook *choose_codebook(Catalog *catalog, const Node *node, Channels stored)
+{
+    enum { LEAST_SAVING = 32 }; /* bytes */
+    static const Codebook none;
+    Job *job = catalog->job;
+    Compression scheme = node->op == OP_DOT ? node->dot.compression : node->gather.compression;
+    if (!scheme)
+        return NULL;
+    if (job->is_updatable)
+        refuse(job,
+               "the layer '%s' has compressed weights, whose size and code depend on their values; give "
+               "--updatable the model from before compression, or use --weights-file",
+               node->layer->name);
+    const Codebook *codebook =
+        table_get_bytes(&catalog->codebooks_by_node, (const void *)&node, sizeof(Node *));
+    if (!codebook) {
+        codebook = find_codebook(job, scheme, stored);
+        bool saves = codebook && compressed_parts(codebook, node->op == OP_DOT ? 1 : stored.count, 0).end +
+                                         LEAST_SAVING <=
+                                     shape_count(stored.shape) *
+                                         usual_bits(codebook, catalog, node, stored.values->type.element) / 8;
+        codebook = saves ? codebook : &none;
+        table_set_bytes(job, &catalog->codebooks_by_node, address_key(job, node), sizeof(Node *),
+                        (void *)codebook);
+    }
+    return codebook->scheme ? codebook : NULL;
+}
+
 int64_t largest_tap_sum(const Weights *weights, Shape shape, View view, int64_t first, int64_t end)
 {
     int64_t taps = shape_count(shape) / shape.dims[0];

@@ -2,6 +2,7 @@
 #ifndef TENON_BACKEND_PLAN_WEIGHTS_H
 #define TENON_BACKEND_PLAN_WEIGHTS_H
 
+#include "backend/plan/codebook.h"
 #include "backend/target/machine.h"
 #include "ir/view.h"
 #include "support/table.h"
@@ -22,10 +23,14 @@ typedef struct Weights {
 /* Make one with `Catalog catalog = {.job = job}`. */
 typedef struct Catalog {
     Job *job;
-    Table weights_by_dot, tensors_by_address, tensors_by_bytes;
+    Table weights_by_dot, codebooks_by_node, tensors_by_address, tensors_by_bytes;
 } Catalog;
 
 const Weights *find_weights(Catalog *catalog, const Node *dot);
+
+/* Of a dot's weights, or of a gather's rows, which are `stored`. NULL unless the node asks for compression,
+ * and that saves room. */
+const Codebook *choose_codebook(Catalog *catalog, const Node *node, Channels stored);
 
 /* Of a depthwise dot's integer weights, seen through `view`: the most that the magnitudes of the taps from
  * `first` up to `end` sum to in any channel. */

@@ -176,16 +176,17 @@ static void run_kernel(const Run *run, const Kernel *kernel, const Step *whole)
     const Pieces *pieces = &kernel->pieces;
     if (!pieces->phases.count)
         run_phase(run, kernel, NULL, whole);
-    open_cuts(printer, run->body, pieces->phases.items, 0, pieces->shared_cuts);
+    int depth = 0;
     for (const Phase *phase = pieces->phases.items; phase < LIST_END(pieces->phases); phase++) {
-        open_cuts(printer, run->body, phase, pieces->shared_cuts, phase->cuts.count);
+        open_cuts(printer, run->body, phase, depth, phase->cuts.count);
+        depth = phase->shared_cuts;
         write_point(printer, run->body, piece_work(printer, phase));
         run_phase(run, kernel, phase, whole);
         if (phase->cuts.count || pieces->phases.count > 1)
             LINE(run->body, "TN_BARRIER();");
-        close_blocks(run->body, phase->cuts.count - pieces->shared_cuts);
+        close_blocks(run->body, phase->cuts.count - depth);
     }
-    close_blocks(run->body, pieces->shared_cuts);
+    close_blocks(run->body, depth);
 }
 
 /* Returns the type of its entries. */

@@ -42,7 +42,12 @@ void print_gather(Loops *loops)
     Code *count = loops_count(loops, row_axis);
     int64_t run = row_axis ? nest->axes[row_axis - 1].step : 1;
     loops_open_axes(loops, 0, nest->lane_axis);
-    print_gathered_row(loops);
+    Code *row = print_gathered_row(loops);
+    if (loops->kernel->unpacking.codes) {
+        print_portion(loops, CODE(loops->job, "(tn_index)$0", row));
+        loops_close_axes(loops, 0, nest->lane_axis);
+        return;
+    }
     loops_open_axes(loops, nest->lane_axis, row_axis);
     LINE(loops->body,
          run > 1     ? "tn_copy(&$0, &$1, $2);"

@@ -39,10 +39,11 @@ const CFunction *print_kernel(Printer *printer, const Kernel *kernel, const Phas
         kernel->kind == KERNEL_BORDER || (whole->kind == STEP_MAP && !whole->epilogue.nodes.count);
     define_function(body, stands_alone ? "TN_KERNEL void" : "static void",
                     format(job, "%s_%s",
-                           phase && phase->kind == PHASE_PREPARING ? "prepare"
-                           : !is_extra                             ? "layer"
-                           : kernel->kind == KERNEL_BORDER         ? "pad"
-                                                                   : "copy",
+                           phase && phase->kind == PHASE_PREPARING   ? "prepare"
+                           : phase && phase->kind == PHASE_UNPACKING ? "unpack"
+                           : !is_extra                               ? "layer"
+                           : kernel->kind == KERNEL_BORDER           ? "pad"
+                                                                     : "copy",
                            name),
                     format(job, "%s; %s", step_heading(job, kernel->step), kernel->description));
     return body;

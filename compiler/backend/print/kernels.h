@@ -35,4 +35,7 @@ void carry_long_sums(
 Code *long_sum_value(const LongSums *all, int index, Code *variable);
 void end_long_sums(const LongSums *all); /* each variable holds its whole sum again */
 
+/* unpacking.c: unpacks that portion of the kernel's compressed weights. */
+void print_portion(Loops *loops, Code *number);
+
 #endif

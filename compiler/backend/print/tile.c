@@ -367,6 +367,18 @@ static bool print_lone_kernels(const Loops *loops)
     return is_open;
 }
 
+/* Counts through the batches, groups and portions. */
+static Code *matrix_number(const Loops *loops)
+{
+    int end = loops->kernel->tiling.first_pixel_axis;
+    Code *number = code_number(loops->job, 0);
+    for (int axis = 0; axis < end; axis++)
+        if (loops->axes[axis].index)
+            number = code_add(loops->job, number, loops->axes[axis].index,
+                              nest_product(loops->nest, axis + 1, end));
+    return number;
+}
+
 void print_tiles(Loops *loops)
 {
     const Tiling *tiling = &loops->kernel->tiling;
@@ -374,6 +386,14 @@ void print_tiles(Loops *loops)
         return;
     const FormulaCode *epilogue = define_formula(loops, &loops->kernel->epilogue);
     loops_open_axes(loops, 0, tiling->first_pixel_axis);
+    const Unpacking *unpacking = &loops->kernel->unpacking;
+    bool only_unpacks = loops->parameters->phase && loops->parameters->phase->kind == PHASE_UNPACKING;
+    if (unpacking->codes && (only_unpacks || !unpacking->next_bit))
+        print_portion(loops, matrix_number(loops));
+    if (only_unpacks) {
+        loops_close_axes(loops, 0, tiling->first_pixel_axis);
+        return;
+    }
     if (tiling->channels_outside)
         print_channels(loops, epilogue);
     while (!tiling->channels_outside && next_pixels(loops))

@@ -219,6 +219,8 @@ static void arrange_taps(Selector *s, const Geometry *geometry)
     nest->lane_axis = tiling->channel_axis = nest->rank - 1;
     if (instruction->n > 1 && !instruction->streams && s->sharing == OWN_LAYOUT)
         nest_widen(nest, (int)layout_unit(tiling));
+    if (!interleaves)
+        cut_into_portions(s);
     TapAxes axes = find_tap_axes(geometry, tiling->input->place);
     if (interleaves)
         list_interleaved_taps(s, axes);
@@ -252,7 +254,8 @@ static void lay_out_weights(Selector *s)
             layout->depth_offsets[(trip * tiling->weight_loads + tap->load) * form->k + k] =
                 tap->weights[k] < 0 ? NO_WEIGHT : trip * (window / trips) + tap->weights[k];
     }
-    int64_t channels = s->nest->axes[tiling->channel_axis].size;
+    int64_t channels =
+        nest_product(s->nest, 0, tiling->first_pixel_axis) * s->nest->axes[tiling->channel_axis].size;
     int64_t *first_weights = NEW_ARRAY(s->job, int64_t, channels);
     for (int64_t channel = 0; channel < channels; channel++)
         first_weights[channel] = channel % shape.dims[0] * window;

@@ -38,6 +38,8 @@ static void arrange_axes(DotChoice *d)
     for (; last - tiling->first_pixel_axis < 2; last++)
         nest_insert_axis(nest, tiling->first_pixel_axis);
     nest->lane_axis = tiling->channel_axis = last;
+    cut_into_portions(d->s);
+    last = tiling->channel_axis;
     d->true_outputs = nest->axes[last].size;
     d->blocks = nest_product(nest, last + 1, nest->rank);
     if (d->s->step->total)
@@ -121,7 +123,9 @@ static Access *access_factors(const DotChoice *d, const char *name, const Tensor
 {
     Access *access = nest_access(d->s->nest, name, constant_place(d->s->job, factors), false);
     clear_strides(access);
-    access->strides[0] = d->tiling->first_pixel_axis ? d->true_outputs : 0;
+    for (int axis = 0; axis < d->tiling->first_pixel_axis; axis++)
+        access->strides[axis] =
+            nest_product(d->s->nest, axis + 1, d->tiling->first_pixel_axis) * d->true_outputs;
     access->strides[d->tiling->channel_axis] = 1;
     return access;
 }
@@ -245,7 +249,8 @@ static bool should_unpack(const DotChoice *d)
 {
     const Tiling *tiling = d->tiling;
     int64_t rows = nest_product(d->s->nest, tiling->first_pixel_axis, tiling->channel_axis);
-    if (d->s->favor != FAVOR_SPEED || d->instruction->is_along_depth || d->s->step->total)
+    if (d->s->favor != FAVOR_SPEED || d->instruction->is_along_depth || d->s->step->total ||
+        unpacks_portions(d->s))
         return false;
     if (d->instruction->widen)
         return d->packs;
@@ -311,8 +316,8 @@ static bool has_few_outputs(const Selector *s)
     bool has_low_bits =
         !is_float(dot->type.element) && weights->facts.range.high - weights->facts.range.low < 16;
     return s->machine->lanes > 1 && !s->machine->single_issue && weights->facts.is_constant &&
-           !weights->scales && !has_low_bits && !s->step->total && !dot->dot.has_gaps &&
-           dot->dot.groups == 1 && !dot->dot.batch_rank &&
+           !weights->scales && !has_low_bits && !unpacks_portions(s) && !s->step->total &&
+           !dot->dot.has_gaps && dot->dot.groups == 1 && !dot->dot.batch_rank &&
            shape_channels(dot->type.shape) <= MOST_OUTPUTS_ALONG_DEPTH;
 }
 
@@ -351,6 +356,6 @@ void select_dot(Selector *s)
         return;
     if (s->sharing == GIVEN_LAYOUT && s->step->anchor->dot.has_gaps)
         s->sharing = COMMON_LAYOUT; /* only vectors can skip gaps, and only dots read such weights */
-    if (!try_winograd(s))
+    if (unpacks_portions(s) || !try_winograd(s))
         select_transformed_dot(s, AS_GIVEN);
 }

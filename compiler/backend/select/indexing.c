@@ -38,12 +38,18 @@ void select_gather(Selector *s)
         data->strides[axis] =
             is_picked ? 0 : plain_data.strides[axis < inner ? axis : axis - inner + gather.axis + 1];
     }
+    bool has_dense_rows = true;
+    for (int axis = inner; axis < nest->rank; axis++)
+        has_dense_rows &=
+            nest->axes[axis].size == 1 || output->strides[axis] == nest_product(nest, axis + 1, nest->rank);
     nest_merge(nest, inner, nest->rank);
     nest->lane_axis = nest_merge(nest, 0, inner);
     if (!shape_may_be_empty(&data->place.shape, gather.axis))
         copy_in_runs(s, data, output, nest->lane_axis);
     add_row_axis(s, data, gather.axis, plain_data.strides[gather.axis]);
     s->kernel->description = "gather";
+    if (s->step->codebook && has_dense_rows)
+        gather_from_portions(s, data, output);
 }
 
 /* Its accesses are the updates, the indices and the output. */

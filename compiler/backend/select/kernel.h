@@ -141,6 +141,15 @@ enum { RUNNING_SUM_BLOCK = 8, SUM_BLOCK = 32, DOT_BLOCK = 256 };
 /* Below this many vector operations, threads lose more in passing data between cores than they gain. */
 enum { LEAST_PARALLEL_WORK = 4000 };
 
+/* See unpacking.c. All NULL unless the kernel's weights are compressed. */
+typedef struct Unpacking {
+    const Access *codes;
+    const Access *portion;
+    /* If a portion takes several pieces: the nest's last two axes are its channels and their slots, and this
+     * scratch holds the position among the codes. */
+    const Access *next_bit;
+} Unpacking;
+
 struct Kernel {
     KernelKind kind;
     const Step *step;
@@ -152,6 +161,7 @@ struct Kernel {
     int parts;            /* threads that share it */
     int64_t carry_period; /* of a long sum, in trips; else 0 */
     Pieces pieces;
+    Unpacking unpacking;
     union {
         Tiling tiling;
         Winograd winograd;

@@ -16,13 +16,32 @@ int64_t layout_channel_size(const Layout *layout)
     return layout->form.head_bytes + layout_weight_size(layout) + layout->form.tail_bytes;
 }
 
+SpanList layout_spans(Job *job, const Layout *layout)
+{
+    SpanList spans = {0};
+    for (int64_t slot = 0; slot < layout->form.slots; slot++) {
+        bool is_padding = layout->depth_offsets[slot] == NO_WEIGHT;
+        if (!slot || (!is_padding && spans.items[spans.count - 1].zeros))
+            PUSH(job, spans, (Span){0});
+        Span *span = &spans.items[spans.count - 1];
+        ++*(is_padding ? &span->zeros : &span->weights);
+    }
+    return spans.count > 1 ? spans : (SpanList){0};
+}
+
+CompressedParts layout_parts(Job *job, const Layout *layout)
+{
+    return compressed_parts(layout->codebook, layout->form.matrices, layout_spans(job, layout).count);
+}
+
 Place packed_place(Job *job, const Tensor *values, const Layout *layout)
 {
     const LayoutForm *form = &layout->form;
-    int64_t count = form->matrices * form->channels * layout_channel_size(layout);
+    int64_t count = layout->codebook ? layout_parts(job, layout).end
+                                     : form->matrices * form->channels * layout_channel_size(layout);
     Buffer *buffer = constant_place(job, values).buffer;
     buffer->layout = layout;
-    buffer->element = form->is_stream ? I8 : (Element)form->element;
+    buffer->element = layout->codebook ? U8 : form->is_stream ? I8 : (Element)form->element;
     buffer->size = count * element_size(buffer->element);
     return dense_place(buffer, SHAPE(count));
 }

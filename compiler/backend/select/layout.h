@@ -22,6 +22,8 @@ typedef struct LayoutForm {
     int64_t transform, inputs; /* of the 3x3 convolution that is transformed */
     int64_t block_format;      /* its index, for strips */
     int64_t gaps;
+    int64_t
+        compression; /* if not 0, the constant is the codes of these weights, and each matrix is a portion */
     int64_t element; /* of a weight, or of the byte that several share */
     int64_t per_element, low,
         step;      /* low-bit weights of that many steps share it: each is low + step * its bits */
@@ -42,11 +44,23 @@ struct Layout {
     int64_t *depth_offsets;   /* [phases, slots] */
     const uint8_t *raises;    /* [matrices, channels]: shifts up each channel's weights; may be NULL */
     const uint8_t *heads, *tails;
+    const Codebook *codebook; /* with compression */
 };
 
 /* Elements of the stored constant: for the weights of a channel, and for all that it has. */
 int64_t layout_weight_size(const Layout *layout);
 int64_t layout_channel_size(const Layout *layout);
+
+/* Some neighbouring slots of a channel that have weights, and the padding after them. */
+typedef struct Span {
+    int64_t weights, zeros;
+} Span;
+
+typedef LIST(Span) SpanList;
+
+/* For compression. There are no spans if all the padding comes last. */
+SpanList layout_spans(Job *job, const Layout *layout);
+CompressedParts layout_parts(Job *job, const Layout *layout);
 
 /* A place for `values` in this layout. */
 Place packed_place(Job *job, const Tensor *values, const Layout *layout);

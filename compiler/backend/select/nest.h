@@ -4,8 +4,9 @@
 
 #include "backend/plan/entry.h"
 
-/* A tensor's axes, and those that a dot adds: groups, taps, a run, and a panel's. */
-enum { MAX_AXES = MAX_RANK + MAX_SPATIAL_RANK + 5, NO_AXIS = -1 };
+/* A tensor's axes, and those that a dot adds: groups, portions and their own two, taps, a run, and a panel's.
+ */
+enum { MAX_AXES = MAX_RANK + MAX_SPATIAL_RANK + 8, NO_AXIS = -1 };
 
 typedef struct Axis {
     int64_t size;

@@ -40,7 +40,7 @@ void add_panel(DotChoice *d)
         tiling->input->reach =
             may_overread(d->s) && run->size != 4 ? round_up(run->size, d->instruction->k) - run->size : 0;
         size = round_up(max64(size, d->taps * run->size + tiling->input->reach), 4);
-        *run = (Axis){.size = run->size, .step = run->size};
+        *run = (Axis){.size = run->size, .step = run->size, .name = run->name};
     }
     if (d->run_axis && !saves_flash && run->size <= LONGEST_UNROLLED && run[-1].size <= LONGEST_UNROLLED)
         run[-1].unroll = 0;

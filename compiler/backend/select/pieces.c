@@ -22,6 +22,7 @@ typedef struct Path {
     Level levels[MAX_AXES];
     int count;
     int cuttable; /* the levels after so many are written out, or cannot stop */
+    int outer;    /* so many go a trip at a time in any case, since an earlier phase has work in each */
     double work;  /* of all their trips */
 } Path;
 
@@ -199,10 +200,12 @@ static Phase cut_path(const Selector *s, const Path *path, int depth, bool may_j
 /* The first `shared` levels go a trip at a time in any case. */
 static void add_phase(const Selector *s, const Path *path, PhaseKind kind, int shared)
 {
+    shared = (int)max64(shared, path->outer);
     int depth = (int)max64(depth_that_fits(s, path, path->work), shared);
     bool is_inside = depth && path->levels[depth - 1].is_inside;
     Phase phase = cut_path(s, path, depth, depth > shared, is_inside ? depth : shared);
     phase.kind = kind;
+    phase.shared_cuts = cut_path(s, path, shared, false, shared).cuts.count;
     PUSH(s->job, s->kernel->pieces.phases, phase);
 }
 
@@ -218,7 +221,6 @@ static void add_phases(const Selector *s, const Path *preparing, Path computing,
     }
     add_phase(s, preparing, PHASE_PREPARING, shared);
     add_phase(s, &computing, PHASE_COMPUTING, shared);
-    s->kernel->pieces.shared_cuts = cut_path(s, &computing, shared, false, shared).cuts.count;
 }
 
 /* Of so many elements for each trip of the path. */
@@ -298,6 +300,28 @@ static Path path_to_scratch(const Selector *s, Path path, int shared)
     return path;
 }
 
+/* Gives the unpacking a phase of its own, unless a portion and all that uses it fit a slice: then false. */
+static bool cut_unpacking(Selector *s, Path *path)
+{
+    enum { SLOTS_TOGETHER = 32 };
+    Unpacking *unpacking = &s->kernel->unpacking;
+    const LayoutForm *form = &unpacking->codes->place.buffer->layout->form;
+    Path own = *path;
+    own.work =
+        work_at_each_trip(path, (double)(form->channels * form->slots * unpacking_work(s->step->codebook)));
+    if (fits_slice(s, (own.work + path->work) * share_of_trip(path, path->count))) {
+        path->work += own.work;
+        return false;
+    }
+    unpacking->next_bit = add_scratch(s, "next_bit", U32, 1);
+    int channels = nest_add_axis(s->nest, "unpacked", form->channels);
+    s->nest->axes[nest_add_axis(s->nest, "slot", form->slots)].step = SLOTS_TOGETHER;
+    add_levels(&own, channels, channels + 2, false);
+    path->outer = path->count;
+    add_phase(s, &own, PHASE_UNPACKING, path->outer);
+    return true;
+}
+
 static void cut_tiles(Selector *s, Path path)
 {
     enum { VALUES_IN_WIDE_SUM = 3 };
@@ -305,6 +329,10 @@ static void cut_tiles(Selector *s, Path path)
     const Instruction *instruction = &tiling->instruction;
     int channel_axis = tiling->channel_axis;
     add_levels(&path, 0, tiling->first_pixel_axis, false);
+    if (s->kernel->unpacking.codes && !cut_unpacking(s, &path)) {
+        add_phase(s, &path, PHASE_WHOLE, 0);
+        return;
+    }
     add_levels(&path, channel_axis, channel_axis + tiling->channels_outside, false);
     int after_channels = path.count;
     add_pixel_levels(&path, tiling);
@@ -408,6 +436,11 @@ void cut_into_pieces(Selector *s)
         return;
     }
     Path path = {kernel->nests.items[0], kernel->parts, .work = step_work(s->step)};
+    if (kernel->kind == KERNEL_GATHER && kernel->unpacking.codes) { /* a row is unpacked at once */
+        path.work += (double)(shape_count(s->step->output.shape) * unpacking_work(s->step->codebook));
+        cut_plainly(s, path, 0, path.nest->lane_axis, false);
+        return;
+    }
     switch (kernel->kind) {
     case KERNEL_DOT:
     case KERNEL_DEPTHWISE: cut_tiles(s, path); break;

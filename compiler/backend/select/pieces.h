@@ -29,21 +29,22 @@ typedef struct OpenFactor {
     int parts; /* the threads that share it, or 1 */
 } OpenFactor;
 
-/* Many kernels prepare something, such as a panel or a heap, that several of their pieces then use. */
-typedef enum PhaseKind { PHASE_WHOLE, PHASE_PREPARING, PHASE_COMPUTING } PhaseKind;
+/* Many kernels prepare something, such as a panel or a heap, that several of their pieces then use.
+ * Compressed weights are unpacked before even that. */
+typedef enum PhaseKind { PHASE_WHOLE, PHASE_UNPACKING, PHASE_PREPARING, PHASE_COMPUTING } PhaseKind;
 
 /* One function of a kernel, and the loops that call it. */
 typedef struct Phase {
     PhaseKind kind;
     const Nest *nest; /* NULL for all the kernel's, of which none is cut */
     LIST(Cut) cuts;   /* the outermost first */
+    int shared_cuts;  /* so many of their loops are around all the later phases too */
     int64_t work;     /* of a piece, at the largest sizes */
     LIST(OpenFactor) factors;
 } Phase;
 
 typedef struct Pieces {
     LIST(Phase) phases; /* in turn; none without --resumable */
-    int shared_cuts;    /* so many loops are around all of them */
     Access *kept;       /* scratch, where sums wait for their next piece; or NULL */
     int64_t kept_size;  /* bytes for each */
 } Pieces;

@@ -87,6 +87,8 @@ Kernel *select_kernel(const Entry *entry, const Step *step, const Step *whole, S
     int64_t work = vector_operations(entry->machine, step);
     int64_t slice = entry->options->slice_work;
     int64_t at_once = slice ? min64(work, slice / entry->machine->lanes) : work;
+    if (step->codebook && sharing == OWN_LAYOUT) /* a portion has weights alone, and no biases between them */
+        sharing = COMMON_LAYOUT;
     Selector s = {.job = job,
                   .entry = entry,
                   .machine = entry->machine,

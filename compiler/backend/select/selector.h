@@ -82,6 +82,13 @@ LayoutForm choose_storage(const Selector *s);
  * the same count for each output's first weight, by matrix. Points the tiling's weights at it. */
 void pack_weights_as(Selector *s, Layout *layout, const int64_t *first_weights);
 
+/* unpacking.c */
+int unpacking_work(const Codebook *codebook); /* for each weight, in a Cortex-M4's instructions */
+bool unpacks_portions(const Selector *s);
+void cut_into_portions(const Selector *s);    /* if it does: once the channel axis is the nest's last */
+void read_weights_from_portions(Selector *s); /* once the weights have their layout */
+void gather_from_portions(const Selector *s, Access *data, Access *output);
+
 /* tile.c */
 void choose_dot_tile(const Selector *s, const LayoutForm *storage);
 void choose_depthwise_tile(const Selector *s);

@@ -64,7 +64,7 @@ LayoutForm choose_storage(const Selector *s)
         form.element = U8;
     else if (range_fits(range, I16) && !weights->scales)
         form.element = I16;
-    if (range_fits(range, I8))
+    if (range_fits(range, I8) && !unpacks_portions(s))
         try_low_bits(s, &form);
     return form;
 }
@@ -159,6 +159,8 @@ void pack_weights_as(Selector *s, Layout *layout, const int64_t *first_weights)
         point_at(s, tiling->constants, apart);
     }
     point_at(s, tiling->weights, layout);
+    if (unpacks_portions(s))
+        read_weights_from_portions(s);
 }
 
 bool interleaves_channels(const Tiling *tiling)

@@ -195,12 +195,20 @@ static int batch_rank_argument(const Invocation *call)
     return value ? (int)as_integer(call->translator, value, 0, MAX_RANK) : 0;
 }
 
+static Compression compression_argument(const Invocation *call)
+{
+    return choice_argument(call, "compression", compression_names, COMPRESSION_COUNT, UNCOMPRESSED);
+}
+
 static Value apply_gather(Invocation *call)
 {
     Node *x = tensor_argument(call, "x");
     Node *indices = operand_argument(call, "indices", I32);
     int axis = axis_argument(call, "axis", x->type.shape.rank, 0);
-    return tensor_value(build_gather(call->graph, x, indices, axis, batch_rank_argument(call)));
+    Node *rows = build_gather(call->graph, x, indices, axis, batch_rank_argument(call));
+    if (rows->op == OP_GATHER)
+        rows->gather.compression = compression_argument(call);
+    return tensor_value(rows);
 }
 
 static Reduction reduction_argument(const Invocation *call)
@@ -250,6 +258,7 @@ static Value apply_dot(Invocation *call)
     Dot dot = {.groups = integer_argument(call, "groups", 1)};
     dot.batch_rank = batch_rank_argument(call);
     dot.input_zero = integer_argument(call, "input_zero", 0);
+    dot.compression = compression_argument(call);
     int spatial_rank = weights->type.shape.rank - dot.batch_rank - 2;
     dot.geometry = geometry_unit(call->job, spatial_rank < 0 ? 0 : spatial_rank);
     slide_arguments(call, &dot.geometry);
@@ -289,11 +298,12 @@ const Operator primitive_operators[] = {
     {"@transpose", "x | order", apply_transpose, 0},
     {"@pad", "x value | before? after?", apply_pad, 0},
     {"@concat", "parts... | axis", apply_concat, 0},
-    {"@gather", "x indices | axis? batch_rank?", apply_gather, 0},
+    {"@gather", "x indices | axis? batch_rank? compression?", apply_gather, 0},
     {"@scatter", "x indices updates reduction?", apply_scatter, 0},
     {"@reduce", "x reduction | axes running? to?", apply_reduce, 0},
     {"@window", "x reduction | size stride? dilation? before? after? to?", apply_window, 0},
-    {"@dot", "x weights bias? | stride? dilation? before? after? groups? batch_rank? input_zero? to?",
+    {"@dot",
+     "x weights bias? | stride? dilation? before? after? groups? batch_rank? input_zero? compression? to?",
      apply_dot, 0},
     {"@sort", "x | count? descending?", apply_sort, 0},
     {"@trees", "x splits thresholds leaves roots reduction", apply_trees, 0},

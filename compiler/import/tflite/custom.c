@@ -8,9 +8,9 @@
 #include <math.h>
 #include <string.h>
 
-static const Builtin *const families[] = {tflite_detection_customs, tflite_list_customs,
-                                          tflite_mediapipe_customs, tflite_signal_customs,
-                                          tflite_speech_customs,    tflite_stream_customs};
+static const Builtin *const families[] = {
+    tflite_compression_customs, tflite_detection_customs, tflite_list_customs,  tflite_mediapipe_customs,
+    tflite_signal_customs,      tflite_speech_customs,    tflite_stream_customs};
 
 FlatVector custom_bytes(const Operation *op)
 {

@@ -3,10 +3,14 @@ libcompiler_a_SOURCES += \
 	compiler/import/tflite/advice.h \
 	compiler/import/tflite/block_weights.c \
 	compiler/import/tflite/block_weights.h \
+	compiler/import/tflite/compressed.c \
+	compiler/import/tflite/compressed.h \
 	compiler/import/tflite/cutting.c \
 	compiler/import/tflite/cutting.h \
 	compiler/import/tflite/custom.c \
 	compiler/import/tflite/custom.h \
+	compiler/import/tflite/decoding.c \
+	compiler/import/tflite/decoding.h \
 	compiler/import/tflite/detection.c \
 	compiler/import/tflite/flatbuffer.c \
 	compiler/import/tflite/flatbuffer.h \

@@ -55,6 +55,7 @@ extern const Builtin tflite_slice_builtins[];
 extern const Builtin tflite_stablehlo_builtins[];
 
 /* Custom operators, by their names. A row's variant is the newest version that it knows. */
+extern const Builtin tflite_compression_customs[];
 extern const Builtin tflite_detection_customs[];
 extern const Builtin tflite_list_customs[];
 extern const Builtin tflite_mediapipe_customs[];

@@ -34,7 +34,8 @@ typedef struct Value {
     const BlockWeights *blocks;  /* the codes behind `node`; may be NULL */
     /* Of a list of tensors, which `node` stacks. That is NULL until their shape is known: they are zeros. */
     const Length *list_length;
-    bool is_stand_in; /* for what a refused layer would have given */
+    Compression compression; /* of a constant, in the file */
+    bool is_stand_in;        /* for what a refused layer would have given */
 } Value;
 
 typedef struct Failure {
@@ -55,6 +56,7 @@ typedef struct Reader {
     Cut *cut;
     Noise noise;
     FlatVector codes, subgraphs, buffers;
+    Table table_codes; /* see compressed.h */
     Table builtins, variables_by_name;
     LIST(Variable *) variables; /* in the order of the model's states */
     SharedVariables *shared;    /* NULL unless several entries are read */

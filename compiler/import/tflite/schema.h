@@ -12,7 +12,8 @@ enum {
     MODEL_SUBGRAPHS,
     MODEL_DESCRIPTION,
     MODEL_BUFFERS,
-    MODEL_SIGNATURES = 7
+    MODEL_METADATA = 6,
+    MODEL_SIGNATURES
 };
 enum { CODE_SHORT_BUILTIN, CODE_CUSTOM_NAME, CODE_VERSION, CODE_BUILTIN };
 enum { SUBGRAPH_TENSORS, SUBGRAPH_INPUTS, SUBGRAPH_OUTPUTS, SUBGRAPH_OPERATORS };
@@ -57,6 +58,8 @@ const Quantization *tflite_quantization(FlatTable tensor, Element element, Shape
 
 /* The table that describes its blocks; absent unless it has a scale for each. */
 FlatTable tflite_blocks(FlatTable tensor);
+
+Bytes tflite_buffer(FlatVector buffers, int index);
 
 /* The stored value, or NULL if there is none. Codes in blocks come without their scales. */
 const Tensor *tflite_constant(FlatTable tensor, FlatVector buffers);

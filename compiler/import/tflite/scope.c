@@ -3,6 +3,7 @@
 
 #include "import/tflite/advice.h"
 #include "import/tflite/block_weights.h"
+#include "import/tflite/compressed.h"
 #include "import/tflite/cutting.h"
 #include "import/tflite/subgraph.h"
 #include "support/numbers.h"
@@ -71,6 +72,9 @@ Value scope_value(Scope *scope, int64_t index)
         value->variable = scope_tensor_variable(scope, index);
         return *value;
     }
+    *value = table_codes_value(scope, index);
+    if (value->node)
+        return *value;
     const Tensor *constant = tflite_constant(tensor, scope->reader->buffers);
     if (!constant) {
         Type type = tflite_type(tensor);
@@ -130,9 +134,12 @@ static void lower_operation(void *argument)
     if (builtin->openness == FIXED)
         require_fixed_inputs(op);
     op->variant = builtin->variant;
+    int64_t visited = op->scope->reader->tensors_visited;
     Node *result = builtin->lower(op);
     if (result)
         operation_set_output(op, 0, result);
+    if (op->scope->reader->tensors_visited == visited) /* a subgraph's operators speak for themselves */
+        inherit_compression(op);
 }
 
 static void stand_in_for_outputs(void *argument)

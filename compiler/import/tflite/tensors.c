@@ -117,17 +117,21 @@ Type tflite_type(FlatTable tensor)
     return type;
 }
 
+Bytes tflite_buffer(FlatVector buffers, int index)
+{
+    if (!index)
+        return (Bytes){0};
+    FlatVector data = flat_attachment(flat_table_at(buffers, index, "buffer"), BUFFER_DATA, BUFFER_OFFSET);
+    return (Bytes){flat_bytes(buffers.file, data.position, data.count), (size_t)data.count};
+}
+
 static Bytes stored_bytes(FlatTable tensor, FlatVector buffers)
 {
     if (flat_int(tensor, TENSOR_EXTERNAL_BUFFER))
         refuse(tensor.file->job,
                "the tensor '%s' is stored in another file; export the model with its weights inside",
                flat_string(tensor, TENSOR_NAME));
-    int index = flat_int(tensor, TENSOR_BUFFER);
-    if (!index)
-        return (Bytes){0};
-    FlatVector data = flat_attachment(flat_table_at(buffers, index, "buffer"), BUFFER_DATA, BUFFER_OFFSET);
-    return (Bytes){flat_bytes(tensor.file, data.position, data.count), (size_t)data.count};
+    return tflite_buffer(buffers, flat_int(tensor, TENSOR_BUFFER));
 }
 
 const Tensor *tflite_constant(FlatTable tensor, FlatVector buffers)

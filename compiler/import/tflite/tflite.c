@@ -1,6 +1,7 @@
 /* Reads a .tflite file: the subgraph of each chosen signature is an entry. */
 #include "import/tflite/signatures.h"
 
+#include "import/tflite/compressed.h"
 #include "import/tflite/cutting.h"
 #include "support/text.h"
 
@@ -204,6 +205,7 @@ static void read_entries(void *argument)
                     .codes = flat_vector(root, MODEL_OPERATOR_CODES, 4),
                     .subgraphs = flat_vector(root, MODEL_SUBGRAPHS, 4),
                     .buffers = flat_vector(root, MODEL_BUFFERS, 4),
+                    .table_codes = list_table_codes(root),
                     .shared = count > 1 ? NEW(job, SharedVariables) : NULL};
     for (int i = 0; i < keys.count; i++) {
         if (!names[i])

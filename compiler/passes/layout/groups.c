@@ -16,7 +16,7 @@ typedef struct Joining {
 static Node *join_groups_of(Graph *graph, Node *node, void *argument)
 {
     const Joining *joining = argument;
-    if (node->op != OP_DOT || node->dot.has_gaps || !dot_has_plain_constants(node))
+    if (node->op != OP_DOT || node->dot.has_gaps || node->dot.compression || !dot_has_plain_constants(node))
         return node;
     Dot dot = node->dot;
     dot.has_gaps = is_float(node->type.element);

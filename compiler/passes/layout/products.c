@@ -11,8 +11,8 @@
 
 static bool is_plain_product(const Node *node)
 {
-    return node->op == OP_DOT && node->dot.groups == 1 && node->inputs[1]->type.element == F32 &&
-           dot_has_plain_constants(node);
+    return node->op == OP_DOT && node->dot.groups == 1 && !node->dot.compression &&
+           node->inputs[1]->type.element == F32 && dot_has_plain_constants(node);
 }
 
 /* Two dots with nothing between them are one, if the second is pointwise. */
