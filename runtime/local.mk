@@ -11,6 +11,7 @@ KERNEL_RUNTIME = \
 	runtime/tenon_arm64_i8mm.h \
 	runtime/tenon_arm64_neon.h \
 	runtime/tenon_armv7_neon.h \
+	runtime/tenon_armv7_tiles.h \
 	runtime/tenon_bands.h \
 	runtime/tenon_cortex_m0.h \
 	runtime/tenon_cortex_m3.h \
@@ -29,6 +30,7 @@ KERNEL_RUNTIME = \
 	runtime/tenon_plain_tiles.h \
 	runtime/tenon_pool.h \
 	runtime/tenon_riscv64_vector.h \
+	runtime/tenon_riscv64_words.h \
 	runtime/tenon_rv32.h \
 	runtime/tenon_scalar.h \
 	runtime/tenon_slices.h \

@@ -24,15 +24,22 @@ TN_INLINE int16x8_t tn_pack_words(tn_ints a, tn_ints b)
     return vqmovn_high_s32(vqmovn_s32(a), b);
 }
 
-TN_INLINE tn_ints tn_pack_u8(tn_ints a, tn_ints b, tn_ints c, tn_ints d)
+TN_INLINE int16x8_t tn_low_words(tn_ints a, tn_ints b)
 {
-    return (tn_ints)vqmovun_high_s16(vqmovun_s16(tn_pack_words(a, b)), tn_pack_words(c, d));
+    return vuzp1q_s16((int16x8_t)a, (int16x8_t)b);
 }
 
-TN_INLINE tn_ints tn_pack_i8(tn_ints a, tn_ints b, tn_ints c, tn_ints d)
+TN_INLINE tn_ints tn_words_to_u8(int16x8_t a, int16x8_t b)
 {
-    return (tn_ints)vqmovn_high_s16(vqmovn_s16(tn_pack_words(a, b)), tn_pack_words(c, d));
+    return (tn_ints)vqmovun_high_s16(vqmovun_s16(a), b);
 }
+
+TN_INLINE tn_ints tn_words_to_i8(int16x8_t a, int16x8_t b)
+{
+    return (tn_ints)vqmovn_high_s16(vqmovn_s16(a), b);
+}
+
+TN_DEFINE_PACKS
 
 TN_INLINE tn_floats tn_at_least(tn_floats x, tn_floats bound)
 {

@@ -39,6 +39,30 @@ TN_INLINE tn_ints tn_less_equal(tn_floats a, tn_floats b)
     return (tn_rank(a) <= tn_rank(b)) & tn_are_numbers(a, b);
 }
 
+/* Most bounds are constants that are not negative, and those need no ranks. As integers, the negative numbers
+ * lie below every NaN. */
+
+TN_INLINE int tn_is_plain_bound(tn_floats bound)
+{
+    tn_ints bits = (tn_ints)bound;
+    int32_t signs = bits[0] | bits[1] | bits[2] | bits[3];
+    return __builtin_constant_p(signs) && signs >= 0;
+}
+
+TN_INLINE tn_floats tn_at_least(tn_floats x, tn_floats bound)
+{
+    tn_ints unless_negative = (tn_ints)x & ((tn_ints)x > (int32_t)0xFF800000);
+    return tn_is_plain_bound(bound) ? (tn_floats)vmaxq_u32((uint32x4_t)unless_negative, (uint32x4_t)bound)
+                                    : tn_choose_floats(tn_less(x, bound), bound, x);
+}
+
+TN_INLINE tn_floats tn_at_most(tn_floats x, tn_floats bound)
+{
+    return tn_is_plain_bound(bound)
+               ? tn_choose_floats((tn_ints)x > 0x7F800000, x, (tn_floats)tn_min((tn_ints)x, (tn_ints)bound))
+               : tn_choose_floats(tn_less(bound, x), bound, x);
+}
+
 TN_INLINE tn_floats tn_to_floats(tn_ints x)
 {
     return (tn_floats)vcvtq_f32_s32((int32x4_t)x);
@@ -71,20 +95,19 @@ TN_INLINE void tn_store_words(void *to, tn_ints x, int count)
     tn_store_bytes(to, (tn_ints)vcombine_s16(words, words), 0, 2 * count);
 }
 
-TN_INLINE int16x8_t tn_pack_words(tn_ints a, tn_ints b)
-{
-    return vcombine_s16(vqmovn_s32((int32x4_t)a), vqmovn_s32((int32x4_t)b));
-}
+/* Assembly, because gcc would narrow into other registers, and then move the halves together. */
+#define TN_DEFINE_NARROWING(name, instruction, from, to)                                \
+    TN_INLINE to name(from a, from b)                                                   \
+    {                                                                                   \
+        __asm__(instruction " %e0, %q0\n" instruction " %f0, %q1" : "+&w"(a) : "w"(b)); \
+        return (to)a;                                                                   \
+    }
 
-TN_INLINE tn_ints tn_pack_u8(tn_ints a, tn_ints b, tn_ints c, tn_ints d)
-{
-    return (tn_ints)vcombine_u8(vqmovun_s16(tn_pack_words(a, b)), vqmovun_s16(tn_pack_words(c, d)));
-}
-
-TN_INLINE tn_ints tn_pack_i8(tn_ints a, tn_ints b, tn_ints c, tn_ints d)
-{
-    return (tn_ints)vcombine_s8(vqmovn_s16(tn_pack_words(a, b)), vqmovn_s16(tn_pack_words(c, d)));
-}
+TN_DEFINE_NARROWING(tn_pack_words, "vqmovn.s32", tn_ints, int16x8_t)
+TN_DEFINE_NARROWING(tn_low_words, "vmovn.i32", tn_ints, int16x8_t)
+TN_DEFINE_NARROWING(tn_words_to_u8, "vqmovun.s16", int16x8_t, tn_ints)
+TN_DEFINE_NARROWING(tn_words_to_i8, "vqmovn.s16", int16x8_t, tn_ints)
+TN_DEFINE_PACKS
 
 TN_INLINE tn_floats tn_sqrt(tn_floats x)
 {
@@ -163,10 +186,11 @@ TN_INLINE void tn_interleave_bytes_in_halves(int32_t *to, const void *a, const v
     }
 }
 
-#define TN_LACKS_BOUNDS
 #define TN_LACKS_ROUNDING
 #include "tenon_generic.h"
 
 #include "tenon_vector.h"
+
+#include "tenon_armv7_tiles.h"
 
 #endif

@@ -76,16 +76,28 @@ TN_INLINE void tn_store_bytes(void *to, tn_ints bytes, int first, int size)
     }
 }
 
+/* Up to four bytes, and anything after the fourth. */
+TN_INLINE int8x8_t tn_load_four(const void *from, int count)
+{
+#if defined(__arm__) /* where compilers would go through the integer registers */
+    if (count == 4) {
+        int8x8_t bytes;
+        __asm__("vld1.32 {%P0[]}, %1" : "=w"(bytes) : "Q"(*(const tn_any_4_bytes *)from));
+        return bytes;
+    }
+#endif
+    return vget_low_s8((int8x16_t)tn_load_bytes(from, count));
+}
+
 TN_INLINE tn_ints tn_load_u8(const uint8_t *from, int count)
 {
-    uint8x8_t bytes = vget_low_u8((uint8x16_t)tn_load_bytes(from, count));
+    uint8x8_t bytes = (uint8x8_t)tn_load_four(from, count);
     return (tn_ints)vmovl_u16(vget_low_u16(vmovl_u8(bytes)));
 }
 
 TN_INLINE tn_ints tn_load_i8(const int8_t *from, int count)
 {
-    int8x8_t bytes = vget_low_s8((int8x16_t)tn_load_bytes(from, count));
-    return vmovl_s16(vget_low_s16(vmovl_s8(bytes)));
+    return vmovl_s16(vget_low_s16(vmovl_s8(tn_load_four(from, count))));
 }
 
 TN_INLINE tn_ints tn_load_u16(const uint16_t *from, int count)
@@ -126,10 +138,32 @@ TN_INLINE tn_ints tn_shift_nearest_lanes(tn_ints x, tn_ints shift, tn_ints ties_
     return vrshlq_s32(vqaddq_s32(x, nudge), -shift);
 }
 
+TN_INLINE tn_ints tn_shift_half_up_lanes(tn_ints x, tn_ints shift)
+{
+    return vrshlq_s32(x, tn_sub(tn_ints_of(0), shift));
+}
+
+TN_INLINE tn_ints tn_shift_half_away_lanes(tn_ints x, tn_ints shift)
+{
+    return tn_shift_half_up_lanes(vsraq_n_s32(x, x, 31), shift);
+}
+
 TN_INLINE tn_ints tn_load_i8_as_words(const int8_t *from)
 {
     return (tn_ints)vmovl_s8(vld1_s8(from));
 }
+
+/* Once a header has the functions that narrow two vectors into one. */
+#define TN_DEFINE_PACK(name, to_words, to_bytes)                       \
+    TN_INLINE tn_ints name(tn_ints a, tn_ints b, tn_ints c, tn_ints d) \
+    {                                                                  \
+        return to_bytes(to_words(a, b), to_words(c, d));               \
+    }
+#define TN_DEFINE_PACKS                                          \
+    TN_DEFINE_PACK(tn_pack_u8, tn_pack_words, tn_words_to_u8)    \
+    TN_DEFINE_PACK(tn_pack_i8, tn_pack_words, tn_words_to_i8)    \
+    TN_DEFINE_PACK(tn_pack_low_u8, tn_low_words, tn_words_to_u8) \
+    TN_DEFINE_PACK(tn_pack_low_i8, tn_low_words, tn_words_to_i8)
 
 typedef int16x8_t tn_words;
 

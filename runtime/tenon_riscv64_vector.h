@@ -41,6 +41,9 @@ TN_INLINE void tn_store_bytes(void *to, tn_ints bytes, int first, int size)
     __builtin_memcpy(to, (const char *)&all + first, size);
 }
 
+/* Without this, clang switches to bytes and back for each. */
+#define TN_OF_WORDS(pointer) __builtin_assume_aligned(pointer, 4)
+
 #define TN_DEFINE_LOAD(name, type)                            \
     TN_INLINE tn_ints name(const type *from, int count)       \
     {                                                         \
@@ -58,7 +61,7 @@ TN_INLINE void tn_store_words(void *to, tn_ints x, int count)
 {
     typedef TN_VECTOR_OF(uint16_t, TN_LANES) words;
     words narrow = __builtin_convertvector(x, words);
-    __builtin_memcpy(to, &narrow, 2 * count);
+    __builtin_memcpy((uint16_t *)to, &narrow, 2 * count);
 }
 
 TN_INLINE tn_ints tn_min(tn_ints a, tn_ints b)
@@ -122,5 +125,7 @@ TN_INLINE tn_ints tn_q31_product(tn_ints a, tn_ints b)
 #include "tenon_generic.h"
 
 #include "tenon_vector.h"
+
+#include "tenon_riscv64_words.h"
 
 #endif

@@ -15,6 +15,7 @@
  *
  * And, if the target's row says that it has them:
  *
+ *   tn_pack_low_u8, tn_pack_low_i8         as tn_pack_u8 and tn_pack_i8, of each lane's low 16 bits
  *   tn_dot_bytes(sum, x, weights)          adds four byte products to each lane
  *   tn_dot_words(sum, x, weights)          adds two 16-bit products
  *   tn_pack_i16(a, b, low, high)           two vectors in order, clamped, in 16 bits
@@ -30,14 +31,19 @@
 
 #include "tenon_lanes.h"
 
+/* For a compiler that picks its loads and stores by the alignment that it knows of. */
+#ifndef TN_OF_WORDS
+#define TN_OF_WORDS(pointer) (pointer)
+#endif
+
 TN_INLINE tn_ints tn_load_i32(const int32_t *from, int count)
 {
-    return tn_load_bytes(from, 4 * count);
+    return tn_load_bytes(TN_OF_WORDS(from), 4 * count);
 }
 
 TN_INLINE tn_floats tn_load_f32(const float *from, int count)
 {
-    return (tn_floats)tn_load_bytes(from, 4 * count);
+    return (tn_floats)tn_load_bytes(TN_OF_WORDS(from), 4 * count);
 }
 
 TN_INLINE tn_floats tn_load_bf16(const uint16_t *from, int count)
@@ -47,12 +53,12 @@ TN_INLINE tn_floats tn_load_bf16(const uint16_t *from, int count)
 
 TN_INLINE void tn_store_i32(int32_t *to, tn_ints x, int count)
 {
-    tn_store_bytes(to, x, 0, 4 * count);
+    tn_store_bytes(TN_OF_WORDS(to), x, 0, 4 * count);
 }
 
 TN_INLINE void tn_store_f32(float *to, tn_floats x, int count)
 {
-    tn_store_bytes(to, (tn_ints)x, 0, 4 * count);
+    tn_store_bytes(TN_OF_WORDS(to), (tn_ints)x, 0, 4 * count);
 }
 
 TN_INLINE void tn_store_bf16(uint16_t *to, tn_floats x, int count)
@@ -270,6 +276,19 @@ TN_INLINE tn_ints tn_shift_nearest_lanes(tn_ints x, tn_ints shift, tn_ints ties_
     tn_uints mask = ((tn_uints)tn_ints_of(1) << (tn_uints)shift) - 1;
     tn_uints carry = (((tn_uints)x & mask) + ((mask + (tn_uints)ties_go_up) >> 1)) >> (tn_uints)shift;
     return tn_add(x >> shift, (tn_ints)carry);
+}
+
+/* The same for shifts from 1, and an x above INT32_MIN. */
+
+TN_INLINE tn_ints tn_shift_half_up_lanes(tn_ints x, tn_ints shift)
+{
+    x >>= (shift - 1) & 31;
+    return tn_sub(x, x >> 1);
+}
+
+TN_INLINE tn_ints tn_shift_half_away_lanes(tn_ints x, tn_ints shift)
+{
+    return tn_shift_half_up_lanes(tn_add(x, x >> 31), shift);
 }
 #endif
 

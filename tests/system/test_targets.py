@@ -78,9 +78,9 @@ def assemble(folder, family, compiler, flags):
         ("arm64-dot", "bytes", "sdot"),
         ("arm64-i8mm", "bytes", "smmla"),
         ("x86", "bytes", r"pmaddwd vpmaddwd \{vex\}\s+vpdpbusd vpdpbusd"),
-        ("armv7-neon", "bytes", r"vmull\.s8 vmlal\.s8 vpadal\.s16"),
-        ("armv7-neon", "floats", r"vfma\.f32\s+q\d+"),
-        ("riscv64-vector", "bytes", r"vw?ma(cc|dd)\.vx"),
+        ("armv7-neon", "bytes", r"vld4\.16 vmull\.s8 vmlal\.s8 vpadal\.s16"),
+        ("armv7-neon", "floats", r"vmla\.f32\s+q\d+,\s*q\d+,\s*d\d+"),
+        ("riscv64-vector", "bytes", r"vwmacc\.vx"),
         ("riscv64-vector", "floats", r"vfma(cc|dd)\.vf"),
         ("wasm-simd", "bytes", r"i32x4\.dot_i16x8_s"),
         ("wasm-simd", "floats", r"f32x4\.mul"),
@@ -257,7 +257,7 @@ def test_bench_counts_instructions_and_memory(tenon, tmp_path, target, most_per_
 
 @pytest.mark.parametrize(
     ("target", "least_gain"),
-    [("arm64-dot", 2), ("armv7-neon", 1), ("riscv64-vector", 1), ("rv32", 1), ("cortex-m0", 1)],
+    [("arm64-dot", 2), ("armv7-neon", 2), ("riscv64-vector", 2), ("rv32", 1), ("cortex-m0", 1)],
 )
 def test_bench_counts_instructions_of_portable_code_on_another_target(tenon, tmp_path, target, least_gain):
     write_model(tmp_path, "bytes")
@@ -271,21 +271,36 @@ def test_bench_counts_instructions_of_portable_code_on_another_target(tenon, tmp
     )
 
 
-@pytest.mark.parametrize("bits", [128, 256, 1024])
-def test_risc_v_code_runs_at_any_vector_length(tenon, tmp_path, bits):
-    write_model(tmp_path, "bytes")
+VECTOR_TILES = ROOT / "tests/cases/kernels/vector_tiles.tenon"
+
+
+@pytest.mark.parametrize(("bits", "promised"), [(256, 128), (1024, 128), (256, 256), (1024, 512)])
+def test_risc_v_code_runs_at_any_vector_length(tenon, tmp_path, bits, promised):
     emulator = tmp_path / "qemu-riscv64"
     emulator.write_text(f'#!/bin/sh\nexec {shutil.which(emulator.name)} "$1" "$2,vlen={bits}" "$3"\n')
     emulator.chmod(0o755)
-    tenon(
-        "test",
-        "m.tenon",
-        "--random",
-        "2",
-        "--target",
-        "riscv64-vector",
-        env={"PATH": f"{tmp_path}:{os.environ['PATH']}"},
-    )
+    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "CFLAGS": f"-march=rv64gcv_zvl{promised}b"}
+    tenon("test", VECTOR_TILES, "--random", "1", "--target", "riscv64-vector", env=env)
+
+
+@pytest.mark.parametrize(("bits", "group"), [(128, "m4"), (256, "m2"), (512, "m1")])
+def test_longer_risc_v_vectors_take_smaller_groups_of_registers(tenon, tmp_path, bits, group):
+    write_model(tmp_path, "bytes")
+    tenon("compile", "m.tenon", "--target", "riscv64-vector")
+    assembly = assemble(tmp_path, "riscv64", "clang", f"-march=rv64gcv_zvl{bits}b").stdout
+    assert re.findall(r"e16, (m\w+)", assembly[: assembly.index("vwmacc")])[-1] == group
+
+
+@pytest.mark.parametrize("compiler", ["clang-19 --target=arm-linux-gnueabihf", "arm-linux-gnueabihf-gcc"])
+@pytest.mark.parametrize("flags", ["-O0", "-Os -marm"])
+def test_the_assembly_for_32_bit_arm_suits_each_compiler(tenon, compiler, flags):
+    env = {"CFLAGS": f"{flags} -Wall -Wextra -Werror"}
+    tenon("test", VECTOR_TILES, "--random", "1", "--target", "armv7-neon", "--cc", compiler, env=env)
+
+
+def test_risc_v_code_builds_without_the_intrinsics(tenon):
+    env = {"CFLAGS": "-U__riscv_v_intrinsic -Wall -Wextra -Werror"}
+    tenon("test", VECTOR_TILES, "--random", "1", "--target", "riscv64-vector", env=env)
 
 
 @pytest.mark.parametrize("target", ["cortex-m0", "cortex-m3", "cortex-m4", "rv32"])

@@ -91,12 +91,13 @@ static Code *shifted(const Expression *e, Rounding rounding, Code *x, Code *shif
     }
 }
 
-/* The same for a scalar that is at neither end of its type, and a shift of at least 1. */
+/* The same for a value that is at neither end of its type, and a shift of at least 1. */
 static Code *shifted_with_room(const Expression *e, Rounding rounding, Code *x, Code *shift)
 {
-    if (e->lanes > 1 || (rounding != ROUND_HALF_UP && rounding != ROUND_HALF_AWAY))
+    if (rounding != ROUND_HALF_UP && rounding != ROUND_HALF_AWAY)
         return shifted(e, rounding, x, shift);
-    return CODE(e->job, "tn_shift_$0_inside($1, $2)", rounding_names[rounding], x, shift);
+    return CODE(e->job, "tn_shift_$0_$3($1, $2)", rounding_names[rounding], x, shift,
+                e->lanes > 1 ? "lanes" : "inside");
 }
 
 /* TFLite's way: a shift up, a Q31 product, and a shift down. */
@@ -115,8 +116,10 @@ static Code *rounded_twice(const Expression *e, const Bounds *bounds)
         excess = spell(e, at_least, excess, zero, NULL);
     }
     x = spell(e, q31_product, x, e->operands[1], NULL);
+    /* A clamp at the zero point hides which way the ties of negative values go. */
+    bool hides_ties = e->lanes > 1 && (double)e->node->map.low >= bounds->zero.high && !e->job->is_updatable;
     if (bounds->shift.low > 31 && bounds->multiplier.low >= 0)
-        return shifted_with_room(e, ROUND_HALF_AWAY, x, excess);
+        return shifted_with_room(e, hides_ties ? ROUND_HALF_UP : ROUND_HALF_AWAY, x, excess);
     return bounds->shift.high <= 31 ? x : shifted(e, ROUND_HALF_AWAY, x, excess);
 }
 

@@ -15,6 +15,7 @@
 #include "support/numbers.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     MOST_THRESHOLDS = 255,        /* between the 256 values of a byte */
@@ -173,6 +174,7 @@ static bool is_per_channel_constant(Node *node)
 
 typedef struct Fit {
     bool as_float;
+    bool in_words; /* the float's low 16 bits are the whole result, before its clamp */
     int64_t channels;
     Line *lines;
 } Fit;
@@ -207,7 +209,15 @@ static double shift_of(const Line *line, bool as_float)
     return as_float ? 0 : (double)line->shift;
 }
 
-static Fit *find_fit(Job *job, const Machine *machine, const Node *rescale)
+static bool float_fits_word(const Line *line, int64_t sum)
+{
+    int32_t bits = (int32_t)(sum + (int64_t)start_of(line, true));
+    float real;
+    memcpy(&real, &bits, sizeof real);
+    return fabs(real * slope_of(line, true) + (double)line->base) < INT16_MAX;
+}
+
+static Fit *find_fit(Job *job, const Machine *machine, const Node *rescale, bool is_stored)
 {
     const Node *sum = rescale->inputs[0];
     double multiplier;
@@ -226,12 +236,16 @@ static Fit *find_fit(Job *job, const Machine *machine, const Node *rescale)
     for (int form = !(machine->features & RESCALES_BY_FMA); form <= !!(machine->features & RESCALES_BY_FLOOR);
          form++) {
         fit.as_float = form == 0;
+        fit.in_words =
+            fit.as_float && machine->features & PACKS_LOW_WORDS && is_stored && saturates_to_bytes(rescale);
         bool fits = true;
         for (int64_t channel = 0; fits && channel < fit.channels; channel++) {
             Staircase staircase;
             Interval sums = fit.channels == 1 ? node_interval(sum) : node_channel_interval(sum, channel);
             fits = measure_staircase(rescale, sums, channel, &staircase) &&
                    (fit.as_float ? fit_float : fit_floor)(&staircase, &fit.lines[channel]);
+            fit.in_words = fit.in_words && fits && float_fits_word(&fit.lines[channel], sums.low) &&
+                           float_fits_word(&fit.lines[channel], sums.high);
         }
         if (fits) {
             Fit *kept = NEW(job, Fit);
@@ -320,7 +334,9 @@ static Node *apply_fit(Graph *graph, Node *node, void *argument)
         Node *operands[] = {build_bitcast(graph, sum, F32), slope, base};
         sum = graph_add(graph,
                         (Node){.op = OP_MAP, .inputs = operands, .input_count = 3, .map.function = FN_FMA});
-        sum = build_with_number(graph, FN_SUB, build_bitcast(graph, sum, I32), MIDDLE_BITS);
+        sum = build_bitcast(graph, sum, I32);
+        sum =
+            fit->in_words ? build_cast(graph, sum, I16) : build_with_number(graph, FN_SUB, sum, MIDDLE_BITS);
         return build_clamped_like(graph, sum, node);
     }
     Codes codes = {node->type.element, ROUND_FLOOR, node->map.low, node->map.high};
@@ -331,11 +347,14 @@ void fit_rescales(Graph *graph, const Machine *machine)
 {
     graph_sweep(graph);
     const Fit **fits = NEW_ARRAY(graph->job, const Fit *, graph->nodes.count);
-    for (int id = 0; id < graph->nodes.count; id++) {
+    bool *feeds_map = NEW_ARRAY(graph->job, bool, graph->nodes.count);
+    for (int id = graph->nodes.count - 1; id >= 0; id--) {
         const Node *node = graph->nodes.items[id];
+        for (int k = 0; k < node->input_count && node->op == OP_MAP; k++)
+            feeds_map[node->inputs[k]->id] = true;
         if (!node_is_map(node, FN_RESCALE) || is_left_to_requantizer(machine, node))
             continue;
-        fits[id] = find_fit(graph->job, machine, node);
+        fits[id] = find_fit(graph->job, machine, node, !feeds_map[id]);
         if (starts_in_bias(node->inputs[0]))
             fits[node->inputs[0]->id] = fits[id];
     }

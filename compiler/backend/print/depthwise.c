@@ -49,6 +49,14 @@ static Operand read_input(Taps *t, const Tap *tap, int column)
     return (Operand){x.value, tap->part};
 }
 
+static void flush_column(Tile *tile, int column)
+{
+    finish_products(tile);
+    add_statement(tile->loops->body,
+                  code_pattern(tile->job, tile->instruction->flush, "s", &tile->sums[column].variable));
+    tile->sums[column].fresh_in = tile->loops->block;
+}
+
 /* The weights of these taps are in registers together. Each input is loaded once, and does all its products
  * at once. */
 static void print_together(Taps *t, int first, int count)
@@ -63,6 +71,7 @@ static void print_together(Taps *t, int first, int count)
         shift.extra += taps[i].load * tile->weights.size * (form->n / tile->instruction->n);
         weights[i] = read_weights(tile, &shift, tile->instruction->n);
     }
+    bool flushes_each = tile->instruction->flush && tile->instruction->taps_together;
     const char *keys[MOST_TAPS_TOGETHER * MOST_COLUMNS] = {0};
     for (int i = 0; i < count * tiling->columns; i++)
         keys[i] = input_key(t, &taps[i % count], i / count);
@@ -77,6 +86,8 @@ static void print_together(Taps *t, int first, int count)
             add_product(tile, (Product){sum, read_input(t, tap, same / count), weights[same % count]});
             keys[same] = NULL;
         }
+        if (flushes_each && i % count == count - 1)
+            flush_column(tile, i / count);
     }
 }
 
@@ -89,16 +100,17 @@ static void print_vector(Tile *tile, int vector)
         while (instruction->taps_together && !tiling->taps.items[end - 1].ends_batch)
             end++;
         print_together(&t, first, end - first);
-        if (instruction->taps_together) { /* no register is left to keep anything for the next batch */
+        if (instruction->taps_together && !instruction->flush) { /* no register is left to keep anything */
             t.inputs = (Table){0};
             tile->weights.latest->value = NULL;
         }
-        for (int i = 0; instruction->flush && tiling->taps.items[end - 1].ends_batch && i < tile->pixels;
-             i++) {
+        for (int column = 0; instruction->settle && column < tile->pixels; column++)
             add_statement(tile->loops->body,
-                          code_pattern(tile->job, instruction->flush, "s", &tile->sums[i].variable));
-            tile->sums[i].fresh_in = tile->loops->block;
-        }
+                          code_pattern(tile->job, instruction->settle, "s", &tile->sums[column].variable));
+        bool flushes =
+            instruction->flush && !instruction->taps_together && tiling->taps.items[end - 1].ends_batch;
+        for (int column = 0; flushes && column < tile->pixels; column++)
+            flush_column(tile, column);
     }
     finish_products(tile);
 }
@@ -108,14 +120,15 @@ void print_taps(Tile *tile)
     Loops *loops = tile->loops;
     const Tiling *tiling = tile->tiling;
     const Access *pinned[] = {tiling->source, tiling->weights};
-    int pins = !tiling->pins_operands ? 0 : tiling->weights ? 2 : 1;
+    bool moves = tile->instruction->moves_pointers;
+    int pins = !tiling->pins_operands && !moves ? 0 : tiling->weights ? 2 : 1;
     tile->input = new_reader(tile, tiling->source, tile->instruction->load_input, tile->instruction->n,
                              tile->instruction->streams ? "input" : "x");
     loops_open_axes(loops, tiling->first_depth_axis, tiling->listed_axis);
-    if (tile->instruction->taps_together)
+    if (tile->instruction->taps_together && tile->instruction->streams)
         LINE(loops->body, "TN_FORGET($0);", loops->cursors[tiling->source->number].pointers->variable);
     for (int i = 0; i < pins; i++)
-        loops_pin(loops, pinned[i], "at", PIN_HIDDEN);
+        loops_pin(loops, pinned[i], "at", moves ? PIN_STREAM : PIN_HIDDEN);
     for (int vector = 0; vector < tile->vectors; vector++)
         print_vector(tile, vector);
     for (int i = 0; i < pins; i++)

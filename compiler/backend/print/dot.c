@@ -293,7 +293,7 @@ static void walk_depth(Tile *tile, bool unpacks)
     if (weights->place.buffer->layout || weights == tile->tiling->unpacked)
         set_weight_strides(tile, weights);
     if (!tile->instruction->streams)
-        loops_pin(tile->loops, weights, "weight", PIN_STILL);
+        loops_pin(tile->loops, weights, "weight", tile->instruction->moves_pointers ? PIN_STREAM : PIN_STILL);
     bool asks_for_rows = tile->instruction->is_along_depth && !tile->tiling->has_sections;
     for (int vector = 0; asks_for_rows && vector < tile->vectors; vector++) {
         Shift shift = weight_shift(tile, weights, no_shift, vector);
@@ -316,7 +316,7 @@ void print_dot_depth(Tile *tile)
                              instruction->input_form == INPUT_WIDENED ? source->pixel_stride : instruction->k,
                              instruction->streams ? "input" : "x");
     if (!instruction->streams)
-        loops_pin(tile->loops, source, "pixel", PIN_STILL);
+        loops_pin(tile->loops, source, "pixel", instruction->moves_pointers ? PIN_STREAM : PIN_STILL);
     walk_depth(tile, false);
     if (!instruction->streams)
         loops_unpin(tile->loops, source);

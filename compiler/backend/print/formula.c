@@ -56,7 +56,7 @@ static Code *write_map(const FormulaCode *code, Code *const *maps, Node *node)
                 let(code->function, value_type(node->inputs[k]->type.element, binding->lanes), "same",
                     expression.operands[k]);
     }
-    if (binding->table && node == result)
+    if (node == binding->to_words || (node == result && (binding->table || binding->to_words)))
         return expression.operands[0];
     const char *type = value_type(node->type.element, binding->lanes);
     Code *value = map_expression(&expression);

@@ -30,7 +30,9 @@ static Code *write_load(const Tile *tile, const Reader *reader, const Shift *shi
     Code *operands[8] = {code_text(job, stored_suffix(job, access_element(access))), count,
                          code_number(job, shift->pixel)};
     const char *pattern = reader->load.code;
-    if (tile->instruction->streams && (access != tile->tiling->source || !tile->instruction->taps_together)) {
+    const Instruction *instruction = tile->instruction;
+    if (instruction->moves_pointers ||
+        (instruction->streams && (access != tile->tiling->source || !instruction->taps_together))) {
         operands[3] =
             loops_stream(loops, access, shift, reader->size * max64(reader->load.parts, 1), &operands[4]);
     } else {

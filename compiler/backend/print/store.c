@@ -39,8 +39,9 @@ static void store_bytes(Loops *loops, const Binding *binding, SlotList slots)
                                     : values[slots.count == 2 ? i - 2 : 0];
     Element element =
         binding->table ? binding->formula.result->inputs[0]->type.element : access_element(output);
-    Code *bytes = CODE(job, "tn_pack_$0($1, $2, $3, $4)", stored_suffix(job, element), values[0], values[1],
-                       values[2], values[3]);
+    Code *bytes =
+        CODE(job, binding->to_words ? "tn_pack_low_$0($1, $2, $3, $4)" : "tn_pack_$0($1, $2, $3, $4)",
+             stored_suffix(job, element), values[0], values[1], values[2], values[3]);
     if (binding->table)
         bytes = CODE(job, "tn_translate_bytes($0, $1$2)", loops_address(loops, binding->table, &no_shift),
                      bytes, is_signed(element) ? " ^ (int32_t)0x80808080" : "");

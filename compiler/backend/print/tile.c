@@ -49,7 +49,9 @@ void add_product(Tile *tile, Product product)
 static bool starts_at_bias(const Tile *tile)
 {
     const Instruction *instruction = tile->instruction;
-    return instruction->streams || (instruction->m == 1 && instruction->n == instruction->result_channels);
+    return instruction->streams ||
+           (instruction->start ? !instruction->is_along_depth
+                               : instruction->m == 1 && instruction->n == instruction->result_channels);
 }
 
 static int lanes_in_use(const Tile *tile, int64_t channel)
@@ -64,6 +66,15 @@ static Code *zero_sum(const Tile *tile)
                                                                         : "0");
 }
 
+static Code *read_bias(const Tile *tile, int pixel, int64_t channel)
+{
+    Shift shift = pixel_shift(tile->loops, pixel, channel);
+    return tile->tiling->bias && starts_at_bias(tile) && lanes_in_use(tile, channel) > 0
+               ? loops_load(tile->loops, tile->tiling->bias, &shift, tile->instruction->result_channels,
+                            lanes_in_use(tile, channel))
+               : code_text(tile->job, "tn_ints_of(0)");
+}
+
 static Code *first_sum(Tile *tile, Reader *biases, int group, int vector)
 {
     const Tiling *tiling = tile->tiling;
@@ -76,12 +87,14 @@ static Code *first_sum(Tile *tile, Reader *biases, int group, int vector)
         Shift shift = stream_shift(tile, tiling->constants, vector, 0, element_size(instruction->sum));
         return read_operand(tile, biases, group, &shift, NULL, 1).value;
     }
-    Shift shift =
-        pixel_shift(tile->loops, tiling->has_sections ? group : 0, (int64_t)vector * instruction->n);
-    if (!tiling->bias || !starts_at_bias(tile))
+    if (!instruction->start && (!tiling->bias || !starts_at_bias(tile)))
         return zero_sum(tile);
-    return loops_load(tile->loops, tiling->bias, &shift, instruction->n,
-                      lanes_in_use(tile, (int64_t)vector * instruction->n));
+    int pixel = tiling->has_sections ? group : 0;
+    int64_t channel = (int64_t)vector * instruction->n;
+    Code *first = read_bias(tile, pixel, channel);
+    return instruction->start ? CODE(tile->job, instruction->start, first,
+                                     read_bias(tile, pixel, channel + instruction->result_channels))
+                              : first;
 }
 
 static void start_sums(Tile *tile, CodeList *variables)
@@ -185,6 +198,11 @@ static void print_pass(Tile *tile, Slot *slots, int per_pixel)
     CodeList sums = print_sums(tile);
     if (tile->tiling->has_gaps && !tile->skips_gaps)
         mend_gaps(tile, sums);
+    for (int i = 0; instruction->put_aside && i < sums.count; i++) {
+        Code *operands[] = {sums.items[i], new_variable(tile->loops->body, "", "stored")};
+        add_statement(tile->loops->body, code_pattern(tile->job, instruction->put_aside, "st", operands));
+        tile->sums[i * tile->tiling->splits].variable = operands[1];
+    }
     int count = (int)divide_up(tile->vectors * instruction->n, instruction->result_channels);
     for (int i = 0; i < tile->pixels * count; i++) {
         int64_t channel = tile->first_channel + i % count * instruction->result_channels;

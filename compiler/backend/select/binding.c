@@ -1,5 +1,7 @@
 /* Gives a step's fused maps their operands. The same epilogue ends every kind of kernel. */
 #include "backend/select/selector.h"
+#include "ir/interpret.h"
+#include "ir/learned.h"
 
 #include <string.h>
 
@@ -86,15 +88,35 @@ bool stores_whole_vectors(const Nest *nest, const Binding *binding)
            (binding->output->strides[nest->lane_axis] == 1 || nest->axes[nest->lane_axis].size == 1);
 }
 
+static const Node *find_cast_to_words(const Formula *formula)
+{
+    const Node *last = formula->result;
+    if (formula->nodes.count < 2 || !saturates_to_bytes(last))
+        return NULL;
+    for (int k = 1; k < last->input_count; k++) {
+        double value;
+        if (node_is_learned(last->inputs[k]) || !node_is_uniform(last->inputs[k], &value) ||
+            value != (k == 1))
+            return NULL;
+    }
+    const Node *cast = formula->nodes.items[formula->nodes.count - 2];
+    return cast == last->inputs[0] && node_is_map(cast, FN_CAST) && cast->type.element == I16 &&
+                   cast->inputs[0]->type.element == I32
+               ? cast
+               : NULL;
+}
+
 /* A store packs four vectors of bytes into one, so a look-up is four times cheaper after that. */
 void set_binding_lanes(const Selector *s, Binding *binding, int lanes)
 {
     const Formula *formula = &binding->formula;
     const Node *last = formula->result;
     binding->lanes = lanes;
-    if (!formula->nodes.count || s->step->siblings.count || !stores_whole_vectors(s->nest, binding) ||
-        !(s->machine->features & TRANSLATES_BYTES) || !node_is_map(last, FN_LOOKUP) ||
-        element_bits(last->inputs[0]->type.element) != 8 || element_size(last->type.element) != 1)
+    bool packs = !s->step->siblings.count && stores_whole_vectors(s->nest, binding);
+    binding->to_words = packs && s->machine->features & PACKS_LOW_WORDS ? find_cast_to_words(formula) : NULL;
+    if (!formula->nodes.count || !packs || !(s->machine->features & TRANSLATES_BYTES) ||
+        !node_is_map(last, FN_LOOKUP) || element_bits(last->inputs[0]->type.element) != 8 ||
+        element_size(last->type.element) != 1)
         return;
     for (int i = 0; i < formula->leaves.count; i++)
         if (formula->leaves.items[i].is_table && formula->leaves.items[i].node == last->inputs[1])

@@ -87,8 +87,9 @@ static void list_plain_taps(const Selector *s, TapAxes axes)
     tiling->first_depth_axis = tiling->listed_axis = nest->rank;
     for (int i = 0; i < axes.count; i++)
         tiling->input->strides[nest_add_axis(nest, "tap", axes.sizes[i])] = axes.strides[i];
-    while (!instruction->streams && nest_product(nest, tiling->listed_axis, nest->rank) >
-                                        (instruction->n > 1 ? MOST_LISTED_TAPS : MOST_LISTED_SCALAR_TAPS))
+    while (!lists_every_tap(instruction) &&
+           nest_product(nest, tiling->listed_axis, nest->rank) >
+               (instruction->n > 1 ? MOST_LISTED_TAPS : MOST_LISTED_SCALAR_TAPS))
         tiling->listed_axis++;
     int64_t count = nest_product(nest, tiling->listed_axis, nest->rank);
     if (instruction->input_form == INPUT_PAIRED) {
@@ -100,7 +101,9 @@ static void list_plain_taps(const Selector *s, TapAxes axes)
     for (int64_t tap = 0, first = 0; tap < count; tap++) {
         bool goes_on = instruction->flush && tap + 1 < count && (s->favor != FAVOR_FLASH || tap == first) &&
                        taps_fit_halves(s, first, tap + 2);
-        goes_on |= tap + 1 - first < instruction->taps_together && (tap + 1) % row;
+        if (instruction->taps_together)
+            goes_on = tap + 1 - first < instruction->taps_together &&
+                      (instruction->flush ? goes_on : (tap + 1) % row);
         list_tap(s, tap, -1, !goes_on);
         first = goes_on ? first : tap + 1;
     }
@@ -272,9 +275,12 @@ static bool try_depthwise(Selector *s, const Instruction *instruction, void *unu
         return false;
     Tiling *tiling = &s->kernel->tiling;
     int64_t channels = shape_channels(s->step->output.shape);
+    bool has_own_load = instruction->input_form == INPUT_IN_PLACE && instruction->load_input.code;
+    if (has_own_load && tiling->input->strides[s->nest->rank - 1] != 1)
+        return false;
     if (instruction->streams && instruction->n > 1) {
         tiling->input->reach = round_up(channels, instruction->n) - channels;
-        if (tiling->input->strides[s->nest->rank - 1] != 1 || (tiling->input->reach && !may_overread(s)))
+        if (tiling->input->reach && !may_overread(s))
             return false;
     }
     arrange_taps(s, &s->step->anchor->dot.geometry);

@@ -108,11 +108,14 @@ static bool can_read_operands(const DotChoice *d)
         return d->packs && pixels == 1 && d->taps == 1 && run.input_stride == 1 &&
                (run.size % 4 == 0 || may_overread(d->s)) &&
                (d->s->favor != FAVOR_SPEED || d->true_outputs <= MOST_CHANNELS_FROM_BYTES);
+    /* It takes five instructions where a later row takes six, but pads a run to twice the length. */
+    if (instruction->needs & NEEDS_FOURS_IN_16_BITS && 5 * round_up(run.size, 8) >= 6 * round_up(run.size, 4))
+        return false;
     bool is_open =
         nest->axes[d->tiling->channel_axis - 1].length || nest->axes[d->tiling->channel_axis - 2].length;
     if (d->packs) /* another reader of shared weights may have a lone pixel, and so may a run */
         return instruction->m == 1 || (pixels >= instruction->m && d->s->sharing == OWN_LAYOUT && !is_open);
-    if (instruction->streams || instruction->widen ||
+    if (instruction->streams || instruction->widen || instruction->needs & NEEDS_PACKED_WEIGHTS ||
         (instruction->k > 1 && (instruction->m > 1 || d->true_outputs == 1)))
         return false;
     return instruction->is_scalar || d->true_outputs == 1 ||
@@ -343,7 +346,7 @@ static bool try_along_depth(Selector *s)
     while (!instruction->is_along_depth && !instruction->is_scalar);
     Sharing sharing = s->sharing;
     s->sharing = GIVEN_LAYOUT;
-    if (instruction->is_along_depth && (instruction->k > 1 || is_float(instruction->sum)) &&
+    if (instruction->is_along_depth && (instruction->weights || is_float(instruction->sum)) &&
         along_depth_pays(s, instruction) && try_dot(s, instruction, &(Transform){AS_GIVEN}))
         return true;
     s->sharing = sharing;

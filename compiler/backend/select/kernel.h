@@ -15,7 +15,8 @@ typedef struct Binding {
     Access *output;    /* NULL if the result is not stored */
     Access **siblings; /* where the step's siblings are stored */
     int lanes;
-    const Access *table; /* of a last look-up from bytes to bytes, which is left to the store */
+    const Access *table;  /* of a last look-up from bytes to bytes, which is left to the store */
+    const Node *to_words; /* a cast to 16 bits that is left to the store, with the clamp after it; or NULL */
 } Binding;
 
 /* The code is (high word of raised sum * multiplier + offset) >> shift, exactly. */

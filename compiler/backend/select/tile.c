@@ -76,6 +76,8 @@ static Problem describe_problem(const Selector *s, const LayoutForm *storage)
 /* How many operands a load gives in a tile of so many pixels. */
 static int load_parts(const Load *load, int pixels)
 {
+    if (pixels == 1 && load->lone_parts)
+        return load->lone_parts;
     return load->parts && (!load->most_pixels || pixels <= load->most_pixels) ? load->parts : 1;
 }
 
@@ -99,7 +101,7 @@ static double step_instructions(const Problem *p, int pixels, int vectors)
 {
     const Instruction *instruction = p->instruction;
     double products = pixels * vectors * instruction->operations;
-    if (instruction->streams)
+    if (instruction->streams || instruction->moves_pointers)
         return products +
                pixels * (instruction->input_operations + 1.0 / load_parts(&instruction->load_input, pixels)) +
                vectors *
@@ -152,9 +154,11 @@ static double block_cycles(const Problem *p, Tile tile, int vectors)
                (depth * step_instructions(p, pixels, vectors) + taps * (4 + pixels) * !instruction->streams +
                 finish + TILE_OVERHEAD_CYCLES);
     double work = groups * (vectors * instruction->operations + instruction->input_operations) / 2.0;
-    double loads = ((double)pixels / load_parts(&instruction->load_input, pixels) +
-                    vectors * (1 + p->weights_straddle)) /
-                   (instruction->widen ? 1.0 : 2.0);
+    int served =
+        instruction->load_input.part ? 1 : load_parts(&instruction->load_input, pixels); /* by one register */
+    double loads =
+        ((double)pixels / served + vectors * (1 + p->weights_straddle)) / (instruction->widen ? 1.0 : 2.0);
+    work += instruction->moves_pointers ? loads : 0; /* such cores start them one after the other */
     double wait = 4.0 / count_splits(p, groups * vectors);
     double cached_vectors = tile.channels_outside ? vectors + 2 * p->weights_straddle
                                                   : (double)divide_up(p->outputs, instruction->n);
@@ -182,9 +186,19 @@ static bool holds_inputs(const Problem *p, int pixels, int vectors)
            !p->s->machine->single_issue;
 }
 
+static bool is_listed(const Instruction *instruction, int pixels, int vectors)
+{
+    for (int i = 0; i < MOST_TILE_SHAPES; i++)
+        if (instruction->shapes[i].pixels == pixels && instruction->shapes[i].vectors == vectors)
+            return true;
+    return false;
+}
+
 static bool fits_registers(const Problem *p, int pixels, int vectors)
 {
     const Instruction *instruction = p->instruction;
+    if (instruction->shapes->pixels)
+        return is_listed(instruction, pixels, vectors);
     int groups = (int)divide_up(pixels, instruction->m);
     /* Compilers keep the constants of the epilogue in registers too, and would rather reload weights. */
     int spare = 1 + 2 * (p->s->machine->registers > 16) + instruction->temporaries + 2 * p->has_low_bits;
@@ -195,14 +209,6 @@ static bool fits_registers(const Problem *p, int pixels, int vectors)
         spare += groups * vectors;
     return groups * vectors + (groups == 1 || holds_inputs(p, pixels, vectors) ? groups : vectors) + spare <=
            instruction->registers;
-}
-
-static bool is_listed(const Instruction *instruction, int pixels, int vectors)
-{
-    for (int i = 0; i < MOST_TILE_SHAPES; i++)
-        if (instruction->shapes[i].pixels == pixels && instruction->shapes[i].vectors == vectors)
-            return true;
-    return false;
 }
 
 /* Tiles can cross the ends of rows only where both axes are fixed. */
@@ -305,8 +311,8 @@ static void unroll_stream(const Problem *p, int64_t unit)
 {
     const Tiling *tiling = &p->s->kernel->tiling;
     Nest *nest = p->s->nest;
-    int64_t most =
-        (int64_t)(p->instruction->longest_loop / step_instructions(p, tiling->columns, tiling->vectors));
+    int64_t most = (int64_t)(p->instruction->longest_loop /
+                             step_instructions(p, tiling->rows * tiling->columns, tiling->vectors));
     for (int axis = nest->run_axis; axis >= tiling->first_depth_axis; axis--, unit = 1) {
         Axis *loop = &nest->axes[axis];
         int64_t count = loop->size / loop->step;
@@ -330,7 +336,7 @@ void choose_dot_unrolling(const Selector *s, const LayoutForm *storage)
     instruction->load_input.parts = is_run ? load_parts(&instruction->load_input, pixels) : 1;
     instruction->load_weights.parts = p.has_low_bits ? 1 : load_parts(&instruction->load_weights, pixels);
     int64_t unit = max64(max64(tiling->splits, storage->per_element), instruction->load_input.parts);
-    if (instruction->streams) {
+    if (instruction->longest_loop) {
         s->nest->remainder_first = instruction->first_multiply && !p.has_low_bits;
         unroll_stream(&p, unit);
         return;
@@ -338,7 +344,8 @@ void choose_dot_unrolling(const Selector *s, const LayoutForm *storage)
     /* Left to themselves, compilers keep inputs or their addresses for later steps, and run out of registers.
      */
     tiling->pins_operands = !s->machine->single_issue && !instruction->is_scalar && pixels > 1;
-    tiling->holds_operands = tiling->pins_operands && sums > tiling->vectors;
+    tiling->holds_operands =
+        tiling->pins_operands && sums > tiling->vectors && !instruction->load_weights.type;
     unit = s->machine->single_issue
                ? max64(max64(tiling->splits, storage->per_element), steps_per_trip(&p, sums))
                : max64(unit, instruction->unrolled_steps);
@@ -405,7 +412,7 @@ static bool depthwise_tile_fits(const Selector *s, int columns, int vectors)
         vectors > divide_up(axes[2].size, instruction->n) || (s->favor == FAVOR_FLASH && !has_own_pointers))
         return false;
     int sums = tiling->rows * columns * vectors;
-    if (instruction->streams)
+    if (instruction->shapes->pixels)
         return is_listed(instruction, columns, vectors);
     int inputs = tiling->rows > 1 && sums <= MOST_SUMS_THAT_RELOAD ? 0 : columns;
     return sums <= MOST_DEPTHWISE_SUMS && sums + inputs + 4 <= instruction->registers &&

@@ -38,11 +38,41 @@ static bool sums_fit(const Node *dot, int first, int step, int bits)
     return true;
 }
 
+/* Vectors of half the length take twice the instructions, so they must save a whole one in three. */
+static bool fills_vectors(const Selector *s, const Instruction *instruction)
+{
+    const Node *dot = s->step->anchor;
+    int64_t outputs = shape_channels(dot->type.shape) / dot->dot.groups;
+    return 3 * round_up(outputs, instruction->n / 2) > 2 * round_up(outputs, instruction->n) &&
+           s->sharing == OWN_LAYOUT;
+}
+
+static bool has_plain_operands(const Selector *s)
+{
+    const Place *operands = s->step->inputs.items;
+    return !is_half(operands[0].buffer->element) && !is_half(operands[1].buffer->element) &&
+           !s->step->weights->scales && choose_storage(s).per_element == 1;
+}
+
+/* Sums that are put aside have a type of no fixed size, which cannot wait in the context. */
+static bool tile_fits_slice(const Selector *s, const Instruction *instruction)
+{
+    double outputs = (double)max64(shape_count(s->step->output.shape), 1);
+    double share = (double)(instruction->registers * instruction->n * s->threads) / outputs;
+    return fits_slice(s, step_work(s->step) * (share < 1 ? share : 1));
+}
+
 static bool meets_needs(const Selector *s, const Instruction *instruction,
                         const Requantization *requantization)
 {
     const Node *dot = s->step->anchor;
     if (instruction->needs & NEEDS_REQUANTIZER && (!requantization || !sums_fit(dot, 0, 1, 31)))
+        return false;
+    if (instruction->needs & NEEDS_PLAIN_OPERANDS && !has_plain_operands(s))
+        return false;
+    if (instruction->put_aside && !tile_fits_slice(s, instruction))
+        return false;
+    if (instruction->needs & NEEDS_FULL_VECTORS && !fills_vectors(s, instruction))
         return false;
     if (instruction->raises_to) {
         int raise = (int)choose_storage(s).raise;

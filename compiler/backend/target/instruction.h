@@ -17,7 +17,11 @@ enum {
     /* Each odd channel's weights, times 256, are added to its even neighbour's, and are never widened. The
      * odd sums must fit 24 bits. */
     NEEDS_PACKED_PAIRS = 16,
-    NEEDS_SUMS_IN_16_BITS = 32, /* of block weights: it adds several steps' pairs of products up there */
+    NEEDS_SUMS_IN_16_BITS = 32,   /* of block weights: it adds several steps' pairs of products up there */
+    NEEDS_PACKED_WEIGHTS = 64,    /* so the depth has a fixed length too */
+    NEEDS_PLAIN_OPERANDS = 128,   /* no halves, no codes with scales, and not several weights to a byte */
+    NEEDS_FULL_VECTORS = 256,     /* a later row has vectors of half the length */
+    NEEDS_FOURS_IN_16_BITS = 512, /* the sum of every other product of eight, where runs are long enough */
 };
 
 typedef enum InputForm {
@@ -30,21 +34,22 @@ typedef enum InputForm {
 } InputForm;
 
 /* How an operand reaches a register. In the code, $a is its address and $v its ordinary load, of type $e. For
- * m pixels, $b is the second one's address. If the instruction streams, $a is a pointer that the load moves
- * on by $d elements, and $p is the pixel's number. */
+ * m pixels, $b is the second one's address. If the instruction streams or moves pointers, $a is a pointer
+ * that the load moves on by $d elements, and $p is the pixel's number. */
 typedef struct Load {
     const char *code; /* NULL for the ordinary load */
     const char *type; /* NULL for the sums' scalar or vector */
     int parts;        /* if not 0, one load gives up to this many neighbouring operands: $n of them */
     const char *part; /* operand $i of the load $v; NULL if the multiply takes $i itself */
     int most_pixels;  /* if not 0, a larger tile has no register for a second part */
+    int lone_parts;   /* if not 0, a tile of one pixel has the registers for so many */
 } Load;
 
 typedef struct TileShape {
     int pixels, vectors;
 } TileShape;
 
-enum { ALL_LANES = 0, MOST_STAGES = 4, MOST_TILE_SHAPES = 8 };
+enum { ALL_LANES = 0, MOST_STAGES = 5, MOST_TILE_SHAPES = 8 };
 
 /* One multiply-add takes k elements of the depth, for each of m pixels and n channels. The n weights' worth
  * of one such step are called a vector, whatever register holds them. */
@@ -62,8 +67,8 @@ typedef struct Instruction {
     bool pairs_lanes;
 
     /* The order of a vector's weights is by channel, then depth; with `in_halves`, first the lower half of
-     * every channel's depth. With `swaps_middle`, each four elements of a run are taken in the order 0, 2,
-     * 1, 3. */
+     * every channel's depth, or the first two of a longer one. With `swaps_middle`, each four elements of a
+     * run are taken in the order 0, 2, 1, 3. */
     bool in_halves, swaps_middle;
     InputForm input_form;
     const char *interleave;
@@ -72,6 +77,7 @@ typedef struct Instruction {
     /* A tile is a function of its own, whose pointers move as they load. Biases and the requantizer's
      * constants lie between the weights. */
     bool streams;
+    bool moves_pointers; /* only that, and only for inputs and weights: its loads take no offset */
 
     Load load_input, load_weights;
     Load load_bias;                  /* from a stream, if not as a weight */
@@ -93,11 +99,14 @@ typedef struct Instruction {
     const char *first_multiply; /* if a sum's first product is cheaper than that */
     /* Adds a whole run of $n steps, at $x and $w, to the four sums $0 to $3 of a tile that has so many. */
     const char *multiply_run;
-    const char *flush; /* products are summed in 16 bits, and this adds them to $s */
+    const char *flush;  /* products are summed in 16 bits, and this adds them to $s */
+    const char *settle; /* makes the C compiler finish $s before it starts the next taps that are together */
 
     /* The epilogue takes one pixel's `result_channels` sums as a value: part $i of the accumulators $0 to $3.
      */
     const char *sum_type, *result;
+    const char *put_aside;     /* declares $t, and stores the finished $s there for `result` to take */
+    const char *start;         /* makes a sum from the first values of its results, $0 and $1 */
     const char *raised_result; /* the same times 256, if that is cheaper than a shift */
     int result_channels;       /* 0 for the machine's lanes */
 

@@ -20,6 +20,12 @@
     ALONG_DEPTH(4, "tn_sum_each"), .input = (element), .weights = I8, .sum = I32,                 \
         .load_input.code = "tn_load_bytes($a, $n)", .load_weights.code = "tn_load_bytes($a, $n)", \
         .multiply = {"$s = " function "($s, $x, $w);"}, .operations = 1
+#define ROWS_OF_TAPS .uses = FOR_DEPTHWISE, SHAPED(1, ALL_LANES, 1), .taps_together = 3
+
+/* Products of bytes are summed in 16 bits for as long as the weights allow. */
+#define PARTIAL_SUMS                                  \
+    .multiply = {"$s = tn_add_partial($s, $x, $w);"}, \
+    .first_multiply = "$s = tn_start_partial($s, $x, $w);", .flush = "$s = tn_flush_partial($s);"
 
 /* Any machine */
 
@@ -179,13 +185,14 @@ const Instruction *const wasm_instructions[] = {&dot_i16x8, &word_pairs, NULL};
  * wrap. */
 #define SMULL SHAPED(1, ALL_LANES, 4), BYTE_WEIGHTS
 #define ADD_PAIRS "$s = tn_add_pairs($s, $t);"
-#define SMULL_SMLAL(low, high)                                      \
-    SMULL, .needs = NEEDS_NO_LEAST_WEIGHT,                          \
-        .multiply = {"tn_words $t = tn_low_products(" low ", $w);", \
-                     "$t = tn_add_high_products($t, " high ", $w);", ADD_PAIRS}
-#define SMULL_TWICE(low, high)                                                    \
-    SMULL, .multiply = {"tn_words $t = tn_low_products(" low ", $w);", ADD_PAIRS, \
-                        "$t = tn_high_products(" high ", $w);", ADD_PAIRS}
+#define SMULL_SMLAL_STAGES(low, high)                           \
+    .multiply = {"tn_words $t = tn_low_products(" low ", $w);", \
+                 "$t = tn_add_high_products($t, " high ", $w);", ADD_PAIRS}
+#define SMULL_TWICE_STAGES(low, high)                                      \
+    .multiply = {"tn_words $t = tn_low_products(" low ", $w);", ADD_PAIRS, \
+                 "$t = tn_high_products(" high ", $w);", ADD_PAIRS}
+#define SMULL_SMLAL(low, high) SMULL, .needs = NEEDS_NO_LEAST_WEIGHT, SMULL_SMLAL_STAGES(low, high)
+#define SMULL_TWICE(low, high) SMULL, SMULL_TWICE_STAGES(low, high)
 #define SMULL_DOTS(stages)                                                                              \
     CODES_BY_LANE, stages("tn_repeat_pair($x, 2 * $i)", "tn_repeat_pair($x, 2 * $i + 1)"), .input = I8, \
         .in_halves = true, .operations = 3, .input_operations = 2, .temporaries = 3, .together = 4
@@ -255,24 +262,145 @@ const Instruction *const i8mm_instructions[] = {
 #define VMULL_DOTS(stages) \
     REPEATED_IN_HALVES(I8), stages("$x", "$x"), .operations = 3, .temporaries = 2, .unrolled_steps = 4
 
+/* One load gives two steps of a pixel, and one gives two vectors of weights, or four for a lone pixel. The
+ * tiles take all 16 registers. */
+#define MOVING_DOTS .uses = FOR_DOTS, .moves_pointers = true, .holds_inputs = true, .longest_loop = 450
+#define NEXT_VECTORS(type) \
+    {"TN_NEXT_VECTORS($a, $n, $d)", "tn_vectors", 2, "(" type ")$v.parts[$i]", .lone_parts = 4}
+#define VMULL_TILES(depth)                                                                               \
+    MOVING_DOTS, SHAPED(1, ALL_LANES, depth), .input = I8, .weights = I8, .sum = I32, .in_halves = true, \
+        .together = 2, .shapes = {{1, 1}, {1, 2}, {1, 4}, {1, 8}, {2, 4}, {3, 2}, {4, 1}}
+#define VMULL_FOURS                                                                                   \
+    VMULL_TILES(4), .load_input = {"TN_NEXT_PAIRS($a, $n, $p, $d)", "tn_vectors", 2, "$v.parts[$i]"}, \
+        .load_weights = NEXT_VECTORS("tn_ints"), .unpack = "tn_unpack_bytes($v, $b, $p, $l, $t)",     \
+        .operations = 3
+
+/* Weights that share one scale are mostly small enough for this. */
+static const Instruction vmull_vmlal_thrice = {
+    "vmull, vmlal thrice",
+    VMULL_TILES(8),
+    .needs = NEEDS_PACKED_WEIGHTS | NEEDS_PLAIN_OPERANDS | NEEDS_FOURS_IN_16_BITS,
+    .load_input = {"TN_NEXT_PAIRS($a, 2, $p, $d)", "tn_vectors"},
+    .load_weights = {"TN_NEXT_VECTORS($a, 2 * $n, $d)", "tn_vectors", 1, "(&$v.parts[2 * $i])",
+                     .lone_parts = 2},
+    .multiply = {"tn_words $t = tn_low_products($x.parts[0], $w[0]);",
+                 "$t = tn_add_high_products($t, $x.parts[0], $w[0]);",
+                 "$t = tn_add_low_products($t, $x.parts[1], $w[1]);",
+                 "$t = tn_add_high_products($t, $x.parts[1], $w[1]);", ADD_PAIRS},
+    .operations = 5};
+static const Instruction vmull_vmlal_tiles = {"vmull, vmlal", VMULL_FOURS, SMULL_SMLAL_STAGES("$x", "$x"),
+                                              .needs = NEEDS_PACKED_WEIGHTS | NEEDS_NO_LEAST_WEIGHT};
+static const Instruction vmull_twice_tiles = {"vmull", VMULL_FOURS, SMULL_TWICE_STAGES("$x", "$x"),
+                                              .needs = NEEDS_PACKED_WEIGHTS};
 static const Instruction vmull_vmlal = {"vmull, vmlal", VMULL_DOTS(SMULL_SMLAL), .together = 2};
 static const Instruction vmull_twice = {"vmull", VMULL_DOTS(SMULL_TWICE), .together = 2};
 static const Instruction vmlal = {"vmlal", REPEATED_IN_HALVES(I16), DOT_WORDS, .operations = 2};
 
-const Instruction *const armv7_instructions[] = {&vmull_vmlal,           &vmull_twice,           &vmlal,
-                                                 &smull_smlal_depthwise, &smull_twice_depthwise, NULL};
+static const Instruction vmlal_depthwise = {
+    "vmlal, vaddw",
+    FOR_DEPTHWISE,
+    .input = I8,
+    .weights = I8,
+    .sum = I32,
+    SHAPED(1, 8, 1),
+    .moves_pointers = true,
+    .load_input = {"TN_NEXT_HALF($a, $n, $d)", "int8x8_t"},
+    .load_weights = {"TN_NEXT_VECTOR($a, 8 * $n, $d)", "tn_ints", 2, "tn_half($v, $i)"},
+    PARTIAL_SUMS,
+    .sum_type = "tn_wide_sums",
+    .result = "tn_wide_sum($0, $i)",
+    .start = "tn_wide_sums_of($0, $1)",
+    .taps_together = 3,
+    .shapes = {{1, 1}, {2, 1}, {3, 1}, {4, 1}, {5, 1}}};
+
+/* Only the multiply-add that rounds twice can take a lane. */
+static const Instruction vmla_by_lane = {
+    "vmla",
+    MOVING_DOTS,
+    .needs = NEEDS_PACKED_WEIGHTS | NEEDS_PLAIN_OPERANDS,
+    SHAPED(1, ALL_LANES, 1),
+    .sum = F32,
+    .load_input = {"TN_NEXT_FLOATS($a, $n, $d)", .parts = 4},
+    .load_weights = NEXT_VECTORS("tn_floats"),
+    .multiply = {"$s = tn_fma_by_lane($s, $x, $i, $w);"},
+    .operations = 1,
+    .waits_for_sum = true,
+    .shapes = {{1, 1}, {1, 2}, {1, 4}, {1, 8}, {2, 4}, {3, 3}, {4, 2}, {6, 1}}};
+static const Instruction vfma_depthwise = {
+    "vfma",
+    ROWS_OF_TAPS,
+    .needs = NEEDS_PLAIN_OPERANDS,
+    FLOAT_LANES,
+    .moves_pointers = true,
+    .load_input.code = "TN_NEXT_FLOATS($a, $n, $d)",
+    .load_weights.code = "TN_NEXT_FLOATS($a, $n, $d)",
+    .shapes = {{1, 1}, {2, 1}, {3, 1}, {4, 1}, {5, 1}, {6, 1}, {7, 1}, {8, 1}}};
+
+const Instruction *const armv7_instructions[] = {
+    &vmull_vmlal_thrice, &vmull_vmlal_tiles,     &vmull_twice_tiles,
+    &vmull_vmlal,        &vmull_twice,           &vmlal,
+    &vmlal_depthwise,    &smull_smlal_depthwise, &smull_twice_depthwise,
+    &vmla_by_lane,       &vfma_depthwise,        NULL};
 
 /* RISC-V's multiplies take the input from a scalar register, so a tile has one vector more. */
 
-#define BY_SCALAR \
-    .uses = FOR_DOTS, SHAPED(1, ALL_LANES, 1), .operations = 1, .temporaries = -1, .unrolled_steps = 4
+#define BY_SCALAR .uses = FOR_DOTS, .operations = 1, .temporaries = -1, .unrolled_steps = 8
+#define WORD_SUMS(kind)                                      \
+    .input = I16, .sum = I32, .sum_type = "tn_" kind "sums", \
+    .put_aside = "tn_" kind "results $t; tn_store_" kind "sums($t, $s);"
+#define WORDS_OF(kind) {"tn_" kind "words_from_$e($a, $n)", "tn_" kind "words"}
+#define WORDS_BY_SCALAR(kind)                                                                      \
+    BY_SCALAR, WORD_SUMS(kind), .weights = I16, .load_input = {"*$a", "int16_t"},                  \
+        .load_weights = WORDS_OF(kind), .load_narrow_weights = "tn_" kind "words_from_i8($a, $n)", \
+        .multiply = {"$s = tn_add_" kind "scaled($s, $x, $w);"}
+#define WORDS_BY_WORDS                                                       \
+    WORD_SUMS(""), .load_input = WORDS_OF(""), .load_weights = WORDS_OF(""), \
+        .multiply = {"$s = tn_add_products($s, $x, $w);"}, .start = "tn_sums_of($0)"
 
-static const Instruction vmacc = {"vmacc", BY_SCALAR, .sum = I32,
+/* Its sums take groups of eight registers. */
+static const Instruction vwmacc_wide = {"vwmacc, wide",
+                                        WORDS_BY_SCALAR("wide_"),
+                                        SHAPED(1, 32, 1),
+                                        .needs =
+                                            NEEDS_PACKED_WEIGHTS | NEEDS_PLAIN_OPERANDS | NEEDS_FULL_VECTORS,
+                                        .start = "tn_wide_sums_of($0, $1)",
+                                        .result = "$0[$i]",
+                                        .registers = 4};
+static const Instruction vwmacc = {"vwmacc",
+                                   WORDS_BY_SCALAR(""),
+                                   SHAPED(1, ALL_LANES, 1),
+                                   .needs = NEEDS_PACKED_WEIGHTS | NEEDS_PLAIN_OPERANDS,
+                                   .start = "tn_sums_of($0)",
+                                   .result = "*$0",
+                                   .registers = 8};
+static const Instruction vwmacc_along_depth = {"vwmacc along the depth",
+                                               FOR_DOTS,
+                                               WORDS_BY_WORDS,
+                                               SHAPED(1, 1, 1),
+                                               .weights = I8,
+                                               .is_along_depth = true,
+                                               .result = "tn_sum_each(*$0, *$1, *$2, *$3)",
+                                               .result_channels = 4,
+                                               .operations = 1};
+static const Instruction vwmacc_depthwise = {"vwmacc",
+                                             ROWS_OF_TAPS,
+                                             WORDS_BY_WORDS,
+                                             .weights = I16,
+                                             .settle = "TN_SETTLE_SUMS($s);",
+                                             .result = "*$0",
+                                             .shapes = {{1, 1}, {2, 1}, {3, 1}, {4, 1}, {5, 1}}};
+static const Instruction vmacc = {"vmacc",
+                                  BY_SCALAR,
+                                  SHAPED(1, ALL_LANES, 1),
+                                  .sum = I32,
                                   .load_weights.code = "tn_widened(tn_load_$e($a, $n))",
                                   .multiply = {"$s = tn_add($s, tn_mul($x, $w));"}};
-static const Instruction vfmacc = {"vfmacc", BY_SCALAR, .sum = F32, .multiply = {"$s = tn_fma($x, $w, $s);"}};
+static const Instruction vfmacc = {"vfmacc", BY_SCALAR, SHAPED(1, ALL_LANES, 1), .sum = F32,
+                                   .multiply = {"$s = tn_fma($x, $w, $s);"}};
+static const Instruction vfmacc_depthwise = {"vfmacc", ROWS_OF_TAPS, FLOAT_LANES, .shapes = {{1, 1}, {2, 1}}};
 
-const Instruction *const rvv_instructions[] = {&vmacc, &vfmacc, NULL};
+const Instruction *const rvv_instructions[] = {&vwmacc_wide, &vwmacc, &vwmacc_along_depth, &vwmacc_depthwise,
+                                               &vmacc,       &vfmacc, &vfmacc_depthwise,   NULL};
 
 /* Microcontrollers. The shapes are those that gcc 12 and clang 19 fit into the registers without a spill in
  * the inner loop. The longest loop should fit the kilobyte of cache that small chips have. */
@@ -482,12 +610,8 @@ static const Instruction vmlaldava = {"vmlaldava",
     .load_weights.code = "tn_next_halves($a, w, $d)", .load_bias.code = "tn_next_wide_sums($a, $d)",     \
     .sum_type = "tn_wide_sums", .result = "tn_wide_sum($0, $i)", .shapes = {{1, 1}, {2, 1}}
 
-static const Instruction vmul_depthwise = {"vmul.i16",
-                                           EIGHT_CHANNELS(I8),
-                                           .load_input.code = "tn_next_halves($a, x$p, $d)",
-                                           .multiply = {"$s = tn_add_partial($s, $x, $w);"},
-                                           .first_multiply = "$s = tn_start_partial($s, $x, $w);",
-                                           .flush = "$s = tn_flush_partial($s);"};
+static const Instruction vmul_depthwise = {"vmul.i16", EIGHT_CHANNELS(I8),
+                                           .load_input.code = "tn_next_halves($a, x$p, $d)", PARTIAL_SUMS};
 static const Instruction vmull_depthwise = {"vmullb, vmullt", EIGHT_CHANNELS(I16),
                                             .load_input.code = "tn_next_eight($a, x$p, $d)",
                                             .multiply = {"$s = tn_add_wide_products($s, $x, $w);"}};

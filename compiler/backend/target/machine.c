@@ -6,9 +6,10 @@
 #include "support/numbers.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* Kernels that list every tap would otherwise grow too long. */
-enum { MOST_INTERLEAVED_TAPS = 128, MOST_STREAMED_TAPS = 64 };
+enum { MOST_INTERLEAVED_TAPS = 128, MOST_LISTED_TAPS = 64 };
 
 static void widen_to(Interval *interval, int64_t value)
 {
@@ -36,10 +37,13 @@ WeightFacts weight_facts_of(Node *weights, Shape shape)
     facts.range = (Interval){element_min(type.element), element_max(type.element)};
     facts.pair_sums =
         (Interval){2 * max64(facts.range.low, INT16_MIN), 2 * min64(facts.range.high, INT16_MAX)};
+    facts.largest_four = INT16_MAX;
     if (!count || type.element == U64)
         return facts;
     facts.range = (Interval){INT64_MAX, INT64_MIN};
     facts.pair_sums = (Interval){0};
+    facts.largest_four = 0;
+    int64_t recent[8] = {0};
     facts.all_odd = facts.pairs_can_pack = true;
     int64_t depth = count / type.shape.dims[0];
     for (int64_t i = 0, previous = 0; i < count; i++) {
@@ -47,6 +51,9 @@ WeightFacts weight_facts_of(Node *weights, Shape shape)
         int64_t bounded = clamp64(weight, INT16_MIN, INT16_MAX);
         widen_to(&facts.range, weight);
         widen_to(&facts.pair_sums, bounded + previous);
+        recent[i % 8] = llabs(bounded);
+        facts.largest_four = max64(facts.largest_four,
+                                   recent[i % 2] + recent[i % 2 + 2] + recent[i % 2 + 4] + recent[i % 2 + 6]);
         facts.all_odd &= weight % 2 != 0;
         if (weight == INT8_MIN && i >= depth && tensor_get(values, i - depth).integer < 0)
             facts.pairs_can_pack = false;
@@ -92,12 +99,24 @@ bool constant_fits(Node *node, Element element)
     return true;
 }
 
+bool saturates_to_bytes(const Node *node)
+{
+    Element element = node->type.element;
+    return node_is_map(node, FN_RESCALE) && element_bits(element) == 8 &&
+           node->map.low == element_min(element) && node->map.high == element_max(element);
+}
+
 bool is_depthwise(const Node *dot)
 {
     int64_t groups = dot->dot.groups;
     return groups > 1 && groups == shape_channels(dot->inputs[0]->type.shape) &&
            groups == shape_channels(dot->type.shape) && dot->dot.geometry.rank && !dot->dot.batch_rank &&
            dot->inputs[1]->is_constant;
+}
+
+bool lists_every_tap(const Instruction *instruction)
+{
+    return instruction->streams || instruction->flush;
 }
 
 const Instruction *instruction_at(const Machine *machine, int position)
@@ -128,7 +147,7 @@ static bool suits_shape(const Instruction *instruction, const Node *dot)
                                                 shape_count(dot->inputs[1]->type.shape) > dot->dot.groups);
     if (instruction->input_form == INPUT_INTERLEAVED)
         return dot->dot.geometry.rank <= 2 && taps <= MOST_INTERLEAVED_TAPS;
-    return instruction->uses & FOR_DEPTHWISE && (!instruction->streams || taps <= MOST_STREAMED_TAPS);
+    return instruction->uses & FOR_DEPTHWISE && (!lists_every_tap(instruction) || taps <= MOST_LISTED_TAPS);
 }
 
 bool instruction_suits(const Machine *machine, const Instruction *instruction, const Node *dot,
@@ -145,7 +164,10 @@ bool instruction_suits(const Machine *machine, const Instruction *instruction, c
         return false;
     if (instruction->widen && (!weights->is_constant || input.low < 0 || input.high > UINT8_MAX))
         return false;
-    bool can_interleave = !instruction->streams && instruction->m == 1;
+    if (instruction->needs & NEEDS_FOURS_IN_16_BITS && weights->largest_four * largest > INT16_MAX)
+        return false;
+    bool can_interleave =
+        !instruction->streams && instruction->m == 1 && !(instruction->needs & NEEDS_PACKED_WEIGHTS);
     bool is_readable = instruction->is_along_depth ? dot->inputs[1]->type.element == I8
                                                    : weights->is_constant || can_interleave;
     return is_readable && weights->range.high <= element_max(widest) &&

@@ -12,7 +12,8 @@ enum {
     PACKS_BYTES = 8,      /* narrows four vectors into one */
     RESCALES_BY_FMA = 16, /* these two forms of rescaling are cheaper than the general one */
     RESCALES_BY_FLOOR = 32,
-    PACKS_WORDS = 64, /* narrows two vectors into one, and clamps them there */
+    PACKS_WORDS = 64,      /* narrows two vectors into one, and clamps them there */
+    PACKS_LOW_WORDS = 128, /* as PACKS_BYTES, from the low 16 bits of each lane */
 };
 
 enum { CACHE_LINE = 64 }; /* bytes, on the processors that have caches */
@@ -51,7 +52,8 @@ typedef struct WeightFacts {
 
     /* Of integers. */
     Interval range;
-    Interval pair_sums; /* of any two neighbours */
+    Interval pair_sums;   /* of any two neighbours */
+    int64_t largest_four; /* sum of the magnitudes of every other weight of eight */
     bool all_odd;
     bool pairs_can_pack; /* no odd channel's -128 stands over a negative weight of the even channel before */
 } WeightFacts;
@@ -70,8 +72,15 @@ bool loads_by_shuffles(const Machine *machine, int64_t stride);
 /* Whether the node is constant, with integers within the range of `element`. */
 bool constant_fits(Node *node, Element element);
 
+/* Whether the node is a rescale that clamps to all of a byte's range, as a store that packs does. */
+bool saturates_to_bytes(const Node *node);
+
 /* Whether it slides a window over each channel alone, with constant weights. */
 bool is_depthwise(const Node *dot);
+
+/* Whether its depthwise tiles have no loop over the taps. Which of them share 16 bits goes by their weights.
+ */
+bool lists_every_tap(const Instruction *instruction);
 
 /* The machine's instruction at this position, the common ones included; NULL past the last. */
 const Instruction *instruction_at(const Machine *machine, int position);

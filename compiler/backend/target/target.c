@@ -94,7 +94,8 @@ static bool has_riscv_vectors(void)
 #define PERMUTES (SHUFFLES_LANES | PACKS_BYTES)
 #define X86_FEATURES (PERMUTES | PACKS_WORDS | TRANSLATES_BYTES | RESCALES_BY_FMA | RESCALES_BY_FLOOR)
 #define X86(lanes, registers, rows) VECTOR_CORE(lanes, registers, rows, X86_FEATURES)
-#define ARM64(rows) VECTOR_CORE(4, 32, rows, PERMUTES | TRANSLATES_BYTES | RESCALES_BY_FMA)
+#define NEON_FEATURES (PERMUTES | PACKS_LOW_WORDS | RESCALES_BY_FMA)
+#define ARM64(rows) VECTOR_CORE(4, 32, rows, NEON_FEATURES | TRANSLATES_BYTES)
 #define MICROCONTROLLER(lane_count, register_count, rows, rescaling, own_features) \
     .machine = {.lanes = (lane_count),                                             \
                 .registers = (register_count),                                     \
@@ -127,7 +128,7 @@ static const Target targets[] = {
     {"arm64-dot", "-march=armv8.2-a+dotprod", "tenon_arm64_dot.h", has_arm64_dot, ARM64(sdot_instructions)},
     {"arm64-i8mm", "-march=armv8.6-a", "tenon_arm64_i8mm.h", has_arm64_i8mm, ARM64(i8mm_instructions)},
     {"armv7-neon", "-march=armv7-a -mfpu=neon-vfpv4", "tenon_armv7_neon.h", has_armv7_neon,
-     VECTOR_CORE(4, 16, armv7_instructions, PERMUTES | RESCALES_BY_FMA)},
+     VECTOR_CORE(4, 16, armv7_instructions, NEON_FEATURES)},
     {"cortex-m0", "-mthumb -mcpu=cortex-m0", "tenon_cortex_m0.h",
      MICROCONTROLLER(1, 8, m0_instructions, REQUANTIZE_SMMLA, 0)},
     {"cortex-m3", "-mthumb -mcpu=cortex-m3", "tenon_cortex_m3.h",
