@@ -40,14 +40,16 @@ def test_a_misaligned_vector_is_noticed(watched, tmp_path):
     assert "k: misaligned access of 4 bytes" in watched(*words, status=1)
 
 
-@pytest.mark.parametrize("case", ["byte_tiles", "byte_tables", "transposes", "vector_functions"])
+@pytest.mark.parametrize("case", ["byte_tiles", "half_tiles", "byte_tables", "transposes", "vector_functions"])
 def test_helium_keeps_to_the_alignment_of_elements(watched, case):
     words = ("test", KERNELS / f"{case}.tenon", "--random", "1", "--target", "cortex-m55")
     assert "1 passed" in watched(*words, flags="-O3")
 
 
-@pytest.mark.parametrize("target", ["cortex-m4", "cortex-m55"])
-def test_no_unaligned_access_is_obeyed(watched, target):
-    words = ("test", KERNELS / "byte_tiles.tenon", "--random", "1", "--target", target)
+@pytest.mark.parametrize(
+    ("case", "target"), [("byte_tiles", "cortex-m4"), ("byte_tiles", "cortex-m55"), ("half_tiles", "cortex-m4")]
+)
+def test_no_unaligned_access_is_obeyed(watched, case, target):
+    words = ("test", KERNELS / f"{case}.tenon", "--random", "1", "--target", target)
     assert "misaligned" in watched(*words, strict="on", status=1)
     assert "1 passed" in watched(*words, flags="-mno-unaligned-access", strict="on")

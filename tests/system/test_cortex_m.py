@@ -23,18 +23,24 @@ def build(folder, compiler, flags):
     return subprocess.check_output(["arm-none-eabi-nm", "-uj", "m.o"], cwd=folder, text=True).split()
 
 
+@pytest.mark.parametrize("case", ["byte_tiles", "half_tiles", "raised_weights"])
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize(
     ("compiler", "flags"), [("gcc", "-O0"), ("gcc", "-Os -fno-omit-frame-pointer -ffixed-r9"), ("clang", "-O3")]
 )
-def test_results_do_not_depend_on_the_compiler(tenon, target, compiler, flags):
-    words = (KERNELS / "byte_tiles.tenon", "--random", "1", "--target", target, "--cc", COMPILERS[compiler])
+def test_results_do_not_depend_on_the_compiler(tenon, case, target, compiler, flags):
+    words = (KERNELS / f"{case}.tenon", "--random", "1", "--target", target, "--cc", COMPILERS[compiler])
     tenon("test", *words, env={"CFLAGS": f"{WARNINGS} {flags}"})
 
 
 @pytest.mark.parametrize(
     ("case", "compiler", "extensions"),
-    [("byte_tiles", "gcc", "+nomve"), ("vector_functions", "gcc", "+nomve.fp"), ("vector_functions", "clang", "")],
+    [
+        ("byte_tiles", "gcc", "+nomve"),
+        ("half_tiles", "gcc", "+nomve"),
+        ("vector_functions", "gcc", "+nomve.fp"),
+        ("vector_functions", "clang", ""),
+    ],
 )
 def test_each_form_of_the_helium_runtime(tenon, case, compiler, extensions):
     words = (KERNELS / f"{case}.tenon", "--random", "1", "--target", "cortex-m55", "--cc", COMPILERS[compiler])

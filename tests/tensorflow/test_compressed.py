@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from cases import Case, run_reference
 from compression import HUFFMAN, PRUNED, TABLES, bytes_tensor, compress, header
-from draft import RUNS, Draft, Tensor, code_range
+from draft import RUNS, Draft, Tensor, code_range, integers
 from judge import faults_in, save
 from tflite_micro import runtime
 from tflite_micro.tensorflow.lite.micro.compression import compress as micro_tool
@@ -130,6 +130,43 @@ def test_weights_stay_compressed_and_take_little_ram(tenon, tmp_path, form):
     tenon("opt", "model.tflite", "-o", "text.tenon")
     as_text = json.loads(tenon("inspect", "text.tenon", "--json").stdout)
     assert as_text["weight_bytes"] == facts(tenon)["weight_bytes"]
+
+
+def transposed(network):
+    x, weights = network.input(1, 3, 3, 32), network.constant((24, 4, 4, 32), 0)
+    y = network.data((1, 6, 6, 24))
+    return network.draft.add(
+        "TRANSPOSE_CONV", [integers(y.shape), weights, x], y, "TransposeConv", strideW=2, strideH=2
+    )
+
+
+def batches(network):
+    x, weights = network.input(2, 3, 96), network.constant((2, 96, 32))
+    return network.draft.add("BATCH_MATMUL", [x, weights], network.data((2, 3, 32)), "BatchMatMul")
+
+
+def dequantized(network):
+    codes = network.constant((32, 192))
+    weights = network.draft.add("DEQUANTIZE", [codes], Tensor("float32", codes.shape))
+    inputs = [network.input(2, 192), weights, None]
+    return network.draft.add("FULLY_CONNECTED", inputs, network.data((2, 32)), "FullyConnected")
+
+
+def hybrid(network):
+    return network.layer("FULLY_CONNECTED", network.input(2, 192), (32, 192), (2, 32), "FullyConnected")
+
+
+@pytest.mark.parametrize(
+    ("numbers", "build"), [("int8", transposed), ("int8", batches), ("hybrid", dequantized), ("hybrid", hybrid)]
+)
+def test_other_products_keep_their_weights_compressed(tenon, tmp_path, numbers, build):
+    network = Network(numbers, "one table")
+    network.draft.outputs = [build(network)]
+    plain = network.weights[0].data.nbytes
+    case = network.compressed()
+    save([case], tmp_path)
+    assert facts(tenon)["weight_bytes"] < 0.6 * plain
+    assert faults_in([case], []) == [""]
 
 
 def test_the_built_image_is_smaller(tenon, tmp_path):

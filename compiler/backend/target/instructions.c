@@ -552,7 +552,7 @@ static const Instruction muls_packed = {"muls, packed", MULS("packed"), .needs =
 static const Instruction muls = {"muls", MULS("split"), .result = "tn_part($0, $i)"};
 static const Instruction muls_depthwise = {"muls", PLAIN_DEPTHWISE(U8), .shapes = {{1, 1}, {2, 1}, {3, 1}}};
 static const Instruction muls_halves = {"muls", PLAIN_DOTS(I16, "tn_next_half"), .most_own_pointers = 1,
-                                        .operations = 2, .shapes = {{1, 1}, {1, 2}, {1, 4}}};
+                                        .operations = 2, .shapes = {{1, 1}, {1, 2}, {1, 3}}};
 static const Instruction muls_depthwise_halves = {"muls", PLAIN_DEPTHWISE(I16),
                                                   .shapes = {{1, 1}, {2, 1}, {3, 1}}};
 
