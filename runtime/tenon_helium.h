@@ -57,6 +57,16 @@ TN_INLINE tn_ints tn_shift_nearest_lanes(tn_ints x, tn_ints shift, tn_ints ties_
     return tn_rounding_shift(tn_saturating_add(x, (ties_go_up - 1) & -shift >> 31), -shift);
 }
 
+TN_INLINE tn_ints tn_shift_half_up_lanes(tn_ints x, tn_ints shift)
+{
+    return tn_rounding_shift(x, -shift);
+}
+
+TN_INLINE tn_ints tn_shift_half_away_lanes(tn_ints x, tn_ints shift)
+{
+    return tn_shift_half_up_lanes(tn_add(x, x >> 31), shift);
+}
+
 /* Sums of products need all the even registers, so a tile's three pointers have their homes in odd ones. */
 #define TN_HOME_w "r1"
 #define TN_HOME_x0 "r3"
