@@ -105,11 +105,13 @@ TN_INLINE tn_floats tn_to_floats(tn_ints x)
     return __builtin_convertvector(x, tn_floats);
 }
 
+#ifndef TN_HAS_TO_INTS
 /* Toward zero. The lanes must be in range. */
 TN_INLINE tn_ints tn_to_ints(tn_floats x)
 {
     return __builtin_convertvector(x, tn_ints);
 }
+#endif
 
 #endif
 

@@ -1,7 +1,8 @@
 /* Tenon runtime: RISC-V's vector extension. tenon_vector.h says what each function does.
  *
  * A vector is 16 lanes in a group of four registers, which every processor with the extension holds, so the
- * code runs at any vector length. The C compiler picks the instructions: clang from version 17, gcc from 14.
+ * code runs at any vector length. The groups are smaller if -march promises longer vectors. The C compiler
+ * picks the instructions: clang from version 17, gcc from 14.
  */
 #ifndef TENON_RISCV64_VECTOR_H
 #define TENON_RISCV64_VECTOR_H
@@ -10,6 +11,7 @@
 #error "this model was compiled for riscv64-vector: build it with -march=rv64gcv, or choose another --target"
 #endif
 
+#define TN_HAS_TO_INTS
 #define TN_LANES 16
 #include "tenon_lanes.h"
 
@@ -100,6 +102,20 @@ TN_INLINE tn_ints tn_widened(tn_ints weights)
 TN_INLINE tn_floats tn_fma(tn_floats a, tn_floats b, tn_floats c)
 {
     TN_RETURN_EACH(tn_floats, __builtin_fmaf(a[lane], b[lane], c[lane]), fma, a, b, c);
+}
+
+TN_INLINE tn_floats tn_nearest(tn_floats x)
+{
+    TN_RETURN_EACH(tn_floats, __builtin_rintf(x[lane]), rint, x);
+}
+
+/* By the conversion that rounds, since QEMU 7.2 can crash on the one that truncates. */
+TN_INLINE tn_ints tn_to_ints(tn_floats x)
+{
+    tn_floats size = (tn_floats)((tn_ints)x & INT32_MAX);
+    tn_ints whole = __builtin_convertvector(tn_nearest(size), tn_ints);
+    whole += tn_to_floats(whole) > size;
+    return tn_choose(x < 0, -whole, whole);
 }
 
 TN_INLINE tn_floats tn_sqrt(tn_floats x)

@@ -298,6 +298,16 @@ def test_the_assembly_for_32_bit_arm_suits_each_compiler(tenon, compiler, flags)
     tenon("test", VECTOR_TILES, "--random", "1", "--target", "armv7-neon", "--cc", compiler, env=env)
 
 
+def test_risc_v_code_converts_floats_under_any_qemu(tenon, tmp_path):
+    (tmp_path / "m.tenon").write_text("""tenon 1
+model m(x: f32[18]) -> (y, z) {
+    y = @cast(x, to = i16)
+    z = @quantize(x, 0.0625, 3, rounding = half_away, to = i8)
+}
+""")
+    tenon("test", "m.tenon", "--random", "1", "--target", "riscv64-vector")
+
+
 def test_risc_v_code_builds_without_the_intrinsics(tenon):
     env = {"CFLAGS": "-U__riscv_v_intrinsic -Wall -Wextra -Werror"}
     tenon("test", VECTOR_TILES, "--random", "1", "--target", "riscv64-vector", env=env)

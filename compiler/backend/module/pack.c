@@ -143,7 +143,7 @@ static void pack_channel(const Packing *p, int64_t number, int64_t place, int64_
     const uint8_t *from = p->source->data;
     for (int64_t slot = 0, part = 0; slot < form.slots;) {
         for (int64_t product = 0; product < k; product++, slot++) {
-            int64_t index = load + product + product / run * (form.n - 1) * run;
+            int64_t index = load + product + (product < run ? 0 : product / run * (form.n - 1) * run);
             if (only_moves) {
                 if (channel.first != NO_WEIGHT && channel.offsets[slot] != NO_WEIGHT)
                     move_weight(to + (start + index) * size,
