@@ -99,6 +99,7 @@ def facts(tenon, *options):
         ("int8", "one table", "--target cortex-m55 --favor ram"),
         ("int8", "tables by rows", "--target x86"),
         ("int8", "pruned", "--target cortex-m0"),
+        ("int8", "pruned", "--target armv7-neon"),
         ("int8", "pruned", "--threads 2"),
         ("int8", "huffman32", "--target cortex-m4 --favor flash"),
         ("int8", "huffman16", "--target cortex-m4 --resumable 300"),

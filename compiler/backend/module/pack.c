@@ -134,7 +134,7 @@ static void pack_channel(const Packing *p, int64_t number, int64_t place, int64_
 {
     const LayoutForm form = p->layout->form;
     int64_t k = form.k;
-    int64_t run = form.in_halves ? min64(k / 2, 2) : k; /* of one channel's weights, in a vector */
+    int64_t run = layout_run(&form);
     int64_t load = place / form.n * form.n * k + place % form.n * run;
     Channel channel = form.slots ? channel_at(p->layout, number) : (Channel){0};
     bool only_moves = only_moves_weights(p);

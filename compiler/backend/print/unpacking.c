@@ -49,7 +49,7 @@ void print_portion(Loops *loops, Code *number)
     add_member(job, &members, "block", form->block);
     add_member(job, &members, "block_size",
                form->block * layout_channel_size(layout) / (form->is_stream ? size : 1));
-    add_member(job, &members, "run", form->in_halves ? form->k / 2 : form->k);
+    add_member(job, &members, "run", layout_run(form));
     include_runtime(loops->parameters->printer, "tenon_unpack.h");
     Code *packing = let(loops->body, "tn_packing", "packing", CODE(job, "{$0}", code_list(job, members)));
     Code *operands =

@@ -2,6 +2,11 @@
 
 #include "support/numbers.h"
 
+int64_t layout_run(const LayoutForm *form)
+{
+    return form->in_halves ? min64(form->k / 2, 2) : form->k;
+}
+
 int64_t layout_weight_size(const Layout *layout)
 {
     const LayoutForm *form = &layout->form;

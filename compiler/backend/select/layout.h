@@ -47,6 +47,9 @@ struct Layout {
     const Codebook *codebook; /* with compression */
 };
 
+/* How many of one channel's weights lie together in a vector. */
+int64_t layout_run(const LayoutForm *form);
+
 /* Elements of the stored constant: for the weights of a channel, and for all that it has. */
 int64_t layout_weight_size(const Layout *layout);
 int64_t layout_channel_size(const Layout *layout);
