@@ -1,4 +1,4 @@
-AC_INIT([Tenon], [0.1.0], [], [tenon])
+AC_INIT([Tenon], [0.2.0], [], [tenon])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_SRCDIR([compiler/ir/graph.h])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar])
