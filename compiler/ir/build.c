@@ -305,6 +305,11 @@ Node *build_dot(Graph *graph, Node *x, Node *weights, Node *bias, Dot dot, Eleme
                                    .dot = dot});
 }
 
+Node *build_plus_bias(Graph *graph, Node *x, const Node *dot)
+{
+    return dot_bias(dot) ? build_binary(graph, FN_ADD, x, dot_bias(dot)) : x;
+}
+
 Node *build_sort(Graph *graph, Node *x, int64_t count, bool descending)
 {
     return graph_add(graph, (Node){.op = OP_SORT, OPERANDS(x), .sort = {count, descending}});

@@ -55,6 +55,7 @@ Node *build_reduce(Graph *graph, Node *x, Reduction reduction, unsigned axes, El
 Node *build_running(Graph *graph, Node *x, Reduction reduction, int axis);
 Node *build_window(Graph *graph, Node *x, Reduction reduction, Geometry geometry, Element element);
 Node *build_dot(Graph *graph, Node *x, Node *weights, Node *bias, Dot dot, Element element);
+Node *build_plus_bias(Graph *graph, Node *x, const Node *dot); /* x itself if that dot has none */
 Node *build_sort(Graph *graph, Node *x, int64_t count, bool descending);
 Node *build_trees(Graph *graph, Node *const *operands, Reduction reduction); /* see ir/trees.h */
 Node *build_decode(Graph *graph, Node *bytes, const BlockFormat *format);

@@ -215,10 +215,11 @@ typedef struct Loop {
     const Length *length; /* if not NULL, that many trips; `trips` is then its room */
 } Loop;
 
-/* With that many trips, and nothing carried. */
-static inline Loop loop_of_length(const Length *trips)
+static inline Loop loop_of_length(const Length *trips, int carried_count)
 {
-    return (Loop){.trips = length_room(trips), .length = length_is_constant(trips) ? NULL : trips};
+    return (Loop){.trips = length_room(trips),
+                  .carried_count = carried_count,
+                  .length = length_is_constant(trips) ? NULL : trips};
 }
 
 typedef struct Call {
@@ -416,6 +417,12 @@ bool node_depends_on_constants_alone(const Node *node);
 int64_t slide_output_size(Slide slide, int64_t input_size);
 const Length *slide_output_length(Job *job, Slide slide, const Length *input_length);
 int64_t geometry_tap_count(const Geometry *geometry);
+
+/* NULL if it has none. */
+static inline Node *dot_bias(const Node *dot)
+{
+    return dot->input_count == 3 ? dot->inputs[2] : NULL;
+}
 
 /* Of an OP_CALL: the operands that its function takes as such, before the results. */
 static inline int call_input_count(const Node *call)

@@ -93,7 +93,7 @@ static void include_row(SumBounds *bounds, const DotProof *proof, int64_t row)
     int64_t outputs = shape_channels(shape);
     int64_t output = row % outputs;
     int64_t index = row / outputs * shape_product(shape, node->dot.batch_rank, shape.rank) + output;
-    Interval bias = node->input_count == 3 ? operand_interval(node->inputs[2], output) : interval_of(0);
+    Interval bias = dot_bias(node) ? operand_interval(dot_bias(node), output) : interval_of(0);
     for (int i = 0; i < proof->borders.count; i++) {
         Interval sum = bias;
         for (int64_t tap = 0; tap < proof->taps; tap++)

@@ -142,11 +142,6 @@ Node *op_with_length(Graph *graph, Function function, Node *x, const Length *len
     return build_binary(graph, function, x, build_length(graph, x->type.element, length));
 }
 
-Loop loop_along(Shape shape, int carried_count)
-{
-    return (Loop){.trips = shape.dims[0], .carried_count = carried_count, .length = shape_open(&shape, 0)};
-}
-
 const Length *length_select(Job *job, const Length *truth, const Length *if_true, const Length *if_false)
 {
     return length_add(job, if_false, length_multiply(job, truth, length_subtract(job, if_true, if_false)));

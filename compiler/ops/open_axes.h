@@ -51,9 +51,6 @@ Node *op_axis_size(Graph *graph, Shape shape, int axis, Element element);
 /* As build_with_number(). */
 Node *op_with_length(Graph *graph, Function function, Node *x, const Length *length);
 
-/* A loop with a trip for each position along the first axis. */
-Loop loop_along(Shape shape, int carried_count);
-
 /* One length for both cases of a truth, which is 0 or 1. */
 const Length *length_select(Job *job, const Length *truth, const Length *if_true, const Length *if_false);
 

@@ -156,7 +156,7 @@ static Recurred run_steps(Graph *graph, const Recurrence *layer, Node *inputs, N
     if (next.memory)
         graph_add_output(body, "memory", next.memory);
     graph_add_output(body, "sequence", next.hidden);
-    Node *loop = build_loop(graph, body, carried, loop_along(inputs->type.shape, count));
+    Node *loop = build_loop(graph, body, carried, loop_of_length(axis_length(inputs, 0), count));
     return (Recurred){build_result(graph, loop, count), build_result(graph, loop, 0),
                       first.memory ? build_result(graph, loop, 1) : NULL};
 }

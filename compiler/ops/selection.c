@@ -83,7 +83,8 @@ static Node *order_of_rows(Graph *graph, Node *rows)
     Node *from_end = build_unary(body, FN_NOT, body->inputs.items[0].node);
     graph_add_output(body, "order",
                      sorted_by(body, body->inputs.items[1].node, build_gather(body, rows, from_end, 1, 0)));
-    return build_result(graph, build_loop(graph, body, &order, loop_along(width, 1)), 0);
+    return build_result(
+        graph, build_loop(graph, body, &order, loop_of_length(shape_length(graph->job, width, 0), 1)), 0);
 }
 
 /* Whether each row, in that order, differs from the one before. */

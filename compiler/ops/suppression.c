@@ -155,7 +155,7 @@ static Node *picking_loop(Graph *graph, Boxes boxes, Node *scores, const Suppres
     for (int i = 0; i < CARRIED_COUNT; i++)
         graph_add_output(body, "carried", values[i]);
     const Length *trips = length_min(job, axis_length(scores, 0), length_constant(job, how->room));
-    Loop loop = loop_along(OPEN_SHAPE(job, trips), CARRIED_COUNT);
+    Loop loop = loop_of_length(trips, CARRIED_COUNT);
     loop.conditional = true;
     return build_loop(graph, body, first, loop);
 }
@@ -204,7 +204,7 @@ Picks op_suppress(Graph *graph, Boxes boxes, Node *scores, Node *candidates, Sup
                 ? gathered(graph, boxes, build_integer(graph, I32, 0))
                 : gathered(body, boxes, op_with_length(body, FN_DIV, row, shape_length(job, shape, 1)));
     pick_in_class(body, boxes, build_gather(body, scores, row, 0, 0), &how);
-    Node *loop = build_loop(graph, body, NULL, loop_along(rows, 0));
+    Node *loop = build_loop(graph, body, NULL, loop_of_length(shape_length(graph->job, rows, 0), 0));
     Picks picks = {.counts = build_result(graph, loop, 0)};
     picks.boxes = build_result(graph, loop, PICKED_BOXES - COUNT);
     picks.scores = build_result(graph, loop, PICKED_SCORES - COUNT);

@@ -37,7 +37,7 @@ static bool has_cancelling_row(const Node *dot, bool counts_exact_products)
     if (!dot->inputs[1]->is_constant)
         return node_behind_views(dot->inputs[1])->is_constant;
     const Tensor *weights = plain_constant(dot->inputs[1]);
-    const Tensor *bias = dot->input_count == 3 ? node_value(dot->inputs[2]) : NULL;
+    const Tensor *bias = dot_bias(dot) ? node_value(dot_bias(dot)) : NULL;
     for (int64_t row = 0; weights && row < weights->type.shape.dims[0]; row++) {
         RowOfWeights summary = summarize_row(weights, row);
         if (fabs(summary.sum) < summary.size * 0x1p-22)

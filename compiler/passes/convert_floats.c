@@ -155,7 +155,7 @@ static Element result_type(const Conversion *conversion, const Node *node, Eleme
         return own->original;
     if (!accumulates(node) || !is_half(working))
         return working;
-    Node *bias = node->input_count == 3 ? node->inputs[2] : NULL;
+    Node *bias = dot_bias(node);
     bool bias_fits = !bias || (bias->is_constant && tensor_is_in_range(node_value(bias), working));
     return !own->is_wide && own->narrow == working && bias_fits ? working : F32;
 }

@@ -288,7 +288,7 @@ static Node *simplify_window(Graph *graph, Node *node)
 
 static Node *simplify_dot(Graph *graph, Node *node)
 {
-    Node *bias = node->input_count == 3 ? node->inputs[2] : NULL;
+    Node *bias = dot_bias(node);
     if (is_empty(node->inputs[0]))
         return bias ? build_shaped_like(graph, bias, node) : build_filled(graph, node, (Scalar){0});
     const Node *rows = node->inputs[0];

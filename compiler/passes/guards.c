@@ -4,7 +4,6 @@
 #include "ir/interpret.h"
 #include "ops/convolution.h"
 #include "passes/constants.h"
-#include "passes/layout/dots.h"
 #include "support/numbers.h"
 
 /* Equal terms, the worst case, lose about 1e-8 of an f32 sum for each. */

@@ -136,8 +136,7 @@ static Node *absorb_offset(Graph *graph, Node *node)
         return NULL;
     Dot dot = node->dot;
     dot.input_zero = zero.low;
-    return build_dot(graph, codes, node->inputs[1], node->input_count == 3 ? node->inputs[2] : NULL, dot,
-                     node->type.element);
+    return build_dot(graph, codes, node->inputs[1], dot_bias(node), dot, node->type.element);
 }
 
 static Node *skip_casts(Graph *graph, Node *node)

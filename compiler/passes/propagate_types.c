@@ -49,9 +49,7 @@ static Node *narrow_dot(Graph *graph, Node *dot)
     if (dot->type.element != F32 || !node_is_widening(x) || !is_float(x->inputs[0]->type.element))
         return dot;
     Node *weights = narrow_operand(graph, dot->inputs[1], x->inputs[0]->type.element);
-    return weights ? build_dot_like(graph, dot, x->inputs[0], weights,
-                                    dot->input_count == 3 ? dot->inputs[2] : NULL)
-                   : dot;
+    return weights ? build_dot_like(graph, dot, x->inputs[0], weights, dot_bias(dot)) : dot;
 }
 
 static Node *remove_cast(Graph *graph, Node *node, void *argument)

@@ -84,7 +84,7 @@ const Tensor *compute_float(Job *job, const Calibration *calibration, Workspace 
     if (node->op == OP_DOT)
         return compute_dot(
             job, calibration, workspace, node,
-            (DotOperands){operands[0], operands[1], node->input_count == 3 ? operands[2] : NULL, NULL});
+            (DotOperands){operands[0], operands[1], dot_bias(node) ? operands[2] : NULL, NULL});
     Tensor *result = room_for(workspace, node);
     result->type.shape = sliced_shape(calibration, node, node->type.shape);
     memcpy(result->data, operands[0]->data, (size_t)type_bytes(result->type));

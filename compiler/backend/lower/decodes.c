@@ -100,7 +100,7 @@ static Node *multiply_blocks(Graph *graph, BlockLowering *lowering, Node *dot)
                                       depth / format->group);
     Node *y = graph_add(
         graph, (Node){.op = OP_BLOCK_DOT, .inputs = operands, .input_count = count, .format = format});
-    return dot->input_count == 3 ? build_binary(graph, FN_ADD, y, dot->inputs[2]) : y;
+    return build_plus_bias(graph, y, dot);
 }
 
 static bool picks_block_rows(const Node *decode)
@@ -151,7 +151,7 @@ static Node *multiply_by_rows(Graph *graph, Node *dot, void *unused)
     graph_add_output(body, "outputs", build_dot(body, dot->inputs[0], part, NULL, dot->dot, F32));
     Node *stacked = build_result(graph, build_loop(graph, body, NULL, (Loop){.trips = trips}), 0);
     Node *y = build_reshape(graph, build_move_axis(graph, stacked, 0, -2), dot->type.shape);
-    return dot->input_count == 3 ? build_binary(graph, FN_ADD, y, dot->inputs[2]) : y;
+    return build_plus_bias(graph, y, dot);
 }
 
 static Node *decode_by_maps(Graph *graph, Node *node, void *unused)

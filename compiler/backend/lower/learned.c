@@ -6,7 +6,6 @@
 #include "ir/build.h"
 #include "ir/interpret.h"
 #include "passes/constants.h"
-#include "passes/layout/dots.h"
 #include "support/numbers.h"
 
 enum {

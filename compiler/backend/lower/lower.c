@@ -64,8 +64,7 @@ static void fold_zero_point(Graph *graph, Node *dot)
         tensor_set_integer(correction, output, (int64_t)(sum * (uint64_t)-dot->dot.input_zero));
     }
     Node *bias = build_const(graph, correction);
-    set_dot_bias(graph, dot,
-                 dot->input_count == 3 ? build_binary(graph, FN_ADD, bias, dot->inputs[2]) : bias);
+    set_dot_bias(graph, dot, build_plus_bias(graph, bias, dot));
     dot->dot.input_zero = 0;
 }
 

@@ -320,8 +320,7 @@ static Node *apply_fit(Graph *graph, Node *node, void *argument)
     if (node->op == OP_DOT) {
         Node *bias = build_broadcast(graph, line_constants(graph, fit, I32, start_of),
                                      SHAPE(shape_channels(node->type.shape)));
-        set_dot_bias(graph, node,
-                     node->input_count == 3 ? build_binary(graph, FN_ADD, bias, node->inputs[2]) : bias);
+        set_dot_bias(graph, node, build_plus_bias(graph, bias, node));
         return node;
     }
     Node *sum = node->inputs[0];

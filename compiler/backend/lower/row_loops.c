@@ -243,7 +243,7 @@ static void build_open_blocks(const Looping *looping, Graph *graph, Node **value
             inner[i] = build_gather(body, inner[i], positions, axis, 0);
     compute_parts(looping, body, inner);
     give_rows(looping, body, inner, length_constant(job, block));
-    Node *loop = build_loop(graph, body, NULL, loop_of_length(length_divide_up(job, rows, block)));
+    Node *loop = build_loop(graph, body, NULL, loop_of_length(length_divide_up(job, rows, block), 0));
     for (int i = 0; i < region->results.count; i++) {
         Node *blocks = build_move_axis(graph, build_result(graph, loop, i), 0, axis);
         Shape shape = inner[region->results.items[i]]->type.shape;
@@ -298,7 +298,8 @@ static void build_axis(const Looping *looping, Graph *graph, int axis, Node **va
 {
     Shape rows = looping->region->rows;
     if (axis < rows.rank - inner_rank(looping))
-        build_trips(looping, graph, loop_of_length(shape_length(graph->job, rows, axis)), axis + 1, values);
+        build_trips(looping, graph, loop_of_length(shape_length(graph->job, rows, axis), 0), axis + 1,
+                    values);
     else if (open_rows(looping))
         build_open_rows(looping, graph, values);
     else if (axis < rows.rank && takes_blocks(looping))

@@ -149,7 +149,7 @@ static void add_dot_operands(Planner *planner, Step *step)
             choose_codebook(planner->catalog, dot,
                             (Channels){step->weights->values, weights.shape, weights.view,
                                        shape_product(weights.shape, 0, dot->dot.batch_rank + 1)});
-    Place bias = dot->input_count == 3 ? place_of(planner, dot->inputs[2]) : (Place){0};
+    Place bias = dot_bias(dot) ? place_of(planner, dot_bias(dot)) : (Place){0};
     PUSH(planner->job, step->inputs, bias);
 }
 

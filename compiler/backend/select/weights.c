@@ -88,7 +88,7 @@ static void add_stream_constants(const Selector *s, Layout *layout, const int64_
 {
     const Node *dot = s->step->anchor;
     const Requantization *requantization = s->kernel->tiling.requantization;
-    const Tensor *bias = dot->input_count == 3 ? node_value(dot->inputs[2]) : NULL;
+    const Tensor *bias = dot_bias(dot) ? node_value(dot_bias(dot)) : NULL;
     int64_t count = layout->form.matrices * layout->form.channels;
     Text heads = {.job = s->job};
     uint32_t previous = 0;

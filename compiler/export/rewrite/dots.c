@@ -127,7 +127,7 @@ Node *rewrite_dot(Graph *graph, Node *node)
 {
     Element element = node->type.element;
     Dot dot = node->dot;
-    Node *bias = node->input_count == 3 ? node->inputs[2] : NULL;
+    Node *bias = dot_bias(node);
     Element working = is_float(element) ? working_element(element) : I64;
     bool is_matrix_product = !dot.geometry.rank && dot.groups == 1;
     if (!shape_count(node->inputs[0]->type.shape)) {
@@ -184,7 +184,7 @@ static Node *multiply_computed_rows(Graph *graph, Node *node)
     Node *y = build_binary(graph, FN_MUL, build_cast(graph, sums, F32), x.scale);
     y = build_binary(graph, FN_MUL, y,
                      build_reshape(graph, w.scale, SHAPE(shape_count(w.scale->type.shape))));
-    return with_bias(graph, y, node->input_count == 3 ? node->inputs[2] : NULL);
+    return with_bias(graph, y, dot_bias(node));
 }
 
 /* Readers add a bias after its dot. */

@@ -327,7 +327,7 @@ static Node *loop_until(Looping *loop, Graph *body, NodeList first_values, NodeL
     for (int i = 0; i < first_result + count; i++)
         graph_add_output(body, i ? "result" : "condition",
                          i < first_result ? outputs.items[i] : values.items[1 + i - first_result]);
-    Loop shape = trips ? loop_along(OPEN_SHAPE(node->job, trips), first_values.count)
+    Loop shape = trips ? loop_of_length(trips, first_values.count)
                        : (Loop){UNBOUNDED_TRIPS, .carried_count = first_values.count};
     shape.conditional = true;
     Node *built = build_loop(graph, body, first_values.items, shape);
@@ -370,8 +370,7 @@ static void keep_rolled(void *argument)
     if (trips && (!trips->high || (is_known_to_be(going, true) && is_known_to_be(values.items[0], true)))) {
         for (int i = 1; i < values.count; i++)
             graph_add_output(body, "result", values.items[i]);
-        built = build_loop(graph, body, first_values.items,
-                           loop_along(OPEN_SHAPE(node->job, trips), first_values.count));
+        built = build_loop(graph, body, first_values.items, loop_of_length(trips, first_values.count));
         loop->results = results_of(node, built, 0);
     } else {
         built = loop_until(loop, body, first_values, values, going, trips);
@@ -525,9 +524,8 @@ static OnnxValueList scan(OnnxNode *node, NodeList operands)
     values = onnx_expand_body(node, "body", body, values);
     for (int i = 0; i < values.count; i++)
         graph_add_output(body, "result", tensor_of(node, values.items[i]));
-    values = results_of(
-        node, build_loop(node->graph, body, operands.items, loop_along(OPEN_SHAPE(job, trips), state_count)),
-        0);
+    values = results_of(node,
+                        build_loop(node->graph, body, operands.items, loop_of_length(trips, state_count)), 0);
     for (int i = state_count; i < values.count; i++)
         values.items[i].tensor =
             scanned_output(node, values.items[i].tensor, i - state_count, values.count - state_count);

@@ -241,7 +241,7 @@ static void finish_loop(const Plan *plan, Trial *trial, Node **first)
         if (plan->roles[i] == STACKED)
             graph_add_output(trial->body, "row", op_drop_axes(trial->body, values[i].node->inputs[2], 1));
     Node *loop = build_loop(graph, trial->body, first,
-                            plan->trips ? loop_along(OPEN_SHAPE(graph->job, plan->trips), count)
+                            plan->trips ? loop_of_length(plan->trips, count)
                                         : (Loop){UNBOUNDED_TRIPS, count, .conditional = true});
     for (int i = 0; i < count; i++)
         *trial->places.items[i] = build_result(graph, loop, i);

@@ -13,7 +13,7 @@ static Node *loop_over_time(Graph *graph, Node *drives, Node **states, const Seq
     sequence->advance(body, drive, carried, sequence->cell);
     for (int i = 0; i <= count; i++)
         graph_add_output(body, i < count ? "state" : "output", carried[i < count ? i : 0]);
-    Node *loop = build_loop(graph, body, states, loop_along(drives->type.shape, count));
+    Node *loop = build_loop(graph, body, states, loop_of_length(axis_length(drives, 0), count));
     for (int i = 0; i < count; i++)
         states[i] = build_result(graph, loop, i);
     return build_result(graph, loop, count);

@@ -188,8 +188,7 @@ static void evaluate_in_scratch(Job *scratch, const Node *node, const Tensor *co
 {
     if (node_macs(node) && node->type.element != F64)
         quick_dot(scratch, node,
-                  (DotOperands){operands[0], operands[1], node->input_count == 3 ? operands[2] : NULL, NULL},
-                  result);
+                  (DotOperands){operands[0], operands[1], dot_bias(node) ? operands[2] : NULL, NULL}, result);
     else
         memcpy(result->data, interpret_node(scratch, node, operands)->data, (size_t)type_bytes(node->type));
 }

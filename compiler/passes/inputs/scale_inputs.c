@@ -74,7 +74,7 @@ static Node *build_dot_of_steps(Graph *graph, const Scaling *scaling, const Inpu
 {
     if (!can_fold(scaling, reading, dot))
         return build_dot_like(graph, dot, build_reading(graph, scaling, reading), dot->inputs[1],
-                              dot->input_count == 3 ? dot->inputs[2] : NULL);
+                              dot_bias(dot));
     const Tensor *weights = node_value(dot->inputs[1]);
     Tensor *scaled = tensor_new(graph->job, F32, weights->type.shape);
     Tensor *bias = copy_of_bias(graph->job, dot);

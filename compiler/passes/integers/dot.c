@@ -84,7 +84,7 @@ static bool is_padded(const Geometry *geometry)
 static Reals *dot_offset(Finder *finder, Node *node, Reals *stray_offset)
 {
     Job *job = finder->job;
-    Reals *bias = node->input_count == 3 ? constant_reals(finder, node->inputs[2]) : reals_number(job, 0);
+    Reals *bias = dot_bias(node) ? constant_reals(finder, dot_bias(node)) : reals_number(job, 0);
     if (!bias || !stray_offset)
         return bias;
     Reals *sums =
@@ -255,7 +255,7 @@ static Node *with_narrow_weights(Graph *graph, Node *node)
     /* With one output to a group, the sums of the inputs would double the work. */
     if (!is_centered && node->dot.groups > 1 && node->dot.groups == shape_channels(node->type.shape))
         return node;
-    Node *bias = node->input_count == 3 ? node->inputs[2] : NULL;
+    Node *bias = dot_bias(node);
     Node *sums = build_dot(graph, node->inputs[0], w.codes, bias, node->dot, node->type.element);
     if (is_centered)
         return sums;
@@ -292,7 +292,7 @@ Node *narrow_dot(Graph *graph, Node *node, void *unused)
     if (node->op != OP_DOT || is_float(node->type.element) || !node_macs(node))
         return node;
     Node *weights = node->inputs[1];
-    Node *bias = node->input_count == 3 ? node->inputs[2] : NULL;
+    Node *bias = dot_bias(node);
     Dot dot = node->dot;
     Difference x = dot.input_zero ? (Difference){0} : as_difference(graph, node->inputs[0], 0);
     double zero = 0;

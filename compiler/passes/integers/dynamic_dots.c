@@ -60,7 +60,7 @@ static bool has_small_zero(Quantized x)
 static Node *finish(Graph *graph, const Node *dot, Node *y)
 {
     y = build_reshape(graph, y, dot->type.shape);
-    return dot->input_count == 3 ? build_binary(graph, FN_ADD, y, dot->inputs[2]) : y;
+    return build_plus_bias(graph, y, dot);
 }
 
 static Node *multiply_rows(Graph *graph, Node *dot, Quantized x, Quantized w)

@@ -16,11 +16,6 @@ enum {
     LARGEST_UPSAMPLING = 16, /* in all axes together: the weights grow with it */
 };
 
-Node *dot_bias(const Node *dot)
-{
-    return dot->input_count == 3 ? dot->inputs[2] : NULL;
-}
-
 bool dot_is_pointwise(const Node *dot)
 {
     for (int i = 0; i < dot->dot.geometry.rank; i++) {

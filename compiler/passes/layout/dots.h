@@ -4,8 +4,6 @@
 
 #include "ir/graph.h"
 
-Node *dot_bias(const Node *dot); /* NULL if it has none */
-
 /* Whether each output reads just the input at its own position. */
 bool dot_is_pointwise(const Node *dot);
 

@@ -353,7 +353,7 @@ RoundedWeights round_weights(Job *job, WeightTask task)
     const Tensor *weights = node_value(dot->inputs[1]);
     Rounder rounder = start_rounder(scratch, weights, dot->dot.groups, task.scheme);
     rounder.task = task;
-    rounder.bias = dot->input_count == 3 ? node_value(dot->inputs[2]) : NULL;
+    rounder.bias = dot_bias(dot) ? node_value(dot_bias(dot)) : NULL;
     rounder.result = (RoundedWeights){
         .codes = tensor_new(job, task.scheme.format ? I8 : integer_element(true, task.scheme.weight_bits),
                             weights->type.shape),

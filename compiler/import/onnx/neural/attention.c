@@ -248,7 +248,7 @@ static Node *lower_linear_attention(OnnxNode *node)
     Node *state = build_cast(graph, past, tokens.keys->type.element);
     Graph *body = build_loop_body(graph, &state, 1);
     attend_linearly(body, &tokens, body->inputs.items[0].node, body->inputs.items[1].node);
-    Node *loop = build_loop(graph, body, &state, loop_along(shape_part(node->job, keys, 1, 2), 1));
+    Node *loop = build_loop(graph, body, &state, loop_of_length(shape_length(node->job, keys, 1), 1));
     onnx_set_output(node, 1, build_cast(graph, build_result(graph, loop, 0), past->type.element));
     return build_cast(graph,
                       op_merge_axes(graph, build_move_axis(graph, build_result(graph, loop, 1), 0, 1), 2, 5),
