@@ -5,6 +5,16 @@ bool graph_is_updatable(const Graph *graph)
     return graph->job->is_updatable;
 }
 
+void with_nothing_learned(Job *job, void (*work)(void *), void *argument)
+{
+    bool is_updatable = job->is_updatable;
+    job->is_updatable = false;
+    const char *refusal = attempt(job, work, argument);
+    job->is_updatable = is_updatable;
+    if (refusal)
+        refuse(job, "%s", refusal);
+}
+
 bool node_is_learned(const Node *node)
 {
     return node->is_constant && !node->is_literal && graph_is_updatable(node->graph);

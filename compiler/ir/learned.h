@@ -11,6 +11,9 @@
 
 bool graph_is_updatable(const Graph *graph);
 
+/* Does the work as if nothing were learned, for a proof about the weights at hand. */
+void with_nothing_learned(Job *job, void (*work)(void *), void *argument);
+
 /* It is constant, and not made of literals alone. */
 bool node_is_learned(const Node *node);
 

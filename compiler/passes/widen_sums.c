@@ -2,6 +2,7 @@
 #include "ir/build.h"
 #include "ir/interval_math.h"
 #include "ir/intervals.h"
+#include "ir/learned.h"
 #include "ir/sums.h"
 #include "passes/constants.h"
 #include "passes/widths.h"
@@ -206,20 +207,12 @@ static void widen_until_proven(void *argument)
     }
 }
 
-/* The proof is always for the weights at hand, so it sees them even if they are learned. */
 static void widen_model(Graph *model, bool constants_only)
 {
-    Job *job = model->job;
-    bool is_updatable = job->is_updatable;
-    job->is_updatable = false;
-    const char *refusal = attempt(job, widen_until_proven,
-                                  &(ModelWidening){model,
-                                                   {.constants_only = constants_only,
-                                                    .is_for_any_weights = is_updatable && !constants_only}});
-    job->is_updatable = is_updatable;
-    if (refusal)
-        refuse(job, "%s", refusal);
-    if (is_updatable)
+    Widening widening = {.constants_only = constants_only,
+                         .is_for_any_weights = graph_is_updatable(model) && !constants_only};
+    with_nothing_learned(model->job, widen_until_proven, &(ModelWidening){model, widening});
+    if (graph_is_updatable(model)) /* later passes may not use what was proven of these weights */
         infer_intervals(model);
 }
 
