@@ -4,6 +4,7 @@
 #include "host/depfile.h"
 #include "host/earlier_run.h"
 #include "host/packaging.h"
+#include "report/inspection.h"
 #include "report/summary.h"
 #include "support/outputs.h"
 
@@ -71,14 +72,18 @@ static int compile(Job *job, const Options *given)
     refuse_taken_name(job, emit.name);
     GraphList entries = prepare_entries(job, options->operands, options);
     emit.self_test = load_self_test(entries, options);
-    const Emitted *code = emit_entries(entries, &emit);
+    Inspection inspection = options->json ? begin_inspection(entries, path, &emit, false) : (Inspection){0};
+    const Emitted *code = inspection.code = emit_entries(entries, &emit);
     OutputFileList sources = options->arduino       ? as_arduino_library(job, &emit, code)
                              : options->single_file ? as_single_file(job, code->files)
                                                     : code->files;
     OutputFileList files = files_under(job, output_folder(options), sources);
     write_code(job, options, emit.name, files);
-    printf("wrote       %s and %s\n%s", files.items[0].path, files.items[1].path,
-           compile_summary(job, &emit, code));
+    if (options->json)
+        fputs(inspection_json(job, &inspection, NULL), stdout);
+    else
+        printf("wrote       %s and %s\n%s", files.items[0].path, files.items[1].path,
+               compile_summary(job, &emit, code));
     return STATUS_SUCCESS;
 }
 
@@ -89,7 +94,7 @@ const Command compile_command = {
     .details = "Writes NAME.h, its C and the headers that it needs, and prints the flags to\n"
                "build them with. A file whose contents stay the same keeps its time stamp.\n"
                "It removes what an earlier run for NAME wrote and nothing needs any more.\n"
-               "'tenon targets' lists the targets.\n"
+               "'tenon targets' lists the targets. --json prints what 'inspect --json' does.\n"
                "\n"
                "Several functions of a file, or several files, become entries: each has its own\n"
                "NAME_ENTRY_run, and they share one context and one copy of equal weights.\n"
@@ -97,7 +102,7 @@ const Command compile_command = {
                "--self-test takes a case, or a folder of test_* cases, and may be repeated.\n"
                "--absolute and --relative are its tolerances.\n",
     .example = "tenon compile kws.tflite -o out --name kws",
-    .options = "output name force" CODE_OPTIONS MODEL_OPTIONS
+    .options = "output name force json" CODE_OPTIONS MODEL_OPTIONS
                "single-file arduino depfile stamp stored-options self-test absolute relative",
     .several_operands = true,
     .run = compile,

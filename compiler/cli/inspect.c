@@ -39,15 +39,17 @@ static GraphList model_after(Job *job, const char *passes, const Options *option
 
 static int inspect(Job *job, const Options *options)
 {
-    if (options->plan && options->json)
-        misuse("--plan prints text, and cannot go with --json");
+    if (options->plan && options->json && !options->text)
+        misuse("--plan prints text, and goes with --json only beside --text");
     const char *path = options->operands.items[0];
     EmitOptions emit = emit_options(job, path, options);
     Text title = {.job = job};
     for (int i = 0; i < options->operands.count; i++)
         text_print(&title, "%s%s", i ? ", " : "", path_name(options->operands.items[i]));
-    Inspection inspection = inspect_model(prepare_entries(job, options->operands, options),
-                                          text_string(&title), &emit, options->worst_input != NULL);
+    GraphList entries = prepare_entries(job, options->operands, options);
+    Inspection inspection =
+        begin_inspection(entries, text_string(&title), &emit, options->worst_input != NULL);
+    inspection.code = plan_entries(entries, &emit);
     Outputs outputs = {.options = !options->worst_input ? "--html"
                                   : !options->html      ? "--worst-input"
                                                         : "--html or --worst-input"};
@@ -60,10 +62,12 @@ static int inspect(Job *job, const Options *options)
                                     model_after(job, "fold,equalize", options)),
                           NULL});
     write_outputs(job, &outputs);
-    if (options->plan)
-        fputs(plan_text(job, inspection.code), stdout);
-    else if (options->json || !options->html)
-        fputs((options->json ? inspection_json : inspection_text)(job, &inspection), stdout);
+    bool wants_table = options->text || (!options->json && !options->html);
+    const char *text = options->plan ? plan_text(job, inspection.code)
+                       : wants_table ? inspection_text(job, &inspection)
+                                     : NULL;
+    if (options->json || text)
+        fputs(options->json ? inspection_json(job, &inspection, text) : text, stdout);
     return STATUS_SUCCESS;
 }
 
@@ -75,7 +79,7 @@ const Command inspect_command = {
                "'sum bits' is the signed width proven from the weights and the operands' ranges,\n"
                "and 'by types' the width that the data types alone would call for.\n",
     .example = "tenon inspect model.tflite --target portable --html report.html",
-    .options = "json plan html worst-input name force" CODE_OPTIONS MODEL_OPTIONS,
+    .options = "json plan text html worst-input name force" CODE_OPTIONS MODEL_OPTIONS,
     .several_operands = true,
     .run = inspect,
 };

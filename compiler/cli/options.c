@@ -33,7 +33,7 @@ static const Option all_options[] = {
            "keep that output for the next run's input"),
     OPTION("pulse", "INPUT=1x2x10", SOME_SETTINGS, pulses, "take a sliding window a few frames at a time"),
     OPTION("kernel", "OP=FUNCTION[:FILE.h]", SOME_SETTINGS, kernels,
-           "call your C function for a custom operator; FUNCTION,facts,scratch=N,state=N gives it more"),
+           "your C for a custom operator; FUNCTION,facts,scratch=N,state=N"),
     OPTION("array", "NAME", ONE_TEXT, import.array, "the model's array, if a C source has several"),
     OPTION("architecture", "FILE.tenon", ONE_PATH, import.architecture,
            "the graph of a GGUF file or a Hugging Face folder"),
@@ -116,6 +116,7 @@ static const Option all_options[] = {
 
     OPTION("json", NULL, NO_VALUE, json, "print JSON"),
     OPTION("plan", NULL, NO_VALUE, plan, "print every buffer, constant, step and kernel"),
+    OPTION("text", NULL, NO_VALUE, text, "keep the text with --html; with --json, as a key"),
     OPTION("html", "FILE", ONE_TEXT, html, "write a report, as one page"),
     OPTION("worst-input", "DIR", ONE_TEXT, worst_input, "write the inputs that drive sums to their bounds"),
 };

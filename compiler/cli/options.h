@@ -65,7 +65,7 @@ typedef struct Options {
 
     bool no_float, for_compiler;
 
-    bool json, plan;
+    bool json, plan, text;
     const char *html, *worst_input;
 } Options;
 

@@ -74,8 +74,8 @@ static void note_sums(Graph *graph, void *argument)
     }
 }
 
-Inspection inspect_model(GraphList entries, const char *title, const EmitOptions *options,
-                         bool with_worst_files)
+Inspection begin_inspection(GraphList entries, const char *title, const EmitOptions *options,
+                            bool with_worst_files)
 {
     Inspection inspection = {.title = title, .options = options};
     for (int i = 0; i < entries.count; i++) {
@@ -83,7 +83,6 @@ Inspection inspect_model(GraphList entries, const char *title, const EmitOptions
         graph_visit_nested(entries.items[i], note_sums,
                            &(Survey){&inspection, entries.items[i], with_worst_files});
     }
-    inspection.code = plan_entries(entries, options);
     return inspection;
 }
 
@@ -345,7 +344,7 @@ static json_t *entry_json(Job *job, const EmittedEntry *entry)
         requirements_json(job, entry->interface->sizes.requirements), "pulse", pulse_json(job, graph));
 }
 
-const char *inspection_json(Job *job, const Inspection *inspection)
+const char *inspection_json(Job *job, const Inspection *inspection, const char *text)
 {
     const Emitted *code = inspection->code;
     json_t *layers = json_array();
@@ -383,5 +382,7 @@ const char *inspection_json(Job *job, const Inspection *inspection)
     json_object_set_new(model, "layers", layers);
     json_object_set_new(model, "adds", adds_json(job, inspection));
     json_object_set_new(model, "buffers", buffers);
+    if (text)
+        json_object_set_new(model, "text", json_name(job, text));
     return json_text(job, model);
 }

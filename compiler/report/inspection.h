@@ -25,9 +25,9 @@ typedef struct Inspection {
     LIST(const SumFacts *) adds;
 } Inspection;
 
-/* Generates the code, for graphs that have been through the passes. */
-Inspection inspect_model(GraphList entries, const char *title, const EmitOptions *options,
-                         bool with_worst_files);
+/* For graphs that have been through the passes. The caller then plans or emits them, and sets `code`. */
+Inspection begin_inspection(GraphList entries, const char *title, const EmitOptions *options,
+                            bool with_worst_files);
 
 /* NULL unless the layer sums integers. */
 const SumFacts *layer_sum(const Inspection *inspection, int index);
@@ -36,6 +36,8 @@ const SumFacts *layer_sum(const Inspection *inspection, int index);
 const char *result_text(Job *job, const EmittedLayer *layer);
 
 const char *inspection_text(Job *job, const Inspection *inspection);
-const char *inspection_json(Job *job, const Inspection *inspection);
+
+/* `text`, unless it is NULL, becomes the key of that name. */
+const char *inspection_json(Job *job, const Inspection *inspection, const char *text);
 
 #endif

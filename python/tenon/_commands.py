@@ -69,12 +69,9 @@ def inspect(model: Any, /, *, example: Any = None, export: Export = None, **opti
     """Describes what `compile` would write with these options."""
     with workspace() as work:
         page = Path(options.pop("html", None) or work.folder / "report.html")
-        plan = work.options({"plan": options.pop("plan", None)})
-        once = work.options({"html": page, "json": True, "worst_input": options.pop("worst_input", None)})
-        options.pop("json", None)
-        words = ["inspect", *work.models(model, example, export), *work.options(options)]
-        facts = json.loads(work.run(*words, *once))
-        return Report(facts, work.run(*words, *plan), page.read_text(encoding="utf-8"))
+        words = work.options({**options, "html": page, "json": True, "text": True})
+        facts = json.loads(work.run("inspect", *work.models(model, example, export), *words))
+        return Report(facts, facts.pop("text"), page.read_text(encoding="utf-8"))
 
 
 def test(model: Any, /, *cases: Any, example: Any = None, export: Export = None, **options: Any) -> str:

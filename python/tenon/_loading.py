@@ -93,8 +93,7 @@ def load(
         # A library is never unloaded, but weights that are mapped go when the model does.
         words = [*models, *work.options({**options, "target": target, "name": NAME, "weights_file": True})]
         code = work.folder / "code"
-        work.run("compile", *words, f"--output={code}")
-        facts = json.loads(work.run("inspect", *words, "--json"))
+        facts = json.loads(work.run("compile", *words, f"--output={code}", "--json"))
         (code / "dims.c").write_text(f'#include "{NAME}.h"\n' + "".join(map(_dims_function, facts["entries"])))
         folders = [*(os.path.dirname(path) or os.curdir for path in models), *_paths(options.get("include"))]
         sources = [*map(str, sorted(code.glob("*.c"))), *_paths(source)]

@@ -103,6 +103,17 @@ def test_reports_cover_copies_and_loops(tenon, tmp_path):
     assert "copy" in tenon("bench", "m.tenon", "--layers", "--seconds", "0", "--target", "portable").stdout
 
 
+def test_one_plan_gives_the_code_and_every_report(tenon, tmp_path):
+    write(tmp_path / "m.tenon", DOT)
+    facts = json.loads(tenon("inspect", "m.tenon", "--json").stdout)
+    assert json.loads(tenon("compile", "m.tenon", "--json", "-o", "out").stdout) == facts
+    assert (tmp_path / "out/m.c").exists()
+    for form in [], ["--plan"]:
+        text = tenon("inspect", "m.tenon", *form).stdout
+        assert tenon("inspect", "m.tenon", *form, "--text", "--html", "m.html").stdout == text
+        assert json.loads(tenon("inspect", "m.tenon", *form, "--text", "--json").stdout) == {**facts, "text": text}
+
+
 def test_bench_times_each_layer(tenon, tmp_path):
     write(tmp_path / "m.tenon", DOT)
     timing = json.loads(tenon("bench", "m.tenon", "--layers", "--json", "--seconds", "0").stdout)
