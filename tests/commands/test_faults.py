@@ -6,6 +6,7 @@ import resource
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 from arrays import DOT, SCALE, load, save, snapshot, write
@@ -30,6 +31,13 @@ def wait_until(condition):
         time.sleep(0.01)
 
 
+def wait_for_the_compiler(process, folder):
+    """Until Tenon waits for it. Before that, Tenon has not noted the child, and SIGKILL gives it no time to."""
+    wait_until((folder / "started").exists)
+    status = Path(f"/proc/{process.pid}/status")
+    wait_until(lambda: not status.exists() or "State:\tS" in status.read_text())
+
+
 @pytest.mark.parametrize(
     ("body", "message"),
     [
@@ -52,11 +60,11 @@ def test_a_missing_or_failing_compiler(tenon, tmp_path, temporary, body, message
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupt_leaves_nothing(tenon, tmp_path, temporary, number):
-    compiler = script(tmp_path / "cc", 'touch "$TMPDIR/cc.s" started; exec sleep 2')
+    compiler = script(tmp_path / "cc", 'touch "$TMPDIR/cc.s" started; exec sleep 30')
     command = [tenon.program, "run", "m.tenon", "--set", "x=1", "--cc", compiler]
     heed = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
     with subprocess.Popen(command, cwd=tmp_path, env={**os.environ, **temporary}, preexec_fn=heed) as process:
-        wait_until((tmp_path / "started").exists)
+        wait_for_the_compiler(process, tmp_path)
         process.send_signal(number)
     assert process.returncode == -number
     if number == signal.SIGKILL:
@@ -68,12 +76,12 @@ def test_an_interrupt_leaves_nothing(tenon, tmp_path, temporary, number):
 @pytest.mark.parametrize("manner", ["", "trap '' TERM;"], ids=["meek", "stubborn"])
 def test_an_interrupt_ends_what_the_compiler_started(tenon, tmp_path, temporary, number, manner):
     """As gcc starts cc1. Tenon's standard error closes only when every process that shares it has ended."""
-    compiler = script(tmp_path / "cc", f"({manner} touch started; sleep 30; echo survived) & wait")
+    compiler = script(tmp_path / "cc", f"({manner} touch started; sleep 30 && echo survived) & wait")
     command = [tenon.program, "run", "m.tenon", "--set", "x=1", "--cc", compiler]
     heed = functools.partial(signal.signal, number if number != signal.SIGKILL else signal.SIGINT, signal.SIG_DFL)
     environment = {**os.environ, **temporary}
     with subprocess.Popen(command, cwd=tmp_path, env=environment, preexec_fn=heed, stderr=subprocess.PIPE) as process:
-        wait_until((tmp_path / "started").exists)
+        wait_for_the_compiler(process, tmp_path)
         process.send_signal(number)
         assert b"survived" not in process.stderr.read()
     assert process.returncode == -number
