@@ -24,6 +24,7 @@ static const Keyword keywords[] = {
     {"quant", TOKEN_QUANT, false},  {"as", TOKEN_AS, false},
     {"at", TOKEN_AT, false},        {"from", TOKEN_FROM, false},
     {"do", TOKEN_DO, false},        {"else", TOKEN_ELSE, false},
+    {"for", TOKEN_FOR, false},
 };
 
 static bool is_one_of(int kind, const char *characters)

@@ -46,6 +46,13 @@ static bool has_legend(PortList ports)
     return false;
 }
 
+static bool has_attribute_of_version_2(const Node *node)
+{
+    return (node->op == OP_DOT && node->dot.compression) ||
+           (node->op == OP_GATHER && node->gather.compression) ||
+           (node->op == OP_CALL && node->call.updated_count);
+}
+
 static bool needs_version_2(const Graph *graph)
 {
     if (has_legend(graph->inputs) || has_legend(graph->outputs))
@@ -53,7 +60,7 @@ static bool needs_version_2(const Graph *graph)
     for (int id = 0; id < graph->nodes.count; id++) {
         const Node *node = graph->nodes.items[id];
         if (node->op == OP_DECODE || node->op == OP_TREES || node->op == OP_FIND_SIZE ||
-            node->op == OP_RESHAPE || shape_any_open(node->type.shape))
+            node->op == OP_RESHAPE || shape_any_open(node->type.shape) || has_attribute_of_version_2(node))
             return true;
         for (int side = 0; side < 2 && node->bodies[side]; side++)
             if (needs_version_2(node->bodies[side]))
