@@ -1,0 +1,6 @@
+#include "total.h"
+
+int main(void)
+{
+    return total_x86_level() != 1;
+}
