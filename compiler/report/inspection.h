@@ -32,8 +32,12 @@ Inspection begin_inspection(GraphList entries, const char *title, const EmitOpti
 /* NULL unless the layer sums integers. */
 const SumFacts *layer_sum(const Inspection *inspection, int index);
 
-/* The type of what the layer gives; empty for a plain copy or a call. */
+/* The type of what the layer gives; NULL or empty for a plain copy or a call. */
+const Type *layer_result_type(const EmittedLayer *layer);
 const char *result_text(Job *job, const EmittedLayer *layer);
+
+bool has_single_scale(const Port *port);
+int proven_bits(const SumFacts *add);
 
 const char *inspection_text(Job *job, const Inspection *inspection);
 

@@ -17,6 +17,8 @@ libcompiler_a_SOURCES += \
 	compiler/report/html/sections.h \
 	compiler/report/inspection.c \
 	compiler/report/inspection.h \
+	compiler/report/inspection_json.c \
+	compiler/report/inspection_text.c \
 	compiler/report/json.c \
 	compiler/report/json.h \
 	compiler/report/perplexity.c \
