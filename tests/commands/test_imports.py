@@ -12,7 +12,8 @@ DOUBLE = "tenon 2\nmodel double(x: f32[rows, columns]) -> (y) { y = x * 2 }\n"
 CODES = "tenon 2\nmodel codes(x: i8[1, 2] quant(scale = 0.5, zero_point = 3)) -> (y) { y = x }\n"
 PAIR = "tenon 2\nmodel up(x: f32[2]) -> (y) { y = x + 1 }\nmodel down(x: f32[2]) -> (y) { y = x - 1 }\n"
 OPEN = "tenon 2\nsize n = 1..3\nmodel total(x: f32[n]) -> (y) { y = sum(x) + n }\n"
-FILES = {"counter": COUNTER, "double": DOUBLE, "codes": CODES, "pair": PAIR, "total": OPEN}
+SOUND = "tenon 2\nmodel sound(x: f32[1, samples, 1]) -> (y) { y = x }\n"
+FILES = {"counter": COUNTER, "double": DOUBLE, "codes": CODES, "pair": PAIR, "total": OPEN, "sound": SOUND}
 
 
 @pytest.fixture
@@ -36,6 +37,11 @@ def joined(tmp_path):
         ("x: i8[2]", "dequantize(codes(x))", "f32[1, 2] = [-1, -0.5]"),
         ("x: i16[2, 1] quant(scale = 2)", "codes(x)", "i8[1, 2] = [7, 11]"),
         ("x: f32[2]", "total(concat(x, x, axis = 0))", "f32[] = [10]"),
+        ("x: f32[2]", "dequantize(codes([1.5, 2])) + dequantize(codes(0.0)) + x", "f32[1, 2] = [2.5, 4]"),
+        ("x: f32[2]", "total([1, 2, 6]) + x", "f32[2] = [13, 14]"),
+        ("x: f32[2]", "double(x)", "f32[1, 2] = [2, 4]"),
+        ("x: f32[1, 2, 1]", "total(x)", "f32[] = [5]"),
+        ("x: f32[2, 1]", "sound(x)", "f32[1, 2, 1] = [1, 2]"),
         ("x: f32[2]", '@loop(x, trips = 3) do (i, v) { return pair(v, entry = "up") }', "f32[2] = [4, 5]"),
     ],
 )
@@ -61,6 +67,14 @@ def test_an_open_length_passes_into_the_import(tenon, joined, tmp_path):
     assert "[35]" in tenon("run", model, "x.npy", "--interpret").stdout
 
 
+def test_a_number_fills_an_open_input(tenon, tmp_path):
+    write(tmp_path / "add.tenon", "tenon 2\nsize n = 1..3\nmodel add(x: f32[n], z: f32[n]) -> (y) { y = x + z }\n")
+    body = "size k = 2..9\nmodel m(x: f32[k]) -> (y) { y = add(x, 10) }"
+    write(tmp_path / "m.tenon", f'tenon 2\nimport add from "add.tenon"\n{body}\n')
+    save(tmp_path / "x.npy", "f4", (4,), [1, 2, 3, 4])
+    assert "[11, 12, 13, 14]" in tenon("run", "m.tenon", "x.npy", "--interpret").stdout
+
+
 def test_a_depfile_lists_the_imported_file(tenon, joined, tmp_path):
     tenon("compile", joined("model m(x: f32[1, 2]) -> (y) { y = double(x) }"), "-o", "out", "--depfile", "m.d")
     assert "parts/double.tenon" in (tmp_path / "m.d").read_text()
@@ -80,7 +94,7 @@ def test_a_depfile_lists_the_imported_file(tenon, joined, tmp_path):
 )
 def test_a_wrong_use_is_refused_at_its_place(tenon, joined, expression, message):
     error = tenon("inspect", joined(f"model m(x: f32[2]) -> (y) {{\ny = {expression}\n}}"), status=1).stderr
-    assert "m.tenon:8:" in error
+    assert "m.tenon:9:" in error
     assert message in error
 
 

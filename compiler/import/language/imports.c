@@ -65,6 +65,75 @@ static Argument *argument_for(const Use *use, PortNames names, int position)
     return NULL;
 }
 
+static Shape without_ones(Job *job, Shape shape)
+{
+    Shape kept = SCALAR_SHAPE;
+    for (int axis = 0; axis < shape.rank; axis++)
+        if (shape.dims[axis] != 1)
+            shape_append_axes(job, &kept, shape, axis, axis + 1);
+    return kept;
+}
+
+/* Whether it is symbolic or open, so that an argument settles it. */
+static bool is_free(Shape shape, int axis)
+{
+    return shape.dims[axis] < 0 || shape_open(&shape, axis);
+}
+
+/* The argument's shape, with axes of size 1 added or dropped to match the input's. Where that leaves a
+ * choice, the earlier free axes get the ones, as a batch should. */
+static Shape align_with_input(Job *job, Shape given, Shape input)
+{
+    bool matches = given.rank == input.rank;
+    int fixed = 0;
+    for (int axis = 0; axis < input.rank; axis++) {
+        matches = matches && (is_free(input, axis) || input.dims[axis] == given.dims[axis]);
+        fixed += !is_free(input, axis) && input.dims[axis] != 1;
+    }
+    if (matches)
+        return given;
+    Shape rest = without_ones(job, given);
+    Shape aligned = {.rank = input.rank};
+    for (int axis = input.rank - 1, left = rest.rank; axis >= 0; axis--) {
+        bool is_fixed = !is_free(input, axis) && input.dims[axis] != 1;
+        aligned.dims[axis] = 1;
+        if (is_fixed ? left > 0 : is_free(input, axis) && left > fixed)
+            shape_copy_axis(&aligned, axis, &rest, --left);
+        fixed -= is_fixed;
+    }
+    return aligned;
+}
+
+static bool holds_reals(const Value *value)
+{
+    for (int i = 0; value->kind == VALUE_LIST && i < value->list.count; i++)
+        if (holds_reals(&value->list.items[i]))
+            return true;
+    return value->kind == VALUE_NUMBER && value->number.kind == NUMBER_REAL;
+}
+
+/* Reals stay floats, to be rounded if the input has a scale. */
+static Element literal_element(const Value *value, Element input)
+{
+    return holds_reals(value) && !is_float(input) ? F32 : input;
+}
+
+/* A number fills the input's shape, once that is known, and a list brings its own. */
+static Node *node_of(const Use *use, Argument *argument, Type input)
+{
+    Value *value = &argument->value;
+    if (value->kind == VALUE_TENSOR)
+        return value->node;
+    bool is_known = input.shape.rank >= 0;
+    for (int axis = 0; axis < input.shape.rank; axis++)
+        is_known = is_known && !is_free(input.shape, axis);
+    Node *node = literal_node(use->translator, value, literal_element(value, input.element),
+                              is_known ? input.shape : (Shape){.rank = -1});
+    if (is_known || value->kind == VALUE_LIST)
+        *value = (Value){VALUE_TENSOR, value->origin, .node = node};
+    return node;
+}
+
 /* A constant may decide a shape, so the reader gets its values, as from --set. */
 static const Tensor *describe_input(void *self, PortNames names, int position, Type *type)
 {
@@ -72,18 +141,11 @@ static const Tensor *describe_input(void *self, PortNames names, int position, T
     Argument *argument = argument_for(use, names, position);
     if (!argument)
         return NULL;
-    Node *node = argument->value.kind == VALUE_TENSOR ? argument->value.node : NULL;
-    bool is_known = type->shape.rank >= 0;
-    for (int axis = 0; axis < type->shape.rank; axis++)
-        is_known = is_known && type->shape.dims[axis] >= 0 && !shape_open(&type->shape, axis);
-    if (!node) {
-        node = literal_node(use->translator, &argument->value, type->element,
-                            is_known ? type->shape : (Shape){.rank = -1});
-    }
-    Shape given = node->type.shape;
+    Node *node = node_of(use, argument, *type);
     if (type->shape.rank < 0)
-        type->shape = given;
-    for (int axis = 0; axis < given.rank && given.rank == type->shape.rank; axis++)
+        type->shape = node->type.shape;
+    Shape given = align_with_input(use->translator->job, node->type.shape, type->shape);
+    for (int axis = 0; axis < given.rank && argument->value.kind == VALUE_TENSOR; axis++)
         if (type->shape.dims[axis] < 0)
             shape_copy_axis(&type->shape, axis, &given, axis);
     if (!node->is_constant || node->type.quantization || !type_equal(node->type, *type))
@@ -100,12 +162,12 @@ static bool settle_sizes(Use *use, const Graph *model)
         const Argument *argument =
             argument_for(use, (PortNames){port.name, .alias = port.alias}, port.position);
         Shape shape = port.node->type.shape;
-        if (!argument || argument->value.kind != VALUE_TENSOR ||
-            argument->value.node->type.shape.rank != shape.rank)
+        if (!argument || argument->value.kind != VALUE_TENSOR)
             continue;
+        Shape aligned = align_with_input(model->job, argument->value.node->type.shape, shape);
         for (int axis = 0; axis < shape.rank; axis++) {
             const Length *own = shape_open(&shape, axis);
-            const Length *given = axis_length(argument->value.node, axis);
+            const Length *given = shape_length(model->job, aligned, axis);
             if (own && own != given && length_as_size(own))
                 table_set(model->job, &use->caller.sizes, length_as_size(own)->name, (void *)given);
         }
@@ -124,15 +186,6 @@ static Graph *read_model(Use *use)
                                     : model;
 }
 
-static Shape without_ones(Job *job, Shape shape)
-{
-    Shape kept = SCALAR_SHAPE;
-    for (int axis = 0; axis < shape.rank; axis++)
-        if (shape.dims[axis] != 1)
-            shape_append_axes(job, &kept, shape, axis, axis + 1);
-    return kept;
-}
-
 /* Real values are rounded to the input's codes, and axes of size 1 come and go. */
 static Node *fit_argument(const Use *use, const Argument *argument, Port port)
 {
@@ -141,7 +194,9 @@ static Node *fit_argument(const Use *use, const Argument *argument, Port port)
     Graph *graph = translator->place.graph;
     Type type = {port.node->type.element, port.node->type.shape, port.quantization};
     Value value = argument->value;
-    Node *node = as_node(translator, &value, type.element);
+    Node *node = value.kind == VALUE_TENSOR
+                     ? value.node
+                     : literal_node(translator, &value, literal_element(&value, type.element), type.shape);
     bool is_real = is_float(node->type.element) || node->type.quantization;
     translator->span = argument->binding->span;
     if ((node->type.element != type.element && !(is_real && type.quantization)) ||
