@@ -5,12 +5,25 @@
 #include <inttypes.h>
 #include <math.h>
 
+/* A stream's sums read its states, so its worst cases are those of the whole window. */
+static SamplesList worst_cases_of(Graph *graph, const char *path, const Options *options)
+{
+    if (!graph->pulse)
+        return worst_case_inputs(graph);
+    Options whole = *options;
+    whole.pulses = (SettingList){0};
+    SamplesList cases = worst_case_inputs(prepare_model(graph->job, path, &whole));
+    for (int i = 0; i < cases.count; i++)
+        cases.items[i] = window_as_pulses(graph, cases.items[i]);
+    return cases;
+}
+
 Cases list_cases(Graph *graph, const Suite *suite, const Options *options)
 {
     Job *job = graph->job;
     Cases cases = {.suite = suite, .first_seed = options->seed, .random_count = options->random};
     if (options->worst_case)
-        cases.worst = worst_case_inputs(graph);
+        cases.worst = worst_cases_of(graph, suite->model, options);
     cases.count = suite->cases.count + (suite->input_files.count > 0) + options->random + cases.worst.count;
     if (!cases.count && options->worst_case)
         refuse(job, "%s: --worst-case: the model's inputs control no integer sum; use --random N",

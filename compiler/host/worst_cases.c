@@ -3,7 +3,9 @@
 #include "host/random_sizes.h"
 #include "ir/interpret.h"
 #include "ir/intervals.h"
+#include "ir/pulse.h"
 #include "ir/view.h"
+#include "support/numbers.h"
 
 enum { MOST_SUMS_TRIED = 8, MOST_SUMS_KEPT = 2 };
 
@@ -90,4 +92,39 @@ SamplesList worst_case_inputs(Graph *graph)
         }
     }
     return found;
+}
+
+/* Frames from before the window repeat its oldest. They have left it by the end. */
+static void fill_pulse(Tensor *pulse, const Tensor *window, PulsedInput input, int64_t first_frame)
+{
+    int64_t row = shape_product(window->type.shape, input.axis + 1, window->type.shape.rank);
+    for (int64_t i = 0, count = tensor_count(pulse); i < count; i++) {
+        int64_t block = i / row / input.frames;
+        int64_t frame = max64(first_frame + i / row % input.frames, 0);
+        tensor_set(pulse, i, tensor_get(window, (block * input.window + frame) * row + i % row));
+    }
+}
+
+Samples window_as_pulses(const Graph *pulsed, Samples window)
+{
+    Job *job = pulsed->job;
+    const Pulse *pulse = pulsed->pulse;
+    int64_t runs = 0;
+    for (const PulsedInput *input = pulse->inputs.items; input < LIST_END(pulse->inputs); input++)
+        runs = max64(runs, divide_up(input->window, input->frames));
+    Samples stream = samples_like(job, (Samples){.count = runs, .sequence = STREAM});
+    const Tensor **tensors = NEW_ARRAY(job, const Tensor *, pulsed->inputs.count);
+    for (int i = 0; i < pulsed->inputs.count; i++)
+        tensors[i] = window.tensors[i];
+    for (int64_t run = 0; run < runs; run++) {
+        for (const PulsedInput *input = pulse->inputs.items; input < LIST_END(pulse->inputs); input++) {
+            Type type = pulsed->inputs.items[input->port].node->type;
+            Tensor *frames = tensor_new(job, type.element, type.shape);
+            fill_pulse(frames, window.tensors[input->port], *input,
+                       input->window - (runs - run) * input->frames);
+            tensors[input->port] = frames;
+        }
+        add_run(job, &stream, pulsed->inputs.count, run, tensors);
+    }
+    return stream;
 }

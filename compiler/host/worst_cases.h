@@ -13,4 +13,7 @@ bool witness_as_inputs(const Graph *graph, const Witness *witness, Samples *inpu
 /* For the highest and the lowest value of each of the first few sums that the inputs control. */
 SamplesList worst_case_inputs(Graph *graph);
 
+/* The stream of pulses that ends with that window. Inputs that are not pulsed repeat. */
+Samples window_as_pulses(const Graph *pulsed, Samples window);
+
 #endif

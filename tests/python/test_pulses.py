@@ -251,6 +251,20 @@ def test_a_recorded_case_is_a_stream_with_its_option(tenon, write, tmp_path):
     np.testing.assert_array_equal(*(np.load(tmp_path / each / "output_0.npy") for each in ("results", "test_random_0")))
 
 
+@pytest.mark.parametrize("frames", [2, 4])
+def test_worst_cases_are_streams_that_end_with_the_worst_window(tenon, write, tmp_path, frames):
+    write(separable_network("same", depth=1))
+    pulse = f"--pulse=x=1x{frames}x6x1"
+    tenon("test", "m.tenon", "--record", "--worst-case", "-o", "whole")
+    tenon("test", "m.tenon", "--record", "--worst-case", "-o", "pulsed", pulse)
+    for case in "test_worst_0", "test_worst_1":
+        window, pulses = (np.load(tmp_path / each / case / "input_0.npy") for each in ("whole", "pulsed"))
+        np.testing.assert_array_equal(np.concatenate(pulses, 1)[:, -33:], window)
+        wanted, given = (np.load(tmp_path / each / case / "output_0.npy") for each in ("whole", "pulsed"))
+        np.testing.assert_array_equal(given[-1], wanted)
+    assert " 0 failed" in tenon("test", "m.tenon", "--worst-case", "--interpret", pulse).stdout
+
+
 def test_the_report_keeps_names_as_text(tenon, write, tmp_path):
     write('model m(x as "<b>": f32[1, 9, 1]) -> (y) { layer "<i>" { y = max_pool(x, 2, stride = 1) } }')
     tenon("inspect", "m.tenon", "--pulse=<b>=1x1x1", "--html=r.html")
