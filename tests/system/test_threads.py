@@ -28,9 +28,11 @@ def test_any_number_of_threads_gives_the_same_bits(tenon, tmp_path, compiler, th
         assert call(tmp_path, "./a.out", env={"OMP_THREAD_LIMIT": str(limit), "KMP_WARNINGS": "0"}) == "the same\n"
 
 
-def test_a_pool_needs_no_openmp_and_has_no_data_race(tenon, tmp_path):
+@pytest.mark.parametrize("options", [[], ["--resumable", 100000]], ids=["whole", "sliced"])
+def test_a_pool_needs_no_openmp_and_has_no_data_race(tenon, tmp_path, options):
     command = ["clang-19", "-O1", "-std=c11", "-pedantic", "-fsanitize=thread"]
-    build(tenon, tmp_path, 3, ["--target", "portable"], command)
+    build(tenon, tmp_path, 3, ["--target", "portable", *options], command)
+    assert "tn_run_stage" in (tmp_path / "out/shared.c").read_text()
     assert call(tmp_path, "./a.out") == "the same\n"
 
 
