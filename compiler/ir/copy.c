@@ -1,6 +1,7 @@
 #include "ir/copy.h"
 
 #include "ir/build.h"
+#include "support/numbers.h"
 #include "support/table.h"
 
 #include <string.h>
@@ -26,6 +27,7 @@ static Graph *copy_graph(Job *job, const Graph *graph, Graph *parent)
                     .is_rewritten = graph->is_rewritten,
                     .nested_nodes = graph->nested_nodes,
                     .pulse = graph->pulse,
+                    .period = graph->period,
                     .folding = graph->folding};
     for (int id = 0; id < graph->nodes.count; id++) {
         const Node *original = graph->nodes.items[id];
@@ -197,6 +199,8 @@ Node **graph_inline(Graph *graph, const Graph *part, Node *const *arguments)
         PUSH(job, model->requirements, part->requirements.items[i]);
     model->nested_nodes += part->nested_nodes;
     model->is_open = model->is_open || part->is_open;
+    if (part->period > 1)
+        graph_lengthen_period(model, part->period / common_divisor(max64(model->period, 1), part->period));
     Node **outputs = NEW_ARRAY(job, Node *, part->outputs.count);
     for (int i = 0; i < part->outputs.count; i++)
         outputs[i] = copies[part->outputs.items[i].node->id];

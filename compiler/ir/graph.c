@@ -166,6 +166,14 @@ void graph_add_output(Graph *graph, const char *name, Node *node)
     add_port(graph->job, &graph->outputs, name, graph_capture(graph, node));
 }
 
+void graph_lengthen_period(Graph *model, int64_t factor)
+{
+    model->period = model->period ? model->period : 1;
+    if (factor > INT32_MAX / model->period)
+        refuse(model->job, "its outputs would wait for more runs than the limit of %d", INT32_MAX);
+    model->period *= factor;
+}
+
 int graph_add_open_state(Graph *graph, const char *name, const Tensor *initial, Shape shape)
 {
     ASSERT(!graph->parent && shape_equal(shape_fixed(shape), initial->type.shape));

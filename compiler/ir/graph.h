@@ -339,6 +339,7 @@ struct Graph {
     int nested_nodes;             /* of the model: how many nodes its bodies were given */
     bool is_lowered;              /* of the model: the backend has it */
     const Pulse *pulse;           /* of the model: see ir/pulse.h; NULL without --pulse */
+    int64_t period;               /* of the model, if above 1: only every so many runs is whole */
     BlockRange read_blocks;       /* of a model just read: large tensors that it alone holds */
     struct {
         int64_t given_bytes, bytes, steps;
@@ -367,6 +368,9 @@ Node *graph_capture(Graph *graph, Node *node);
 /* A port takes its quantization from the type, and the next position. */
 Node *graph_add_input(Graph *graph, const char *name, Type type);
 void graph_add_output(Graph *graph, const char *name, Node *node);
+
+/* Of the runs that were whole so far, only every so many stays whole. */
+void graph_lengthen_period(Graph *model, int64_t factor);
 
 /* Returns its index in graph->states. */
 int graph_add_state(Graph *graph, const char *name, const Tensor *initial);

@@ -134,13 +134,14 @@ static json_t *entry_json(Job *job, const EmittedEntry *entry)
 {
     const Graph *graph = entry->graph;
     return json_pack(
-        "{s:o, s:s, s:I, s:i, s:i, s:o, s:o, s:o, s:o, s:o, s:o*}", "name", json_name(job, graph->name),
+        "{s:o, s:s, s:I, s:i, s:i, s:o, s:o, s:o, s:o, s:o, s:o*, s:o*}", "name", json_name(job, graph->name),
         "function", format(job, "%s_run", entry->prefix), "macs", (json_int_t)entry->macs, "first_layer",
         entry->first_layer, "layer_count", entry->end_layer - entry->first_layer, "inputs",
         ports_json(job, entry->interface, graph->inputs), "outputs",
         ports_json(job, entry->interface, graph->outputs), "states", states_json(job, graph), "sizes",
         sizes_json(job, entry->interface), "requirements",
-        requirements_json(job, entry->interface->sizes.requirements), "pulse", pulse_json(job, graph));
+        requirements_json(job, entry->interface->sizes.requirements), "pulse", pulse_json(job, graph),
+        "period", graph->period > 1 ? json_integer(graph->period) : NULL);
 }
 
 const char *inspection_json(Job *job, const Inspection *inspection, const char *text)

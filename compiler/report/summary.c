@@ -64,6 +64,10 @@ const char *compile_summary(Job *job, const EmitOptions *options, const Emitted 
                                               : "");
         has_sizes = has_sizes || sizes.count;
         const Graph *graph = code->entries.items[i].graph;
+        if (graph->period > 1)
+            text_line(&text,
+                      "period      one run in %s is whole, and the others repeat outputs; see %s_PERIOD",
+                      count_text(job, graph->period), upper_case(job, code->entries.items[i].prefix));
         for (int k = 0; graph->pulse && k < graph->pulse->inputs.count; k++)
             text_line(&text, "pulse       %s", pulsed_input_text(job, graph, graph->pulse->inputs.items[k]));
         if (graph->pulse)

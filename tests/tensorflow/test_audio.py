@@ -3,6 +3,7 @@
 $AUDIO_SEEDS asks for more than one seed of each.
 """
 
+import json
 import math
 import os
 
@@ -206,7 +207,7 @@ def test_overlaps(s, compare):
 
 
 @pytest.mark.parametrize("stages", [[(1, 1)], [(3, 1), (2, 3), (4, 2), (2, 1)], [(4, 0), (3, 0), (5, 0)]])
-def test_circular_buffers_end_runs_early(s, compare, stages):
+def test_circular_buffers_end_runs_early(s, compare, tenon, tmp_path, stages):
     x = s.give(s.random.integers(-128, 128, (40, 1, 1, 2, 3), "int8"))
     x.scale, x.zero = 0.5, -7
     for slots, period in stages:
@@ -216,6 +217,18 @@ def test_circular_buffers_end_runs_early(s, compare, stages):
         x = s.add("AVERAGE_POOL_2D", [kept], Tensor("int8", [1, 1, 2, 3], 0.5, -7), "Pool2D", **pool)
     s.outputs = [x]
     compare()
+
+    interpreter = runtime.Interpreter.from_bytes(serialize(s))
+    whole = [run for run in range(1, 41) if interpreter.invoke() != ENDED_EARLY]
+    period = json.loads(tenon("inspect", "m.tflite", "--json").stdout)["entries"][0].get("period", 1)
+    assert whole == list(range(period, 41, period))
+    body = "model outer(x: i8[2, 3]) -> (a, b) {\na = m(x)\nb = m(x)\n}"
+    (tmp_path / "outer.tenon").write_text(f'tenon 2\nimport m from "m.tflite"\n{body}\n')
+    for name, file in ("m", "m.tflite"), ("outer", "outer.tenon"):
+        summary = tenon("compile", file, "-o", "out").stdout
+        header = (tmp_path / f"out/{name}.h").read_text()
+        assert (f"one run in {period} is whole" in summary) == (period > 1)
+        assert (f"#define {name.upper()}_PERIOD {period}\n" in header) == (period > 1)
 
 
 def test_a_circular_buffer_may_be_the_last_operator(s, compare):

@@ -137,6 +137,12 @@ static void declare_entry(Text *text, const Printer *printer)
             printer->options->name);
         print_wrapped(text, format(text->job, "%s;", start_signature(printer)));
     }
+    if (entry->graph->period > 1) {
+        text_line(text, "/* From a reset on, only the last of every so many runs is whole. The others repeat "
+                        "outputs. */");
+        text_line(text, "#define %s_PERIOD %" PRId64, upper_case(text->job, entry->prefix),
+                  entry->graph->period);
+    }
     if (printer->module->entries.count == 1)
         declare_verdict(text, printer);
     declare_self_test(text, printer);

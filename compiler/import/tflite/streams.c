@@ -180,6 +180,7 @@ static Node *lower_circular_buffer(Operation *op)
     if (period > 1 && (!op->scope->names || cut_is_asked(op->scope->reader->options)))
         refuse(op->job,
                "it ends some runs early, so it cannot be in a subgraph, or be cut by --from or --to");
+    graph_lengthen_period(graph_model(graph), period);
     int64_t index = flat_integer_at(op->outputs, 0);
     Variable *slots = scope_tensor_variable(op->scope, index);
     Node *kept = build_slice(graph, slots->value, 1, 1, type.shape.dims[1] - 1, 1);
