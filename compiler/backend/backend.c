@@ -152,11 +152,14 @@ static void inherit_widths(Job *job, Table *widths, Copies copies)
 }
 
 /* Gives the SumWidth of each sum. */
-static Table suit_shapes(Graph *graph, const Machine *machine)
+static Table suit_shapes(Graph *graph, const EmitOptions *options)
 {
+    const Machine *machine = &options->target->machine;
     graph->is_lowered = true;
     lower_decodes(graph, machine);
     graph_visit_nested(graph, turn_scores_to_rows, (void *)machine);
+    if (options->favor == FAVOR_SPEED && !options->max_ram && !graph_is_updatable(graph))
+        graph_visit_nested(graph, remove_shuffles, (void *)machine);
     return join_groups_and_note_widths(graph, machine);
 }
 
@@ -178,7 +181,8 @@ typedef struct Fitting {
 static void find_integer_dot(Graph *graph, void *found)
 {
     for (int i = 0; i < graph->nodes.count; i++)
-        *(bool *)found |= graph->nodes.items[i]->op == OP_DOT && is_integer(graph->nodes.items[i]->type.element);
+        *(bool *)found |=
+            graph->nodes.items[i]->op == OP_DOT && is_integer(graph->nodes.items[i]->type.element);
 }
 
 /* A level with other instructions may want its activations in other types, so it gets a copy of the graph.
@@ -218,7 +222,7 @@ Emitted *plan_entries(GraphList graphs, const EmitOptions *options)
     Table *widths = NEW_ARRAY(job, Table, graphs.count);
     Fitting fitting = {graphs, NEW_ARRAY(job, GraphList, target->level_count), .options = options};
     for (int i = 0; i < graphs.count; i++) {
-        widths[i] = suit_shapes(graphs.items[i], &target->machine);
+        widths[i] = suit_shapes(graphs.items[i], options);
         for (int level = 0; level < target->level_count; level++) {
             Graph *own = graph_of_level(&fitting, graphs.items[i], &target->levels[level]);
             PUSH(job, fitting.levels[level], own);

@@ -36,6 +36,7 @@ libcompiler_a_SOURCES += \
 	compiler/backend/lower/rescale_fit.c \
 	compiler/backend/lower/reshapes.c \
 	compiler/backend/lower/row_loops.c \
+	compiler/backend/lower/shuffles.c \
 	compiler/backend/lower/transposes.c \
 	compiler/backend/lower/wide_sums.c \
 	compiler/backend/module/dump.c \
@@ -133,6 +134,7 @@ libcompiler_a_SOURCES += \
 	compiler/backend/select/nest.c \
 	compiler/backend/select/nest.h \
 	compiler/backend/select/panel.c \
+	compiler/backend/select/picks.c \
 	compiler/backend/select/pieces.c \
 	compiler/backend/select/pieces.h \
 	compiler/backend/select/prefetch.c \

@@ -97,7 +97,7 @@ BandedKernelList cut_into_partial_sums(Entry *entry, int step_index)
     Job *job = entry->graph->job;
     const Step *step = entry->steps.items[step_index];
     BandedKernelList kernels = {0};
-    if (!step_kind_info[step->kind].has_rows || !step->anchor || step->kind == STEP_BORDER ||
+    if (!step_kind_info[step->kind].has_rows || !step->anchor || step->kind == STEP_BORDER || step->picks ||
         step->codebook || step_is_open(step))
         return kernels;
     Type input = step->anchor->inputs[0]->type;

@@ -92,7 +92,13 @@ static Coding choose_coding(const Machine *machine, Node *dot)
 
 static bool only_moves_codes(const Node *node)
 {
-    return node->op == OP_VIEW || node->op == OP_PAD || node->op == OP_CONCAT;
+    return node->op == OP_VIEW || node->op == OP_PAD || node->op == OP_CONCAT || picks_channels(node);
+}
+
+/* How many of its operands, from the first, hold the codes that it moves. */
+static int moved_operands(const Node *node)
+{
+    return picks_channels(node) ? 1 : only_moves_codes(node) ? node->input_count : 0;
 }
 
 /* For each node, whether it can be made to give other codes at no cost. */
@@ -106,7 +112,7 @@ static bool *find_recodable(const Graph *graph)
                         (rounds && node->inputs[node->input_count - 1]->is_constant &&
                          element_bits(node->type.element) <= 16) ||
                         (node_is_map(node, FN_LOOKUP) && node->inputs[1]->is_constant);
-        for (int k = 0; k < node->input_count && only_moves_codes(node); k++)
+        for (int k = 0; k < moved_operands(node); k++)
             recodable[id] = recodable[id] && recodable[node->inputs[k]->id];
     }
     return recodable;
@@ -146,7 +152,7 @@ static Node *recode_at_source(Graph *graph, Recoder *recoder, const Node *node, 
     prototype.inputs = NEW_ARRAY(graph->job, Node *, node->input_count);
     int last = node->input_count - 1;
     for (int k = 0; k <= last; k++) {
-        bool holds_codes = only_moves_codes(node) || (node_is_map(node, FN_LOOKUP) && k == last);
+        bool holds_codes = k < moved_operands(node) || (node_is_map(node, FN_LOOKUP) && k == last);
         prototype.inputs[k] = holds_codes ? recode(graph, recoder, node->inputs[k], coding) : node->inputs[k];
     }
     if (node_is_map(node, FN_RESCALE) || node_is_map(node, FN_QUANTIZE)) {
@@ -206,7 +212,7 @@ void suit_dot_inputs(Graph *graph, const Machine *machine)
         if (node->op == OP_DOT)
             recoder.wanted[id] = choose_coding(machine, node);
         Coding coding = recoder.wanted[id];
-        int sources = node->op == OP_DOT ? 1 : only_moves_codes(node) ? node->input_count : 0;
+        int sources = node->op == OP_DOT ? 1 : moved_operands(node);
         for (int k = 0; k < sources && coding.element; k++) {
             const Node *source = node->inputs[k];
             if (recodable[source->id] && !source->is_constant && !recoder.wanted[source->id].element &&

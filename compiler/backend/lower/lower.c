@@ -25,10 +25,8 @@ Node *build_clamped_like(Graph *graph, Node *x, const Node *rescale)
     return build_rescale(graph, x, build_integer(graph, I32, 1), zero, zero, codes);
 }
 
-/* Kernels have no border cases: they read a buffer whose border holds a value that changes nothing. */
-static void pad_explicitly(Graph *graph, Node *node, Geometry *geometry, Scalar neutral)
+Node *build_padding_of(Graph *graph, Node *x, Geometry *geometry, Node *fill)
 {
-    Node *x = node->inputs[0];
     Pad pad = {0};
     bool pads = false;
     for (int i = 0; i < geometry->rank; i++) {
@@ -39,12 +37,17 @@ static void pad_explicitly(Graph *graph, Node *node, Geometry *geometry, Scalar 
         pads = pads || slide->before || slide->after;
         slide->before = slide->after = 0;
     }
-    if (!pads)
-        return;
+    return pads ? build_pad(graph, x, fill, pad) : x;
+}
+
+/* Kernels have no border cases: they read a buffer whose border holds a value that changes nothing. */
+static void pad_explicitly(Graph *graph, Node *node, Geometry *geometry, Scalar neutral)
+{
+    Node *x = node->inputs[0];
     Tensor *value = tensor_new(graph->job, x->type.element, SCALAR_SHAPE);
     tensor_set(value, 0, neutral);
     Node *fill = build_const(graph, value);
-    node->inputs[0] = build_pad(graph, x, has_learned_zero(node) ? fill : as_literal(fill), pad);
+    node->inputs[0] = build_padding_of(graph, x, geometry, has_learned_zero(node) ? fill : as_literal(fill));
 }
 
 /* The sum of (x - zero) * w is the sum of x * w, less a constant. */

@@ -35,6 +35,9 @@ void lower_decodes(Graph *model, const Machine *machine);
 /* Before lower_graph(), for graph_visit_nested(): gives large attention scores a row for each query. */
 void turn_scores_to_rows(Graph *graph, void *machine);
 
+/* Likewise: lets pointwise dots pick their channels from where those are computed. */
+void remove_shuffles(Graph *graph, void *machine);
+
 /* A dot or a reduction that does some of the work of another, which it replaces. */
 typedef struct Copy {
     const Node *node, *original;
@@ -53,6 +56,9 @@ Copies loop_over_rows(Graph *graph, const Machine *machine);
 
 /* x, clamped to the range of `rescale` and in its type. */
 Node *build_clamped_like(Graph *graph, Node *x, const Node *rescale);
+
+/* x with the geometry's padding, which that then no longer has. */
+Node *build_padding_of(Graph *graph, Node *x, Geometry *geometry, Node *fill);
 
 /* Gives a dot another bias. */
 void set_dot_bias(Graph *graph, Node *dot, Node *bias);

@@ -158,7 +158,7 @@ static void check_tiling(Verifier *v, const Kernel *kernel)
     const Nest *nest = kernel->nests.items[0];
     const Layout *layout = tiling->weights->place.buffer->layout;
     Axis channels = nest->axes[tiling->channel_axis];
-    bool takes_runs = kernel->kind == KERNEL_DOT && instruction->k > 1 && !tiling->panel;
+    bool takes_runs = kernel->kind == KERNEL_DOT && instruction->k > 1 && !tiling->panel && !tiling->picks;
     require(v, !takes_runs || tiling->input->strides[nest->run_axis] == 1, "input", "is not a run");
     if (!layout) {
         int axis = instruction->is_along_depth ? nest->run_axis : tiling->channel_axis;

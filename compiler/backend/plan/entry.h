@@ -122,6 +122,7 @@ typedef struct Step {
     Node *total;
     const Weights *weights;   /* of a dot */
     const Codebook *codebook; /* if those, or a gather's rows, are compressed */
+    const Tensor *picks;      /* of a dot: if not NULL, the channels of its input that it reads */
     const TreeTables *trees;
     LIST(Place) inputs; /* the anchor's operands */
     Formula prologue;   /* gives a reduction its operand */

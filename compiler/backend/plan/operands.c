@@ -54,9 +54,34 @@ static bool ends_densely(Place place, int count)
     return true;
 }
 
-static Place dot_input(Planner *planner, const Step *step, const Instruction *instruction)
+bool is_left_to_dots(const Planner *planner, const Node *node)
+{
+    NodeList users = planner->users[node->id];
+    if (!picks_channels(node) || users.count != node->use_count)
+        return false;
+    const Tensor *picks = node_value(node->inputs[1]);
+    int64_t channels = shape_channels(node->inputs[0]->type.shape);
+    int64_t runs = 0;
+    for (int64_t i = 0; i < tensor_count(picks); i++) {
+        int64_t pick = tensor_integer(picks, i);
+        if (pick < 0 || pick >= channels)
+            return false;
+        runs += !i || pick != tensor_integer(picks, i - 1) + 1;
+    }
+    for (int i = 0; i < users.count; i++)
+        if (!dot_may_pick(planner->entry->machine, users.items[i], runs))
+            return false;
+    return true;
+}
+
+static Place dot_input(Planner *planner, Step *step, const Instruction *instruction)
 {
     const Node *dot = step->anchor;
+    if (dot->inputs[0]->op == OP_GATHER && planner->nodes[dot->inputs[0]->id].is_absorbed) {
+        Place all = place_of(planner, dot->inputs[0]->inputs[0]);
+        step->picks = node_value(dot->inputs[0]->inputs[1]);
+        return ends_densely(all, 1) ? all : dense_copy(planner, all);
+    }
     Place place = place_of(planner, dot->inputs[0]);
     bool takes_runs = instruction->k > 1 && !instruction->streams && !instruction->is_along_depth;
     bool is_depthwise_step = step->kind == STEP_DEPTHWISE;

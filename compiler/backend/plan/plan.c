@@ -242,7 +242,8 @@ void start_planner(Planner *planner)
         planner->nodes[id] =
             (NodePlan){.operands_left = node->input_count,
                        .uses_left = node->use_count,
-                       .is_absorbed = planner->groups[id] && planner->groups[id]->result != node};
+                       .is_absorbed = planner->groups[id] ? planner->groups[id]->result != node
+                                                          : is_left_to_dots(planner, node)};
     }
     for (int id = 0; id < graph->nodes.count; id++)
         if (is_sibling(planner->groups[id], graph->nodes.items[id]))

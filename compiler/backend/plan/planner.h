@@ -52,6 +52,7 @@ void choose_destinations(Planner *planner, const Place *targets);
 
 /* operands.c */
 void plan_group(Planner *planner, const Group *group);
+bool is_left_to_dots(const Planner *planner, const Node *node); /* a gather that they do as they read */
 void plan_block_rows(Planner *planner, Node *node);
 
 /* open.c */

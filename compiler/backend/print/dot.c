@@ -139,6 +139,17 @@ static Code *held(const Tile *tile, Code *operand)
                : operand;
 }
 
+static void pin_input(const Depth *d, Shift at)
+{
+    Loops *loops = d->tile->loops;
+    const Tiling *tiling = d->tile->tiling;
+    loops_pin(loops, tiling->source, "at", PIN_HIDDEN);
+    at.along[d->run_axis] += d->half * tiling->instruction.k / 2;
+    if (tiling->picks)
+        LINE(loops->body, "$0 += $1;", loops->cursors[tiling->source->number].pointers->variable,
+             loops_element(loops, tiling->picks, &at));
+}
+
 /* One kind of operand is held in registers, and the other is loaded as it is needed. */
 static void multiply_step(const Depth *d, Shift at)
 {
@@ -155,9 +166,9 @@ static void multiply_step(const Depth *d, Shift at)
         inputs[group] = read_input(d, at, group);
         inputs[group].value = held(tile, inputs[group].value);
     }
-    bool pins = tiling->pins_operands && step % instruction->load_input.parts == 0;
+    bool pins = tiling->picks || (tiling->pins_operands && step % instruction->load_input.parts == 0);
     if (pins)
-        loops_pin(tile->loops, tiling->source, "at", PIN_HIDDEN);
+        pin_input(d, at);
     for (int i = 0; i < groups * tile->vectors; i++) {
         int group = instruction->holds_inputs ? i % groups : i / tile->vectors;
         int vector = instruction->holds_inputs ? i / groups : i % tile->vectors;

@@ -99,6 +99,9 @@ static bool can_read_operands(const DotChoice *d)
     const Nest *nest = d->s->nest;
     DepthAxis run = d->depth[d->run_axis];
     int64_t pixels = nest_product(nest, d->tiling->first_pixel_axis, d->tiling->channel_axis);
+    if (d->s->step->picks && (!instruction_can_pick(instruction) || (instruction->k > 1 && !d->packs) ||
+                              shape_channels(d->tiling->input->place.shape) < instruction->k))
+        return false;
     if (instruction->is_along_depth)
         return !d->packs && run.input_stride == 1 && run.weight_stride == 1;
     if (instruction->pairs_lanes)
@@ -196,6 +199,8 @@ static void add_depth_axes(DotChoice *d)
 /* Which weight of an output is at that slot of the depth, for the pixel at `lead`. */
 static int64_t weight_at_slot(const DotChoice *d, int64_t slot, int64_t per_tap, int64_t lead)
 {
+    if (d->picked_weights)
+        return slot < d->depth[0].size ? d->picked_weights[slot] : NO_WEIGHT;
     int64_t at = slot % per_tap;
     if (d->instruction->swaps_middle && d->depth[d->run_axis].input_stride == 1 &&
         at < (d->instruction->input_form == INPUT_WIDENED ? d->true_run : padded_run(d)) / 4 * 4)
@@ -285,9 +290,13 @@ static bool try_dot(Selector *s, const Instruction *instruction, void *transform
         return false;
     if (s->step->weights->scales)
         take_factors(&d);
+    if (s->step->picks)
+        cover_picks(&d);
     join_pixels(&d);
     choose_input_form(&d);
     add_depth_axes(&d);
+    if (s->step->picks)
+        access_picks(&d);
     tiling->has_gaps = d.layout->form.gaps;
     bool unpacks = should_unpack(&d);
     choose_dot_tile(s, unpacks ? NULL : &d.layout->form);

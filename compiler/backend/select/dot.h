@@ -23,6 +23,11 @@ typedef struct DotChoice {
     /* Each channel stands for one of `true_outputs` of one of several pixels, whose runs are `pixel_stride`
      * apart. */
     int64_t true_outputs, true_run, pixel_stride;
+
+    /* Of a dot that picks its channels: the weight for each position of the run, and each group's elements.
+     */
+    int64_t *picked_weights;
+    Tensor *picked_elements;
 } DotChoice;
 
 /* dot.c */
@@ -36,6 +41,10 @@ void join_pixels(DotChoice *d);
 /* panel.c */
 void choose_input_form(DotChoice *d);
 void add_panel(DotChoice *d);
+
+/* picks.c: the first goes before add_depth_axes(), and the second after. */
+void cover_picks(DotChoice *d);
+void access_picks(const DotChoice *d);
 
 /* prefetch.c */
 void choose_prefetching(const DotChoice *d);

@@ -68,6 +68,7 @@ typedef struct Tiling {
     Access *input;
     Access *panel;  /* where the input is copied first; else NULL */
     Access *source; /* what the multiplies read: the input, or the panel */
+    Access *picks;  /* if not NULL, a table of where each position of the depth is in a pixel */
     Access *weights, *bias;
     Access
         *constants; /* a stream's biases and requantizer's constants: `weights`, unless others share those */

@@ -20,8 +20,8 @@ bool wants_sections(const Selector *s)
     bool is_narrow = s->step->kind == STEP_BLOCK_DOT || is_half(weights->element);
     return weights->storage == IN_CONSTANT &&
            weights->size >= (is_narrow ? LEAST_NARROW_BYTES : LEAST_BYTES) && s->machine->cache_bytes &&
-           s->favor != FAVOR_FLASH && s->step == s->whole && !s->step->total && !tiling->scales &&
-           tiling->instruction.input_form == INPUT_IN_PLACE &&
+           s->favor != FAVOR_FLASH && s->step == s->whole && !s->step->total && !s->step->picks &&
+           !tiling->scales && tiling->instruction.input_form == INPUT_IN_PLACE &&
            (tiling->instruction.m == 1 || s->step->kind == STEP_BLOCK_DOT) && !tiling->first_pixel_axis &&
            tiling->channel_axis == 2 && axes[0].size == 1 && nest_length(s->nest, 1)->low <= 1 &&
            !axes[2].length && fits_slice(s, 2 * step_work(s->step)); /* uncut, with any unpacking */

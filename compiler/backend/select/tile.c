@@ -345,7 +345,7 @@ void choose_dot_unrolling(const Selector *s, const LayoutForm *storage)
      */
     tiling->pins_operands = !s->machine->single_issue && !instruction->is_scalar && pixels > 1;
     tiling->holds_operands =
-        tiling->pins_operands && sums > tiling->vectors && !instruction->load_weights.type;
+        tiling->pins_operands && sums > tiling->vectors && s->machine->features & FOLDS_LOADS;
     unit = s->machine->single_issue
                ? max64(max64(tiling->splits, storage->per_element), steps_per_trip(&p, sums))
                : max64(unit, instruction->unrolled_steps);

@@ -14,7 +14,7 @@ static void try_low_bits(const Selector *s, LayoutForm *form)
     const WeightFacts *facts = &s->step->weights->facts;
     Shape shape = s->step->inputs.items[1].shape;
     /* A weight of zero must exist, to pad with, unless nothing needs padding. */
-    bool pads = shape_channels(shape) % form->k || s->kernel->tiling.instruction.streams;
+    bool pads = shape_channels(shape) % form->k || s->step->picks || s->kernel->tiling.instruction.streams;
     int64_t step = facts->all_odd && !pads ? 2 : 1;
     Interval range = facts->range;
     range = step == 1 ? (Interval){min64(range.low, 0), max64(range.high, 0)} : range;

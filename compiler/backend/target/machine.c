@@ -3,6 +3,7 @@
 #include "ir/interpret.h"
 #include "ir/intervals.h"
 #include "ir/learned.h"
+#include "passes/constants.h"
 #include "support/numbers.h"
 
 #include <math.h>
@@ -117,6 +118,40 @@ bool is_depthwise(const Node *dot)
 bool lists_every_tap(const Instruction *instruction)
 {
     return instruction->streams || instruction->flush;
+}
+
+bool picks_channels(const Node *node)
+{
+    return node->op == OP_GATHER && !node->is_constant && !node->gather.batch_rank && !node_any_open(node) &&
+           node->gather.axis == node->inputs[0]->type.shape.rank - 1 && node->inputs[1]->is_constant &&
+           !node_is_learned(node->inputs[1]) && node->inputs[1]->type.shape.rank == 1;
+}
+
+bool instruction_can_pick(const Instruction *instruction)
+{
+    return instruction->m == 1 && !instruction->streams && !instruction->moves_pointers &&
+           !instruction->is_along_depth && instruction->input_form == INPUT_IN_PLACE &&
+           !(instruction->needs & NEEDS_ONE_RUN);
+}
+
+bool dot_may_pick(const Machine *machine, const Node *dot, int64_t runs)
+{
+    enum { LEAST_INTEGER_RUN = 8 }; /* on average; each is padded to the instruction's depth */
+    if (dot->op != OP_DOT || dot->is_constant || !machine->cache_bytes || !dot_has_plain_constants(dot) ||
+        node_any_open(dot) || geometry_tap_count(&dot->dot.geometry) != 1 || is_depthwise(dot) ||
+        dot->dot.compression || !node_macs(dot))
+        return false;
+    bool has_floats = is_float(dot->type.element);
+    for (const Instruction *const *row = machine->instructions; *row; row++)
+        if ((*row)->uses & FOR_DOTS && is_float((*row)->sum) == has_floats && !(*row)->is_along_depth &&
+            !instruction_can_pick(*row))
+            return false;
+    for (const Slide *slide = dot->dot.geometry.axes; slide < dot->dot.geometry.axes + dot->dot.geometry.rank;
+         slide++)
+        if (slide->before || slide->after)
+            return false;
+    return has_floats ||
+           (dot->dot.groups == 1 && shape_channels(dot->inputs[1]->type.shape) >= LEAST_INTEGER_RUN * runs);
 }
 
 const Instruction *instruction_at(const Machine *machine, int position)

@@ -14,6 +14,7 @@ enum {
     RESCALES_BY_FLOOR = 32,
     PACKS_WORDS = 64,      /* narrows two vectors into one, and clamps them there */
     PACKS_LOW_WORDS = 128, /* as PACKS_BYTES, from the low 16 bits of each lane */
+    FOLDS_LOADS = 256,     /* gcc would load an operand again in each multiply, but for TN_HELD */
 };
 
 enum { CACHE_LINE = 64 }; /* bytes, on the processors that have caches */
@@ -81,6 +82,16 @@ bool is_depthwise(const Node *dot);
 /* Whether its depthwise tiles have no loop over the taps. Which of them share 16 bits goes by their weights.
  */
 bool lists_every_tap(const Instruction *instruction);
+
+/* Whether it gathers along the last axis, by a list of constant indices. */
+bool picks_channels(const Node *node);
+
+/* Whether a step of the depth can start at any element of a pixel that a table names. */
+bool instruction_can_pick(const Instruction *instruction);
+
+/* Whether the node is a pointwise dot that would lose little by picking its channels, in so many runs, from a
+ * wider tensor. */
+bool dot_may_pick(const Machine *machine, const Node *dot, int64_t runs);
 
 /* The machine's instruction at this position, the common ones included; NULL past the last. */
 const Instruction *instruction_at(const Machine *machine, int position);

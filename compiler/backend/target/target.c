@@ -92,8 +92,10 @@ static bool has_riscv_vectors(void)
     .instructions = (rows), .features = COPIES_RUNS | (own_features)
 #define VECTOR_CORE(...) .machine = {VECTORS(__VA_ARGS__)}
 #define PERMUTES (SHUFFLES_LANES | PACKS_BYTES)
-#define X86_FEATURES (PERMUTES | PACKS_WORDS | TRANSLATES_BYTES | RESCALES_BY_FMA | RESCALES_BY_FLOOR)
-#define X86(lanes, registers, rows) VECTOR_CORE(lanes, registers, rows, X86_FEATURES)
+#define X86_FEATURES(lanes)                                                            \
+    (PERMUTES | PACKS_WORDS | TRANSLATES_BYTES | RESCALES_BY_FMA | RESCALES_BY_FLOOR | \
+     ((lanes) == 8 ? FOLDS_LOADS : 0))
+#define X86(lanes, registers, rows) VECTOR_CORE(lanes, registers, rows, X86_FEATURES(lanes))
 #define NEON_FEATURES (PERMUTES | PACKS_LOW_WORDS | RESCALES_BY_FMA)
 #define ARM64(rows) VECTOR_CORE(4, 32, rows, NEON_FEATURES | TRANSLATES_BYTES)
 #define MICROCONTROLLER(lane_count, register_count, rows, rescaling, own_features) \
@@ -106,7 +108,7 @@ static bool has_riscv_vectors(void)
                 .requantizer = (rescaling)}
 
 #define X86_LEVEL(lanes, registers, rows) \
-    .machine = {VECTORS(lanes, registers, rows, X86_FEATURES), .layout_lanes = 16}
+    .machine = {VECTORS(lanes, registers, rows, X86_FEATURES(lanes)), .layout_lanes = 16}
 
 static const Target x86_levels[] = {
     {"sse2", "sse2", "tenon_x86_sse2.h", X86_LEVEL(4, 16, sse2_as_vnni_instructions)},
