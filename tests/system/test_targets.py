@@ -274,6 +274,12 @@ def test_bench_counts_instructions_of_portable_code_on_another_target(tenon, tmp
 VECTOR_TILES = ROOT / "tests/cases/kernels/vector_tiles.tenon"
 
 
+@pytest.mark.parametrize("target", ["armv7-neon", "riscv64-vector"])
+@pytest.mark.parametrize("options", ["--worst-case", "--random 2 --resumable 900"])
+def test_vector_tiles_agree_with_the_interpreter(tenon, target, options):
+    tenon("test", VECTOR_TILES, *options.split(), "--target", target, env={"CFLAGS": "-Wall -Wextra -Werror"})
+
+
 @pytest.mark.parametrize(("bits", "promised"), [(256, 128), (1024, 128), (256, 256), (1024, 512)])
 def test_risc_v_code_runs_at_any_vector_length(tenon, tmp_path, bits, promised):
     emulator = tmp_path / "qemu-riscv64"
