@@ -196,6 +196,7 @@ bool step_writes(const Step *step, int index);
 
 Place dense_place(Buffer *buffer, Shape shape);
 Place constant_place(Job *job, const Tensor *values);
+bool place_is_known(Place place); /* it lies in a constant, and moves with no trip and no size */
 bool holds_one_literal(const Job *job, const Buffer *buffer); /* so that the C can state its values */
 bool place_is_dense(Place place);
 bool place_is_whole_buffer(Place place);

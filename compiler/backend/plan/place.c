@@ -22,6 +22,11 @@ bool holds_one_literal(const Job *job, const Buffer *buffer)
     return (buffer->is_literal || !job->is_updatable) && tensor_is_uniform(buffer->values);
 }
 
+bool place_is_known(Place place)
+{
+    return place.buffer->storage == IN_CONSTANT && !place.loop_depth && !place.shift;
+}
+
 bool place_is_dense(Place place)
 {
     return view_is_contiguous(place.shape, place.view);

@@ -168,7 +168,7 @@ static void add_slab(Selector *s, Place slab)
     output->offset = slab.view.offset - output->place.view.offset;
     follow_memory(nest, output);
     Axis *last = &nest->axes[nest->rank - 1];
-    bool is_constant = value.buffer->storage == IN_CONSTANT;
+    bool is_constant = place_is_known(value);
     if (!is_constant || (s->job->is_updatable && !value.buffer->is_literal))
         clear_strides(nest_access(nest, "value", value, false));
     int size = element_size(whole.buffer->element);

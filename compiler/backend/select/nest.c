@@ -169,7 +169,7 @@ static bool can_repeat(const Nest *nest, const Access *access)
     for (int axis = 0; axis < nest->rank - 1; axis++)
         if (access->strides[axis])
             return false;
-    return access->place.buffer->storage == IN_CONSTANT;
+    return place_is_known(access->place);
 }
 
 static void repeat_constant(Nest *nest, Access *access, int64_t factor)
