@@ -151,6 +151,9 @@ bool parse_command_line(Job *job, const Command *command, int count, char **word
             reject_option(job, parser.known, words[optind - 1]);
         if (code != OPERAND && is_cut_short(option, words[at]))
             reject_long_option(job, parser.known, words[at]);
+        /* getopt_long would take the next option as a missing value. */
+        if (code != OPERAND && option->value && optarg == words[optind - 1] && !strncmp(optarg, "--", 2))
+            misuse("--%s needs a value: %s", option->name, option->value);
         if (code == OPERAND && !(option && option->kind == SOME_TENSORS && is_sample_file(optarg)))
             option = NULL;
         if (option)

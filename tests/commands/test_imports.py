@@ -104,7 +104,9 @@ def test_missing_endless_and_exploding_imports_are_refused(tenon, tmp_path):
         write(tmp_path / name, f'tenon 2\nimport next from "{target}"\nmodel m(x: f32[]) -> (y) {{\n{calls}}}\n')
 
     link("a.tenon", "b.tenon", 1)
-    assert "there is no file" in tenon("inspect", "a.tenon", status=1).stderr
+    error = tenon("inspect", "a.tenon", status=1).stderr
+    assert "there is no file" in error
+    assert error.count("error:") == 1
     link("b.tenon", "./a.tenon", 1)
     assert "uses itself" in tenon("inspect", "a.tenon", status=1).stderr
     for depth in range(10):

@@ -41,6 +41,8 @@ def test_every_option_is_documented(tenon):
         ("compile m.tenon --interpret", "compile has no option --interpret"),
         ("compile m.tenon -x", "no option -x"),
         ("compile m.tenon -o", "--output needs a value"),
+        ("compile m.tenon -o --force", "--output needs a value"),
+        ("compile m.tenon --resumable --target=portable", "--resumable needs a value: MACS"),
         ("compile m.tenon --overlay-io=1", "takes no value"),
         ("compile m.tenon --threads 0", "whole number from 1"),
         ("compile m.tenon --favor size", "speed|ram|flash"),

@@ -179,6 +179,8 @@ static Graph *read_model(Use *use)
 {
     Translator *translator = use->translator;
     const char *path = imported_path(translator, use->definition);
+    if (!path_exists(path))
+        fail_again(translator); /* its declaration has said so */
     use->caller = (Caller){translator->source->path, translator->options, describe_input, .self = use};
     translator->span = use->call->span;
     Graph *model = import_called_model(translator->job, path, use->entry, &use->caller);
