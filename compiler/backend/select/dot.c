@@ -342,6 +342,8 @@ static bool along_depth_pays(const Selector *s, const Instruction *instruction)
     double outputs = (double)shape_channels(dot->type.shape);
     double steps = (double)shape_count(dot->inputs[1]->type.shape) / outputs / instruction->k;
     double along = 1.6 * steps * outputs / lanes + lanes + (is_float(instruction->sum) ? 2 : 8);
+    if (shape_count(dot->type.shape) == 1) /* across the outputs, each step would wait for the one before */
+        return true;
     return along < steps * (dot->dot.geometry.rank ? fmin(1, 0.33 + outputs / lanes) : 1);
 }
 
