@@ -223,7 +223,7 @@ typedef int32_t tn_four_ints __attribute__((vector_size(16)));
         union {                                                                                              \
             lanes whole;                                                                                     \
             quad quads[TN_LANES / 4];                                                                        \
-        } rows[4] = {{(lanes)a}, {(lanes)b}, {(lanes)c}, {(lanes)d}}, result = {{0}};                        \
+        } rows[4] = {{(lanes)a}, {(lanes)b}, {(lanes)c}, {(lanes)d}};                                        \
         quad sums[4];                                                                                        \
         _Pragma("GCC unroll 16") for (int i = 0; i < TN_LANES; i++) sums[i % 4] =                            \
             i < 4 ? rows[i].quads[0] : sums[i % 4] + rows[i % 4].quads[i / 4];                               \
@@ -231,8 +231,8 @@ typedef int32_t tn_four_ints __attribute__((vector_size(16)));
             TN_SHUFFLE_QUADS(sums[0], sums[1], 0, 4, 1, 5) + TN_SHUFFLE_QUADS(sums[0], sums[1], 2, 6, 3, 7); \
         quad cd =                                                                                            \
             TN_SHUFFLE_QUADS(sums[2], sums[3], 0, 4, 1, 5) + TN_SHUFFLE_QUADS(sums[2], sums[3], 2, 6, 3, 7); \
-        result.quads[0] = TN_SHUFFLE_QUADS(ab, cd, 0, 1, 4, 5) + TN_SHUFFLE_QUADS(ab, cd, 2, 3, 6, 7);       \
-        return (type)result.whole;                                                                           \
+        quad all = TN_SHUFFLE_QUADS(ab, cd, 0, 1, 4, 5) + TN_SHUFFLE_QUADS(ab, cd, 2, 3, 6, 7);              \
+        return (type)tn_load_bytes(&all, sizeof all);                                                        \
     }
 
 TN_DEFINE_SUM_EACH(tn_sum_each, tn_ints, uint32_t)

@@ -158,8 +158,11 @@ static Table suit_shapes(Graph *graph, const EmitOptions *options)
     graph->is_lowered = true;
     lower_decodes(graph, machine);
     graph_visit_nested(graph, turn_scores_to_rows, (void *)machine);
-    if (options->favor == FAVOR_SPEED && !options->max_ram && !graph_is_updatable(graph))
+    if (options->favor == FAVOR_SPEED && !options->max_ram &&
+        !graph_is_updatable(graph)) { /* these take RAM */
         graph_visit_nested(graph, remove_shuffles, (void *)machine);
+        graph_visit_nested(graph, split_lone_outputs, (void *)machine);
+    }
     return join_groups_and_note_widths(graph, machine);
 }
 

@@ -24,6 +24,7 @@ libcompiler_a_SOURCES += \
 	compiler/backend/lower/decodes.c \
 	compiler/backend/lower/dot_inputs.c \
 	compiler/backend/lower/learned.c \
+	compiler/backend/lower/lone_outputs.c \
 	compiler/backend/lower/loop_inputs.c \
 	compiler/backend/lower/lower.c \
 	compiler/backend/lower/lower.h \

@@ -197,8 +197,9 @@ typedef struct Dot {
     int batch_rank;
     int64_t input_zero;
     Compression compression;
-    bool has_zero; /* in the backend only: input_zero is learned, whatever type the input has by now */
-    bool has_gaps; /* in the backend only: a float weight of -0 is no term, even beside a NaN */
+    bool has_zero;      /* in the backend only: input_zero is learned, whatever type the input has by now */
+    bool has_gaps;      /* in the backend only: a float weight of -0 is no term, even beside a NaN */
+    bool is_by_channel; /* in the backend only: it counts as depthwise, even with one channel */
 } Dot;
 
 typedef struct Sort {

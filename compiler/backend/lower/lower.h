@@ -38,6 +38,9 @@ void turn_scores_to_rows(Graph *graph, void *machine);
 /* Likewise: lets pointwise dots pick their channels from where those are computed. */
 void remove_shuffles(Graph *graph, void *machine);
 
+/* Likewise: makes a convolution from a few channels to one a depthwise one, and a sum. */
+void split_lone_outputs(Graph *graph, void *machine);
+
 /* A dot or a reduction that does some of the work of another, which it replaces. */
 typedef struct Copy {
     const Node *node, *original;

@@ -22,8 +22,8 @@ static bool may_join_pixels(const DotChoice *d, int64_t stride)
            (stride % instruction->k == 0 || run.size % instruction->k);
 }
 
-/* The run grows to cover all the pixels, and each has gaps
- * for the others' inputs. A factor must save a twelfth of the work, since it lengthens the weights. */
+/* The run grows to cover all the pixels, and each has gaps for the others' inputs. A factor must save a
+ * twelfth of the work, since it lengthens the weights. */
 void join_pixels(DotChoice *d)
 {
     Nest *nest = d->s->nest;

@@ -192,6 +192,14 @@ static bool has_spare_room(const Access *access)
     return buffer->storage == IN_ARENA && !buffer->is_home && !buffer->is_tight && !access->place.shift;
 }
 
+/* A last axis of size 1 has no stride of its own. */
+static bool widens_as_it_is(const Nest *nest, const Access *access)
+{
+    int outer = nest->rank - 2;
+    return nest->axes[outer + 1].size == 1 ? access->strides[outer] == 0 || access->strides[outer] == 1
+                                           : runs_on(nest, access, outer);
+}
+
 bool nest_can_widen(const Nest *nest)
 {
     int outer = nest->rank - 2;
@@ -200,7 +208,7 @@ bool nest_can_widen(const Nest *nest)
     can = can && (!open || open->high == nest->axes[outer].size);
     for (int i = 0; can && i < nest->accesses.count; i++) {
         const Access *access = nest->accesses.items[i];
-        can = (runs_on(nest, access, outer) || can_repeat(nest, access)) &&
+        can = (widens_as_it_is(nest, access) || can_repeat(nest, access)) &&
               (!open || !access->strides[outer] || has_spare_room(access));
     }
     return can;
@@ -211,8 +219,10 @@ void nest_widen_by(Nest *nest, int64_t factor)
     int outer = nest->rank - 2;
     for (int i = 0; i < nest->accesses.count && factor > 1; i++) {
         Access *access = nest->accesses.items[i];
-        if (!runs_on(nest, access, outer))
+        if (!widens_as_it_is(nest, access))
             repeat_constant(nest, access, factor);
+        else if (nest->axes[outer + 1].size == 1)
+            access->strides[outer + 1] = access->strides[outer];
         access->strides[outer] *= factor;
     }
     if (nest->axes[outer].length)
@@ -225,7 +235,7 @@ void nest_widen_by(Nest *nest, int64_t factor)
 void nest_widen(Nest *nest, int lanes)
 {
     int64_t channels = nest->axes[nest->rank - 1].size;
-    if (!nest_can_widen(nest) || channels == 1)
+    if (!nest_can_widen(nest))
         return;
     /* A factor must save a tenth of the vectors, since it lengthens the constants. */
     int64_t best = 1;

@@ -110,7 +110,7 @@ bool saturates_to_bytes(const Node *node)
 bool is_depthwise(const Node *dot)
 {
     int64_t groups = dot->dot.groups;
-    return groups > 1 && groups == shape_channels(dot->inputs[0]->type.shape) &&
+    return (groups > 1 || dot->dot.is_by_channel) && groups == shape_channels(dot->inputs[0]->type.shape) &&
            groups == shape_channels(dot->type.shape) && dot->dot.geometry.rank && !dot->dot.batch_rank &&
            dot->inputs[1]->is_constant;
 }
