@@ -211,6 +211,8 @@ static double own_error(const Node *map, const Operands *operands, double value)
         overflows = overflows && isfinite(operand);
         if ((function == FN_ADD || function == FN_SUB) && map->inputs[k]->is_constant)
             size += fmin(fabs(operand), 4); /* an offset that small may join the bias of a dot */
+        if ((function == FN_ADD || function == FN_SUB) && fabs(operand) < FLT_MIN)
+            size += fabs(operand) / share_lost(element); /* Helium takes it as zero */
     }
     if (function == FN_SIGMOID || function == FN_SIN || function == FN_COS)
         size += 0x1p-6; /* these are only so good where they are near 0 */
