@@ -38,7 +38,9 @@ def levels_here(tenon):
     return [1, *(level for level, name in ((2, "avx2"), (3, "avx-vnni"), (4, "avx512")) if runs[f"x86-{name}"])]
 
 
-@pytest.mark.parametrize("case", ["byte_convolutions", "byte_depthwise", "matrix_products", "winograd", "byte_tables"])
+@pytest.mark.parametrize(
+    "case", ["byte_convolutions", "byte_depthwise", "matrix_products", "winograd", "byte_tables", "word_tiles"]
+)
 def test_each_level_agrees_with_the_interpreter(tenon, case):
     for level in levels_here(tenon)[:-1]:  # the kernels' own cases run the best
         flags = {"CFLAGS": f"{WARNINGS} -DTENON_X86_LEVEL={level}"}
