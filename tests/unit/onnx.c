@@ -85,7 +85,7 @@ TEST(one_message_lists_all_that_is_refused_and_no_consequences)
 TEST(a_custom_operator_becomes_a_call)
 {
     ImportOptions options = {0};
-    PUSH(job, options.custom_operators, (CustomOperator){"Blend", "blend", NULL});
+    PUSH(job, options.custom_operators, (CustomOperator){"Blend", .symbol = "blend"});
     Graph *graph = import_model(job, fixture_path(job, "custom", "onnx"), &options);
     const Node *call = graph->outputs.items[0].node->inputs[0];
     ck_assert_str_eq(call->call.symbol, "blend");

@@ -286,9 +286,11 @@ TEST(bodies_and_calls_come_back)
         graph, "steps",
         build_result(graph, build_loop(graph, scan, NULL, (Loop){7, 0, .conditional = false}), 0));
     const Type results[] = {{.element = F32}, {.element = U4, .shape = SHAPE(2)}};
-    Node *call = build_call(graph, &y, 1, (Call){"kernel", "my kernels.h", results, 2});
+    Node *call = build_call(graph, &y, 1, (Call){"kernel", "my kernels.h", results, .result_count = 2});
     graph_add_output(graph, "second", build_result(graph, call, 1));
-    graph_add_output(graph, "made",
-                     build_result(graph, build_call(graph, NULL, 0, (Call){"source", NULL, results, 1}), 0));
+    graph_add_output(
+        graph, "made",
+        build_result(graph, build_call(graph, NULL, 0, (Call){"source", NULL, results, .result_count = 1}),
+                     0));
     assert_round_trip(graph);
 }

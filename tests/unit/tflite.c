@@ -111,7 +111,7 @@ TEST(a_refused_body_leaves_no_value_in_a_variable)
 TEST(a_custom_operator_gets_its_option_bytes_and_an_open_batch_can_be_set)
 {
     ImportOptions options = {0};
-    PUSH(job, options.custom_operators, (CustomOperator){"Vendor", "vendor_kernel", NULL});
+    PUSH(job, options.custom_operators, (CustomOperator){"Vendor", .symbol = "vendor_kernel"});
     PUSH(job, options.shapes, (Setting){"t0", "4x3", false});
     const Port *outputs = import_model(job, fixture(job, "custom.tflite"), &options)->outputs.items;
     const Node *call = outputs[0].node->inputs[0];
