@@ -270,9 +270,11 @@ const Instruction *const i8mm_instructions[] = {
 #define VMULL_TILES(depth)                                                                               \
     MOVING_DOTS, SHAPED(1, ALL_LANES, depth), .input = I8, .weights = I8, .sum = I32, .in_halves = true, \
         .together = 2, .shapes = {{1, 1}, {1, 2}, {1, 4}, {1, 8}, {2, 4}, {3, 2}, {4, 1}}
-#define VMULL_FOURS                                                                                   \
-    VMULL_TILES(4), .load_input = {"TN_NEXT_PAIRS($a, $n, $p, $d)", "tn_vectors", 2, "$v.parts[$i]"}, \
-        .load_weights = NEXT_VECTORS("tn_ints"), .unpack = "tn_unpack_bytes($v, $b, $p, $l, $t)",     \
+#define VMULL_FOURS                                                                               \
+    VMULL_TILES(4),                                                                               \
+        .load_input = {"TN_NEXT_PAIRS($a, $n, $p, $d)", .type = "tn_vectors", .parts = 2,         \
+                       .part = "$v.parts[$i]"},                                                   \
+        .load_weights = NEXT_VECTORS("tn_ints"), .unpack = "tn_unpack_bytes($v, $b, $p, $l, $t)", \
         .operations = 3
 
 /* Weights that share one scale are mostly small enough for this. */
@@ -280,9 +282,9 @@ static const Instruction vmull_vmlal_thrice = {
     "vmull, vmlal thrice",
     VMULL_TILES(8),
     .needs = NEEDS_PACKED_WEIGHTS | NEEDS_PLAIN_OPERANDS | NEEDS_FOURS_IN_16_BITS,
-    .load_input = {"TN_NEXT_PAIRS($a, 2, $p, $d)", "tn_vectors"},
-    .load_weights = {"TN_NEXT_VECTORS($a, 2 * $n, $d)", "tn_vectors", 1, "(&$v.parts[2 * $i])",
-                     .lone_parts = 2},
+    .load_input = {"TN_NEXT_PAIRS($a, 2, $p, $d)", .type = "tn_vectors"},
+    .load_weights = {"TN_NEXT_VECTORS($a, 2 * $n, $d)", .type = "tn_vectors", .parts = 1,
+                     .part = "(&$v.parts[2 * $i])", .lone_parts = 2},
     .multiply = {"tn_words $t = tn_low_products($x.parts[0], $w[0]);",
                  "$t = tn_add_high_products($t, $x.parts[0], $w[0]);",
                  "$t = tn_add_low_products($t, $x.parts[1], $w[1]);",
@@ -296,22 +298,23 @@ static const Instruction vmull_vmlal = {"vmull, vmlal", VMULL_DOTS(SMULL_SMLAL),
 static const Instruction vmull_twice = {"vmull", VMULL_DOTS(SMULL_TWICE), .together = 2};
 static const Instruction vmlal = {"vmlal", REPEATED_IN_HALVES(I16), DOT_WORDS, .operations = 2};
 
-static const Instruction vmlal_depthwise = {
-    "vmlal, vaddw",
-    FOR_DEPTHWISE,
-    .input = I8,
-    .weights = I8,
-    .sum = I32,
-    SHAPED(1, 8, 1),
-    .moves_pointers = true,
-    .load_input = {"TN_NEXT_HALF($a, $n, $d)", "int8x8_t"},
-    .load_weights = {"TN_NEXT_VECTOR($a, 8 * $n, $d)", "tn_ints", 2, "tn_half($v, $i)"},
-    PARTIAL_SUMS,
-    .sum_type = "tn_wide_sums",
-    .result = "tn_wide_sum($0, $i)",
-    .start = "tn_wide_sums_of($0, $1)",
-    .taps_together = 3,
-    .shapes = {{1, 1}, {2, 1}, {3, 1}, {4, 1}, {5, 1}}};
+static const Instruction vmlal_depthwise = {"vmlal, vaddw",
+                                            FOR_DEPTHWISE,
+                                            .input = I8,
+                                            .weights = I8,
+                                            .sum = I32,
+                                            SHAPED(1, 8, 1),
+                                            .moves_pointers = true,
+                                            .load_input = {"TN_NEXT_HALF($a, $n, $d)", .type = "int8x8_t"},
+                                            .load_weights = {"TN_NEXT_VECTOR($a, 8 * $n, $d)",
+                                                             .type = "tn_ints", .parts = 2,
+                                                             .part = "tn_half($v, $i)"},
+                                            PARTIAL_SUMS,
+                                            .sum_type = "tn_wide_sums",
+                                            .result = "tn_wide_sum($0, $i)",
+                                            .start = "tn_wide_sums_of($0, $1)",
+                                            .taps_together = 3,
+                                            .shapes = {{1, 1}, {2, 1}, {3, 1}, {4, 1}, {5, 1}}};
 
 /* Only the multiply-add that rounds twice can take a lane. */
 static const Instruction vmla_by_lane = {
@@ -348,9 +351,9 @@ const Instruction *const armv7_instructions[] = {
 #define WORD_SUMS(kind)                                      \
     .input = I16, .sum = I32, .sum_type = "tn_" kind "sums", \
     .put_aside = "tn_" kind "results $t; tn_store_" kind "sums($t, $s);"
-#define WORDS_OF(kind) {"tn_" kind "words_from_$e($a, $n)", "tn_" kind "words"}
+#define WORDS_OF(kind) {"tn_" kind "words_from_$e($a, $n)", .type = "tn_" kind "words"}
 #define WORDS_BY_SCALAR(kind)                                                                      \
-    BY_SCALAR, WORD_SUMS(kind), .weights = I16, .load_input = {"*$a", "int16_t"},                  \
+    BY_SCALAR, WORD_SUMS(kind), .weights = I16, .load_input = {"*$a", .type = "int16_t"},          \
         .load_weights = WORDS_OF(kind), .load_narrow_weights = "tn_" kind "words_from_i8($a, $n)", \
         .multiply = {"$s = tn_add_" kind "scaled($s, $x, $w);"}
 #define WORDS_BY_WORDS                                                       \
@@ -407,7 +410,9 @@ const Instruction *const rvv_instructions[] = {&vwmacc_wide, &vwmacc, &vwmacc_al
 
 #define STREAMS_OF(type) .streams = true, .input = (type), .sum = I32
 #define STREAMS STREAMS_OF(I8)
-#define WORDS(limit) {"tn_next_words($a, $n, $d)", "tn_pair", 2, "tn_part($v, $i)", limit}
+#define WORDS(limit)                                                                        \
+    {"tn_next_words($a, $n, $d)", .type = "tn_pair", .parts = 2, .part = "tn_part($v, $i)", \
+     .most_pixels = (limit)}
 
 /* A word of weights serves two channels. Widening a word of input gives bytes 0 and 2, then 1 and 3. */
 #define TWO_CHANNELS(type)                                                                                 \
@@ -425,8 +430,9 @@ const Instruction *const rvv_instructions[] = {&vwmacc_wide, &vwmacc, &vwmacc_al
     .result = "tn_part($0, $i)", .weight_operations = 2
 #define PANEL_OF_WORDS .input_form = INPUT_WIDENED, .load_input = WORDS(0)
 #define FROM_PANEL PANEL_OF_WORDS, .shapes = {{1, 1}, {1, 2}, {1, 3}, {1, 4}, {2, 1}, {3, 1}, {4, 1}}
-#define WIDENS_AS_IT_GOES                                                                   \
-    .load_input = {"tn_next_loose_word($a, $d)", "int32_t", 2, "tn_widen_pair($v, $i)", 0}, \
+#define WIDENS_AS_IT_GOES                                                       \
+    .load_input = {"tn_next_loose_word($a, $d)", .type = "int32_t", .parts = 2, \
+                   .part = "tn_widen_pair($v, $i)"},                            \
     .input_operations = 1
 #define FROM_BYTES WIDENS_AS_IT_GOES, .shapes = {{1, 1}, {1, 2}, {1, 3}, {1, 4}}
 
@@ -457,7 +463,7 @@ static const Instruction smlad_tops_of_bytes = {"smlad, raised", SMLAD, TOPS_OF_
 static const Instruction smlad_halves_raised = {"smlad, raised", SMLAD_OF(I16), TOPS_OF_BYTES, FROM_PANEL};
 
 /* Activations of 16 bits need no widening. Their panel lines the pixels up, for loads of two words. */
-#define FROM_HALVES .load_input = {"tn_next_loose_word($a, $d)", "int32_t"}, .needs = NEEDS_ONE_RUN
+#define FROM_HALVES .load_input = {"tn_next_loose_word($a, $d)", .type = "int32_t"}, .needs = NEEDS_ONE_RUN
 #define SMLALD                                                                           \
     TWO_CHANNELS(I16), UNPACKS_WORDS, .sum = I64,                                        \
         .load_bias = {.code = "tn_next_long_pair($a, $d)", .type = "tn_long_pair"},      \
@@ -563,10 +569,10 @@ const Instruction *const m0_instructions[] = {&muls_packed,           &muls, &mu
 #define HELIUM_DOTS(type, depth)                                                            \
     .uses = FOR_DOTS, .streams = true, .input = (type), SHAPED(1, 1, depth), .weights = I8, \
     .input_form = INPUT_GATHERED, .operations = 1, .holds_inputs = true
-#define VMLADAVA(type, depth)                                                                             \
-    HELIUM_DOTS(type, depth), .sum = I32,                                                                 \
-        .load_bias = {"tn_next_sums($a, $d)", "tn_pair", 2, "tn_part($v, $i)", 0}, .sum_type = "int32_t", \
-        .result = "tn_join_sums($0, $1, $2, $3)"
+#define VMLADAVA(element, depth)                                                                         \
+    HELIUM_DOTS(element, depth), .sum = I32,                                                             \
+        .load_bias = {"tn_next_sums($a, $d)", .type = "tn_pair", .parts = 2, .part = "tn_part($v, $i)"}, \
+        .sum_type = "int32_t", .result = "tn_join_sums($0, $1, $2, $3)"
 #define VMLADAVA_BYTES                                                 \
     VMLADAVA(I8, 16), .load_input.code = "tn_next_bytes($a, x$p, $d)", \
                       .load_weights.code = "tn_next_bytes($a, w, $d)", \
@@ -595,9 +601,9 @@ static const Instruction vmladava_halves = {"vmladava.s16",
 static const Instruction vmlaldava = {"vmlaldava",
                                       HELIUM_DOTS(I16, 8),
                                       .sum = I64,
-                                      .load_input = {"tn_next_eight_anywhere($a, $d)", "tn_ints"},
-                                      .load_weights = {"tn_next_halves($a, w, $d)", "tn_ints"},
-                                      .load_bias = {"tn_next_long($a, $d)", "int64_t"},
+                                      .load_input = {"tn_next_eight_anywhere($a, $d)", .type = "tn_ints"},
+                                      .load_weights = {"tn_next_halves($a, w, $d)", .type = "tn_ints"},
+                                      .load_bias = {"tn_next_long($a, $d)", .type = "int64_t"},
                                       .unpack = "tn_unpack_words($v, $b, $p, $l, $t)",
                                       .multiply = {"$s = tn_add_long_products($s, $x, $w);"},
                                       .result_channels = 1,
@@ -617,15 +623,16 @@ static const Instruction vmull_depthwise = {"vmullb, vmullt", EIGHT_CHANNELS(I16
                                             .multiply = {"$s = tn_add_wide_products($s, $x, $w);"}};
 
 /* The input stays in an integer register. Two neighbours are one load. */
-static const Instruction vfma_by_scalar = {
-    "vfma",
-    FOR_DOTS,
-    SHAPED(1, ALL_LANES, 1),
-    .sum = F32,
-    .load_input = {"tn_load_scalars_$e($a, $n)", "tn_pair", 2, "tn_part($v, $i)", 3},
-    .multiply = {"$s = tn_fma_scalar($x, $w, $s);"},
-    .operations = 1,
-    .temporaries = -1};
+static const Instruction vfma_by_scalar = {"vfma",
+                                           FOR_DOTS,
+                                           SHAPED(1, ALL_LANES, 1),
+                                           .sum = F32,
+                                           .load_input = {"tn_load_scalars_$e($a, $n)", .type = "tn_pair",
+                                                          .parts = 2, .part = "tn_part($v, $i)",
+                                                          .most_pixels = 3},
+                                           .multiply = {"$s = tn_fma_scalar($x, $w, $s);"},
+                                           .operations = 1,
+                                           .temporaries = -1};
 
 const Instruction *const helium_instructions[] = {
     &vmladava_raised, &vmladava,  &vmul_depthwise, &vmladava_halves,
