@@ -157,9 +157,11 @@ static bool can_feed(const Sinking *s, const Node *result, Rows rows)
 static void find_movable(Sinking *s)
 {
     NodeList inner = s->loop->bodies[0]->nodes;
-    for (int id = 0; id < inner.count; id++)
-        if (gathered_operand(s, inner.items[id]))
-            want_rows(s, gathered_operand(s, inner.items[id]), (Rows){inner.items[id]->gather.axis, false});
+    for (int id = 0; id < inner.count; id++) {
+        const Node *operand = gathered_operand(s, inner.items[id]);
+        if (operand)
+            want_rows(s, operand, (Rows){inner.items[id]->gather.axis, false});
+    }
     for (int id = s->loop->id - 1; id >= 0; id--) {
         Node *node = s->graph->nodes.items[id];
         Source *source = &s->sources[id];

@@ -18,6 +18,14 @@ void set_dot_bias(Graph *graph, Node *dot, Node *bias)
     dot->input_count = 3;
 }
 
+const Instruction *instruction_once_lowered(const Machine *machine, const Node *dot)
+{
+    Node plain = *dot;
+    plain.dot.input_zero = 0;
+    WeightFacts weights = weight_facts_of(dot->inputs[1], dot->inputs[1]->type.shape);
+    return next_instruction(machine, NULL, &plain, &weights);
+}
+
 Node *build_clamped_like(Graph *graph, Node *x, const Node *rescale)
 {
     Node *zero = build_integer(graph, I32, 0);

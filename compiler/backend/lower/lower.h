@@ -63,6 +63,9 @@ Node *build_clamped_like(Graph *graph, Node *x, const Node *rescale);
 /* x with the geometry's padding, which that then no longer has. */
 Node *build_padding_of(Graph *graph, Node *x, Geometry *geometry, Node *fill);
 
+/* The one that will take the dot, once its zero point is in its bias. */
+const Instruction *instruction_once_lowered(const Machine *machine, const Node *dot);
+
 /* Gives a dot another bias. */
 void set_dot_bias(Graph *graph, Node *dot, Node *bias);
 

@@ -296,10 +296,7 @@ static bool is_left_to_requantizer(const Machine *machine, const Node *rescale)
 {
     if (!machine->requantizer || !find_sum_rescale(rescale->graph->job, rescale))
         return false;
-    Node dot = *rescale->inputs[0];
-    dot.dot.input_zero = 0; /* as it will be */
-    WeightFacts weights = weight_facts_of(dot.inputs[1], dot.inputs[1]->type.shape);
-    return next_instruction(machine, NULL, &dot, &weights)->streams;
+    return instruction_once_lowered(machine, rescale->inputs[0])->streams;
 }
 
 typedef struct Fitting {

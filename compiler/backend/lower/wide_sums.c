@@ -43,20 +43,12 @@ static NodeList build_parts(Graph *graph, const Node *dot, int64_t step)
     return parts;
 }
 
-static bool is_left_to_scalars(const Machine *machine, Node *dot)
-{
-    Node plain = *dot;
-    plain.dot.input_zero = 0; /* as it will be */
-    WeightFacts weights = weight_facts_of(dot->inputs[1], dot->inputs[1]->type.shape);
-    return next_instruction(machine, NULL, &plain, &weights)->is_scalar;
-}
-
 static Node *split_dot(Graph *graph, Node *dot, void *argument)
 {
     const Splitting *splitting = argument;
     if (dot->op != OP_DOT || dot->type.element != I64 || dot->is_constant || !dot->inputs[1]->is_constant ||
         element_bits(dot->inputs[0]->type.element) > 16 || element_bits(dot->inputs[1]->type.element) > 8 ||
-        !node_macs(dot) || !is_left_to_scalars(splitting->machine, dot))
+        !node_macs(dot) || !instruction_once_lowered(splitting->machine, dot)->is_scalar)
         return dot;
     /* The parts' results take RAM, which a machine without caches cannot spare. Compressed parts would each
      * need their own tables. */
@@ -66,7 +58,7 @@ static Node *split_dot(Graph *graph, Node *dot, void *argument)
     NodeList parts = {0};
     for (int count = 1; count <= most && !parts.count; count *= 2)
         parts = build_parts(graph, dot, round_up(divide_up(channels, count), CHANNEL_UNIT));
-    Node *total = !parts.count || dot->input_count < 3 ? NULL : dot->inputs[2];
+    Node *total = parts.count ? dot_bias(dot) : NULL;
     for (int i = 0; i < parts.count; i++) {
         Node *wide = build_cast(graph, parts.items[i], I64);
         total = total ? build_binary(graph, FN_ADD, wide, total) : wide;

@@ -375,8 +375,7 @@ static void reset_state(Printer *printer, CFunction *body, const Buffer *state)
              start.length);
     else
         LINE(body, "$0[i] = $1[i];", to, from);
-    for (int loops = start.repeats > 1 ? 3 : 1; loops; loops--)
-        close_block(body);
+    close_blocks(body, start.repeats > 1 ? 3 : 1);
 }
 
 static const char *reset_body(Printer *printer)
